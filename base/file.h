@@ -1,0 +1,18 @@
+/* Whole-file reads and writes, and descriptors that close with their scope. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Accepts -1, leaves -1, and keeps errno. */
+void fd_close(int *fd);
+int fd_take(int *fd);
+
+/* Appends all that `fd` gives to `out`. Sets errno on failure: EFBIG past `max_bytes`. */
+MUST_USE bool fd_read_all(int fd, size_t max_bytes, struct buffer *out);
+
+/* For a blocking descriptor. Sets errno on failure. */
+MUST_USE bool fd_write_all(int fd, struct span bytes);
+
+/* As `fd_read_all`, errno included. */
+MUST_USE bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *error);

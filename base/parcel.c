@@ -1,0 +1,181 @@
+#include "base/parcel.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* On the wire: the type and the length of the rest, then the fields. Bytes have their length before and a NUL after. */
+enum { TYPE_WIDTH = 4, LENGTH_WIDTH = 4, NUMBER_WIDTH = 8, HEADER_BYTES = TYPE_WIDTH + LENGTH_WIDTH };
+
+union fd_space {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(PARCEL_MAX_FDS * sizeof(int))];
+};
+
+void parcel_add_number(struct parcel *parcel, uint64_t number)
+{
+    buffer_append_big_endian(&parcel->bytes, number, NUMBER_WIDTH);
+}
+
+void parcel_add_bytes(struct parcel *parcel, struct span bytes)
+{
+    buffer_append_big_endian(&parcel->bytes, bytes.len, LENGTH_WIDTH);
+    buffer_append(&parcel->bytes, bytes);
+    buffer_append_byte(&parcel->bytes, '\0');
+}
+
+void parcel_add_string(struct parcel *parcel, const char *string)
+{
+    parcel_add_bytes(parcel, span_view_string(string));
+}
+
+void parcel_add_error(struct parcel *parcel, const struct error *error)
+{
+    parcel_add_string(parcel, error->cause);
+    parcel_add_string(parcel, error->fix);
+}
+
+void parcel_add_fd(struct parcel *parcel, int fd)
+{
+    assert(parcel->fd_count < PARCEL_MAX_FDS);
+    parcel->fds[parcel->fd_count++] = fd;
+}
+
+static void wait_for(int socket, short events)
+{
+    poll(&(struct pollfd){.fd = socket, .events = events}, 1, -1);
+}
+
+static ssize_t send_part(int socket, struct span bytes, const int *fds, size_t fd_count)
+{
+    union fd_space space = {.header = {CMSG_LEN(fd_count * sizeof *fds), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&space.header), fds, fd_count * sizeof *fds);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes.ptr, bytes.len},
+                             .msg_iovlen = 1,
+                             .msg_control = &space,
+                             .msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof *fds) : 0};
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+}
+
+bool parcel_send(int socket, const struct parcel *parcel, struct error *error)
+{
+    CLEANUP(buffer_wipe) struct buffer wire = {0};
+    buffer_append_big_endian(&wire, parcel->type, TYPE_WIDTH);
+    buffer_append_big_endian(&wire, buffer_size(&parcel->bytes), LENGTH_WIDTH);
+    buffer_append(&wire, buffer_view(&parcel->bytes));
+
+    for (size_t fd_count = parcel->fd_count; buffer_size(&wire);) {
+        ssize_t count = send_part(socket, buffer_view(&wire), parcel->fds, fd_count);
+        if (count >= 0) {
+            buffer_consume(&wire, count);
+            fd_count = 0;
+        } else if (errno == EAGAIN) {
+            wait_for(socket, POLLOUT);
+        } else {
+            return error_set_errno(error, NULL, "cannot reach another lychgate process");
+        }
+    }
+    return true;
+}
+
+static ssize_t receive_part(int socket, size_t wanted, struct parcel *parcel)
+{
+    union fd_space space;
+    /* The kernel closes the descriptors for which there is no room. */
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer_reserve(&parcel->bytes, wanted), wanted},
+                             .msg_iovlen = 1,
+                             .msg_control = &space,
+                             .msg_controllen = CMSG_LEN((PARCEL_MAX_FDS - parcel->fd_count) * sizeof(int))};
+    ssize_t count = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    if (count <= 0)
+        return count;
+    buffer_commit(&parcel->bytes, count);
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
+        size_t size = header->cmsg_len - CMSG_LEN(0);
+        memcpy(parcel->fds + parcel->fd_count, CMSG_DATA(header), size);
+        parcel->fd_count += size / sizeof(int);
+        parcel->owns_fds = true;
+    }
+    return count;
+}
+
+enum parcel_status parcel_poll(int socket, size_t max_bytes, struct parcel *parcel)
+{
+    for (;;) {
+        parcel->reader = (struct cursor){.rest = buffer_view(&parcel->bytes)};
+        parcel->type = (uint32_t)cursor_number(&parcel->reader, TYPE_WIDTH);
+        size_t length = cursor_number(&parcel->reader, LENGTH_WIDTH);
+        if (length > max_bytes)
+            return PARCEL_CLOSED;
+        size_t missing = HEADER_BYTES + length - buffer_size(&parcel->bytes);
+        if (missing == 0)
+            return PARCEL_READY;
+        ssize_t count = receive_part(socket, missing, parcel);
+        if (count <= 0)
+            return count < 0 && errno == EAGAIN ? PARCEL_PENDING : PARCEL_CLOSED;
+    }
+}
+
+enum parcel_status parcel_receive(int socket, size_t max_bytes, struct parcel *parcel)
+{
+    enum parcel_status status;
+    while ((status = parcel_poll(socket, max_bytes, parcel)) == PARCEL_PENDING)
+        wait_for(socket, POLLIN);
+    return status;
+}
+
+uint64_t parcel_number(struct parcel *parcel)
+{
+    return cursor_number(&parcel->reader, NUMBER_WIDTH);
+}
+
+struct span parcel_bytes(struct parcel *parcel)
+{
+    struct span bytes = cursor_counted(&parcel->reader, LENGTH_WIDTH);
+    parcel->reader.failed |= cursor_number(&parcel->reader, 1) != 0;
+    return parcel->reader.failed ? SPAN("") : bytes;
+}
+
+const char *parcel_string(struct parcel *parcel)
+{
+    struct span bytes = parcel_bytes(parcel);
+    parcel->reader.failed |= span_has_byte(bytes, '\0');
+    return parcel->reader.failed ? "" : bytes.ptr;
+}
+
+void parcel_error(struct parcel *parcel, struct error *out)
+{
+    const char *cause = parcel_string(parcel);
+    error_set(out, parcel_string(parcel), "%s", cause);
+}
+
+int parcel_take_fd(struct parcel *parcel)
+{
+    parcel->reader.failed |= parcel->fds_taken == parcel->fd_count;
+    return parcel->reader.failed ? -1 : parcel->fds[parcel->fds_taken++];
+}
+
+size_t parcel_count(struct parcel *parcel)
+{
+    uint64_t count = parcel_number(parcel);
+    parcel->reader.failed |= count > parcel->reader.rest.len / (LENGTH_WIDTH + 1);
+    return parcel->reader.failed ? 0 : count;
+}
+
+bool parcel_read_whole(const struct parcel *parcel)
+{
+    return !parcel->reader.failed && parcel->reader.rest.len == 0 && parcel->fds_taken == parcel->fd_count;
+}
+
+void parcel_free(struct parcel *parcel)
+{
+    while (parcel->owns_fds && parcel->fds_taken < parcel->fd_count)
+        fd_close(&parcel->fds[parcel->fds_taken++]);
+    buffer_wipe(&parcel->bytes);
+    *parcel = (struct parcel){0};
+}

@@ -1,0 +1,57 @@
+/* Messages between lychgate's processes: a type, then fields in an agreed order, and descriptors beside them.
+ * They travel over Unix stream sockets. The receiver takes the sender to be hostile. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/error.h"
+
+enum { PARCEL_MAX_FDS = 128 };
+
+/* Start from all zeros, with `type` set if it is to be sent. */
+struct parcel {
+    uint32_t type;
+    struct buffer bytes;
+    struct cursor reader;
+    int fds[PARCEL_MAX_FDS];
+    size_t fd_count, fds_taken;
+    bool owns_fds;
+};
+
+void parcel_add_number(struct parcel *parcel, uint64_t number);
+void parcel_add_bytes(struct parcel *parcel, struct span bytes);
+void parcel_add_string(struct parcel *parcel, const char *string); /* NULL arrives as "" */
+void parcel_add_error(struct parcel *parcel, const struct error *error);
+
+/* `fd` stays the caller's, and must be open until the parcel is sent. */
+void parcel_add_fd(struct parcel *parcel, int fd);
+
+/* Waits until all is sent. Raises no SIGPIPE. */
+MUST_USE bool parcel_send(int socket, const struct parcel *parcel, struct error *error);
+
+enum parcel_status {
+    PARCEL_READY,
+    PARCEL_PENDING, /* only when not waiting: call again with the same parcel once the socket is readable */
+    PARCEL_CLOSED,  /* the peer has gone, or sent too much */
+};
+
+/* Read one parcel of at most `max_bytes` into an empty `parcel`. The first waits for it, the second does not. */
+MUST_USE enum parcel_status parcel_receive(int socket, size_t max_bytes, struct parcel *parcel);
+MUST_USE enum parcel_status parcel_poll(int socket, size_t max_bytes, struct parcel *parcel);
+
+/* A field that is missing or of the wrong form reads as 0, empty or -1, and `parcel_read_whole` then fails.
+ * Views last as long as the parcel. */
+uint64_t parcel_number(struct parcel *parcel);
+struct span parcel_bytes(struct parcel *parcel);
+const char *parcel_string(struct parcel *parcel); /* refuses a NUL inside */
+void parcel_error(struct parcel *parcel, struct error *out);
+int parcel_take_fd(struct parcel *parcel);
+
+/* The length of a list that follows, refused if the rest of the parcel is too short to hold as many fields. */
+size_t parcel_count(struct parcel *parcel);
+
+/* Whether every field asked for was there, and no other. */
+MUST_USE bool parcel_read_whole(const struct parcel *parcel);
+
+/* Wipes the bytes, closes received descriptors that were not taken, and leaves an empty parcel. */
+void parcel_free(struct parcel *parcel);

@@ -1,0 +1,13 @@
+/* Quotes untrusted bytes so that they stay text in a terminal, a JSON document or a shell command. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Valid UTF-8 is kept. Controls, direction overrides and stray bytes become \xNN. */
+void text_append_printable(struct buffer *out, struct span text);
+
+/* A JSON string with its quotes. Controls and direction overrides become \uNNNN, and stray bytes the text \xNN. */
+void text_append_json(struct buffer *out, struct span text);
+
+/* One printable word for a POSIX shell, in single quotes unless it needs none. */
+void text_append_shell_word(struct buffer *out, struct span text);
