@@ -1,0 +1,64 @@
+#include "base/proxy_link.h"
+
+void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
+{
+    parcel_add_string(parcel, start->task);
+    parcel_add_number(parcel, start->chain.seq);
+    parcel_add_bytes(parcel, (struct span){start->chain.prev, CHAIN_HASH_BYTES});
+    parcel_add_fd(parcel, start->log);
+    parcel_add_fd(parcel, start->shim);
+    parcel_add_bytes(parcel, start->extra_roots);
+    parcel_add_bytes(parcel, start->upstream_proxy);
+    parcel_add_bytes(parcel, start->no_proxy);
+    parcel_add_number(parcel, start->published_count);
+    for (size_t i = 0; i < start->published_count; i++) {
+        parcel_add_fd(parcel, start->published[i].listener);
+        parcel_add_number(parcel, start->published[i].port);
+    }
+    parcel_add_number(parcel, start->credential_count);
+    for (size_t i = 0; i < start->credential_count; i++) {
+        const struct proxy_credential *credential = &start->credentials[i];
+        parcel_add_bytes(parcel, credential->placeholder);
+        parcel_add_bytes(parcel, credential->secret ? secret_expose(credential->secret) : SPAN(""));
+    }
+}
+
+void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy_start *out)
+{
+    *out = (struct proxy_start){.task = arena_copy(arena, parcel_bytes(parcel)).ptr};
+    out->chain.seq = parcel_number(parcel);
+    struct span prev = span_first(parcel_bytes(parcel), CHAIN_HASH_BYTES);
+    memcpy(out->chain.prev, prev.ptr, prev.len);
+    out->log = parcel_take_fd(parcel);
+    out->shim = parcel_take_fd(parcel);
+    out->extra_roots = arena_copy(arena, parcel_bytes(parcel));
+    out->upstream_proxy = arena_copy(arena, parcel_bytes(parcel));
+    out->no_proxy = arena_copy(arena, parcel_bytes(parcel));
+    out->published_count = parcel_count(parcel);
+    out->published = arena_alloc(arena, out->published_count, sizeof *out->published);
+    for (size_t i = 0; i < out->published_count; i++) {
+        out->published[i].listener = parcel_take_fd(parcel);
+        out->published[i].port = (uint16_t)parcel_number(parcel);
+    }
+    out->credential_count = parcel_count(parcel);
+    out->credentials = arena_alloc(arena, out->credential_count, sizeof *out->credentials);
+    for (size_t i = 0; i < out->credential_count; i++) {
+        out->credentials[i].placeholder = arena_copy(arena, parcel_bytes(parcel));
+        struct span secret = parcel_bytes(parcel);
+        out->credentials[i].secret = secret.len ? secret_new(secret) : NULL;
+    }
+}
+
+void proxy_usage_pack(struct parcel *parcel, const struct proxy_usage *usage)
+{
+    parcel_add_number(parcel, usage->requests);
+    parcel_add_number(parcel, usage->sent_bytes);
+    parcel_add_number(parcel, usage->received_bytes);
+}
+
+void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out)
+{
+    out->requests = parcel_number(parcel);
+    out->sent_bytes = parcel_number(parcel);
+    out->received_bytes = parcel_number(parcel);
+}

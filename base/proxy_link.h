@@ -1,0 +1,60 @@
+/* The messages between the keeper and a task's proxy.
+ *
+ * The keeper starts its own program as `lychgate internal-proxy`, with an empty environment, the channel on
+ * descriptor 3 and standard error, and sends START. The proxy answers READY once it is confined. When the shim's
+ * channel closes it flushes the log, sends USAGE and exits 0. It may send FAILED at any time, and then exits; it also
+ * exits at once when this channel closes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/chain.h"
+#include "base/parcel.h"
+#include "base/secret.h"
+
+#define PROXY_COMMAND "internal-proxy"
+
+enum { PROXY_CHANNEL_FD = 3, PROXY_MAX_PARCEL_BYTES = 64 << 20, PROXY_MAX_PUBLISHED = PARCEL_MAX_FDS - 2 };
+
+enum proxy_parcel {
+    PROXY_START = 1, /* `struct proxy_start`, then the policy's input */
+    PROXY_READY,     /* the CA's certificate in PEM, as bytes */
+    PROXY_FAILED,    /* an error */
+    PROXY_USAGE,     /* `struct proxy_usage` */
+};
+
+struct proxy_credential {
+    struct span placeholder;
+    struct secret *secret; /* NULL for an optional one that is absent */
+};
+
+struct proxy_published {
+    int listener;  /* on the host's loopback, non-blocking */
+    uint16_t port; /* inside the sandbox */
+};
+
+struct proxy_start {
+    const char *task;
+    struct chain chain;
+    int log; /* write-only, appending */
+    int shim;
+    struct span extra_roots;    /* the files of `upstream.ca`, as one PEM text */
+    struct span upstream_proxy; /* the corporate proxy's URL, with any password in it; empty for none */
+    struct span no_proxy;       /* the hosts that bypass it, as NO_PROXY lists them */
+    struct proxy_published *published;
+    size_t published_count;
+    struct proxy_credential *credentials; /* in the policy's order */
+    size_t credential_count;
+};
+
+struct proxy_usage {
+    uint64_t requests, sent_bytes, received_bytes;
+};
+
+void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start);
+
+/* Texts are copied into `arena`, so the parcel can be wiped. The descriptors and secrets become the caller's. Trust the
+ * result only after `parcel_read_whole`. */
+void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy_start *out);
+
+void proxy_usage_pack(struct parcel *parcel, const struct proxy_usage *usage);
+void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out);

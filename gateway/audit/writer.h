@@ -1,0 +1,36 @@
+/* Writes one task's audit records: chained by SHA-256, collected in memory, and appended a batch at a time.
+ *
+ *     struct buffer *record = audit_begin(writer, "dns");
+ *     emit_span(record, "host", host_view(host));
+ *     uint64_t seq = audit_end(writer);
+ */
+#pragma once
+
+#include "base/chain.h"
+#include "base/emit.h"
+#include "base/error.h"
+
+struct audit_writer;
+
+/* `fd` is open for appending and stays the caller's. The first record continues `chain`. */
+struct audit_writer *audit_writer_new(int fd, const char *task, const struct chain *chain);
+
+/* Drops what was not flushed. */
+void audit_writer_free(struct audit_writer **writer);
+
+/* Starts a record with the fields that all have. Add the event's own to the buffer with base/emit.h, and end the record
+ * before any other call on this writer. */
+struct buffer *audit_begin(struct audit_writer *writer, const char *event);
+
+/* Gives the record's `seq`. */
+uint64_t audit_end(struct audit_writer *writer);
+
+/* Appends the ended records with one write, so tasks that share a log never split each other's lines. It costs nothing
+ * when there are none. After one failure every later call fails too, since the chain has a gap. */
+MUST_USE bool audit_flush(struct audit_writer *writer, struct error *error);
+
+/* Where the chain stands after the last ended record. */
+const struct chain *audit_writer_chain(const struct audit_writer *writer);
+
+/* Appends how every record of `task` starts, up to its `seq`. These bytes occur nowhere else in a log. */
+void audit_append_opening(struct buffer *out, const char *task);
