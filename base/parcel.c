@@ -39,6 +39,11 @@ void parcel_add_error(struct parcel *parcel, const struct error *error)
     parcel_add_string(parcel, error->fix);
 }
 
+void parcel_add_value(struct parcel *parcel, const void *value, size_t size)
+{
+    parcel_add_bytes(parcel, (struct span){value, size});
+}
+
 void parcel_add_fd(struct parcel *parcel, int fd)
 {
     assert(parcel->fd_count < PARCEL_MAX_FDS);
@@ -134,11 +139,28 @@ uint64_t parcel_number(struct parcel *parcel)
     return cursor_number(&parcel->reader, NUMBER_WIDTH);
 }
 
+uint64_t parcel_number_up_to(struct parcel *parcel, uint64_t max)
+{
+    uint64_t number = parcel_number(parcel);
+    parcel->reader.failed |= number > max;
+    return parcel->reader.failed ? 0 : number;
+}
+
 struct span parcel_bytes(struct parcel *parcel)
 {
     struct span bytes = cursor_counted(&parcel->reader, LENGTH_WIDTH);
     parcel->reader.failed |= cursor_number(&parcel->reader, 1) != 0;
     return parcel->reader.failed ? SPAN("") : bytes;
+}
+
+void parcel_value(struct parcel *parcel, void *out, size_t size)
+{
+    struct span bytes = parcel_bytes(parcel);
+    parcel->reader.failed |= bytes.len != size;
+    if (parcel->reader.failed)
+        memset(out, 0, size);
+    else
+        memcpy(out, bytes.ptr, size);
 }
 
 const char *parcel_string(struct parcel *parcel)

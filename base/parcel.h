@@ -23,6 +23,9 @@ void parcel_add_bytes(struct parcel *parcel, struct span bytes);
 void parcel_add_string(struct parcel *parcel, const char *string); /* NULL arrives as "" */
 void parcel_add_error(struct parcel *parcel, const struct error *error);
 
+/* The bytes of a struct that holds no pointer, and for which any bytes make a valid value. */
+void parcel_add_value(struct parcel *parcel, const void *value, size_t size);
+
 /* `fd` stays the caller's, and must be open until the parcel is sent. */
 void parcel_add_fd(struct parcel *parcel, int fd);
 
@@ -42,7 +45,9 @@ MUST_USE enum parcel_status parcel_poll(int socket, size_t max_bytes, struct par
 /* A field that is missing or of the wrong form reads as 0, empty or -1, and `parcel_read_whole` then fails.
  * Views last as long as the parcel. */
 uint64_t parcel_number(struct parcel *parcel);
+uint64_t parcel_number_up_to(struct parcel *parcel, uint64_t max);
 struct span parcel_bytes(struct parcel *parcel);
+void parcel_value(struct parcel *parcel, void *out, size_t size);
 const char *parcel_string(struct parcel *parcel); /* refuses a NUL inside */
 void parcel_error(struct parcel *parcel, struct error *out);
 int parcel_take_fd(struct parcel *parcel);

@@ -1,0 +1,38 @@
+#include "base/sandbox_events.h"
+
+void sandbox_sockets_pack(const struct sandbox_sockets *sockets, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_SOCKETS;
+    parcel_add_fd(parcel, sockets->dns);
+    for (size_t i = 0; i < sockets->listener_count; i++)
+        parcel_add_fd(parcel, sockets->listeners[i]);
+}
+
+bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_sockets *out)
+{
+    if (parcel->type != SANDBOX_SOCKETS || parcel->fd_count < 2)
+        return false;
+    out->dns = parcel_take_fd(parcel);
+    out->listener_count = parcel->fd_count - 1;
+    for (size_t i = 0; i < out->listener_count; i++)
+        out->listeners[i] = parcel_take_fd(parcel);
+    return parcel_read_whole(parcel);
+}
+
+void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_PACKET;
+    parcel_add_number(parcel, packet->protocol);
+    parcel_add_value(parcel, &packet->destination, sizeof packet->destination);
+    parcel_add_number(parcel, packet->port);
+    parcel_add_number(parcel, packet->count);
+}
+
+bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out)
+{
+    out->protocol = (uint8_t)parcel_number_up_to(parcel, UINT8_MAX);
+    parcel_value(parcel, &out->destination, sizeof out->destination);
+    out->port = (uint16_t)parcel_number_up_to(parcel, UINT16_MAX);
+    out->count = parcel_number_up_to(parcel, UINT32_MAX);
+    return parcel->type == SANDBOX_PACKET && parcel_read_whole(parcel) && out->count > 0;
+}

@@ -1,0 +1,44 @@
+/* What the shim and the proxy say to each other. The shim's first parcel is SOCKETS; the rest come in any order. */
+#pragma once
+
+#include "base/sandbox_link.h"
+
+enum { SANDBOX_EVENT_MAX_BYTES = 256 << 10 };
+
+enum sandbox_event_type {
+    /* From the shim. */
+    SANDBOX_SOCKETS = 100, /* struct sandbox_sockets */
+    SANDBOX_PACKET,        /* struct sandbox_packet */
+    SANDBOX_SOCKET,        /* answers SOCKET_WANTED, in order: a descriptor, or none if the shim could not make one */
+    /* From the proxy. */
+    SANDBOX_SOCKET_WANTED, /* no fields; asks for an unconnected, non-blocking AF_INET TCP socket of the sandbox */
+};
+
+/* One listener is the transparent one, and each localhost port has two. */
+enum { SANDBOX_MAX_LISTENERS = PARCEL_MAX_FDS - 1, SANDBOX_MAX_LOCALHOST_PORTS = (SANDBOX_MAX_LISTENERS - 1) / 2 };
+
+/* All are non-blocking. They are AF_INET6 and show IPv4 in its mapped form, unless the kernel has no IPv6. */
+struct sandbox_sockets {
+    /* UDP for port 53 of any address but the loopback ones. It is transparent and reports PKTINFO; an answer must
+     * carry the same control message, so that it comes from the address that was asked. */
+    int dns;
+    /* getsockname() on an accepted connection tells where the workload meant it to go. */
+    int listeners[SANDBOX_MAX_LISTENERS];
+    size_t listener_count;
+};
+
+/* Packets other than TCP and DNS, which were rejected. */
+struct sandbox_packet {
+    uint8_t protocol; /* IP's protocol number */
+    struct address destination;
+    uint16_t port; /* 0 if the protocol has none */
+    /* In a flood to many destinations, the rest are counted together under protocol 255, address :: and port 0. */
+    uint64_t count;
+};
+
+/* These work as those of base/sandbox_link.h do. */
+void sandbox_sockets_pack(const struct sandbox_sockets *sockets, struct parcel *parcel);
+MUST_USE bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_sockets *out);
+
+void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel);
+MUST_USE bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out);

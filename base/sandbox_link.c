@@ -1,0 +1,131 @@
+#include "base/sandbox_link.h"
+
+void sandbox_strings_pack(const struct sandbox_strings *strings, struct parcel *parcel)
+{
+    parcel_add_number(parcel, strings->count);
+    for (size_t i = 0; i < strings->count; i++)
+        parcel_add_string(parcel, strings->items[i]);
+}
+
+struct sandbox_strings sandbox_strings_unpack(struct parcel *parcel, struct arena *arena)
+{
+    size_t count = parcel_count(parcel);
+    const char **items = arena_alloc(arena, count + 1, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = parcel_string(parcel);
+    return (struct sandbox_strings){items, count};
+}
+
+static void pack_mounts(const struct sandbox_spec *spec, struct parcel *parcel)
+{
+    parcel_add_number(parcel, spec->mount_count);
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        parcel_add_string(parcel, spec->mounts[i].source);
+        parcel_add_string(parcel, spec->mounts[i].target);
+        parcel_add_number(parcel, spec->mounts[i].access);
+    }
+    sandbox_strings_pack(&spec->covered, parcel);
+    sandbox_strings_pack(&spec->read_only, parcel);
+}
+
+static void unpack_mounts(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
+{
+    out->mount_count = parcel_count(parcel);
+    struct sandbox_mount *mounts = arena_alloc(arena, out->mount_count, sizeof *mounts);
+    for (size_t i = 0; i < out->mount_count; i++) {
+        mounts[i].source = parcel_string(parcel);
+        mounts[i].target = parcel_string(parcel);
+        mounts[i].access = (enum sandbox_access)parcel_number_up_to(parcel, SANDBOX_SCRATCH);
+    }
+    out->mounts = mounts;
+    out->covered = sandbox_strings_unpack(parcel, arena);
+    out->read_only = sandbox_strings_unpack(parcel, arena);
+}
+
+static void pack_network(const struct sandbox_spec *spec, struct parcel *parcel)
+{
+    parcel_add_value(parcel, &spec->addresses, sizeof spec->addresses);
+    parcel_add_number(parcel, spec->localhost_port_count);
+    for (size_t i = 0; i < spec->localhost_port_count; i++)
+        parcel_add_number(parcel, spec->localhost_ports[i]);
+}
+
+static void unpack_network(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
+{
+    parcel_value(parcel, &out->addresses, sizeof out->addresses);
+    out->localhost_port_count = parcel_count(parcel);
+    uint16_t *ports = arena_alloc(arena, out->localhost_port_count, sizeof *ports);
+    for (size_t i = 0; i < out->localhost_port_count; i++)
+        ports[i] = (uint16_t)parcel_number_up_to(parcel, UINT16_MAX);
+    out->localhost_ports = ports;
+}
+
+void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_SPEC;
+    sandbox_strings_pack(&spec->argv, parcel);
+    sandbox_strings_pack(&spec->environment, parcel);
+    parcel_add_string(parcel, spec->workdir);
+    parcel_add_string(parcel, spec->user);
+    parcel_add_string(parcel, spec->home);
+    pack_mounts(spec, parcel);
+    pack_network(spec, parcel);
+    parcel_add_number(parcel, spec->allows_nesting);
+    for (size_t i = 0; i < COUNT(spec->streams); i++)
+        parcel_add_fd(parcel, spec->streams[i]);
+    parcel_add_fd(parcel, spec->proxy_channel);
+}
+
+bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
+{
+    out->argv = sandbox_strings_unpack(parcel, arena);
+    out->environment = sandbox_strings_unpack(parcel, arena);
+    out->workdir = parcel_string(parcel);
+    out->user = parcel_string(parcel);
+    out->home = parcel_string(parcel);
+    unpack_mounts(parcel, arena, out);
+    unpack_network(parcel, arena, out);
+    out->allows_nesting = parcel_number(parcel);
+    for (size_t i = 0; i < COUNT(out->streams); i++)
+        out->streams[i] = parcel_take_fd(parcel);
+    out->proxy_channel = parcel_take_fd(parcel);
+    return parcel->type == SANDBOX_SPEC && parcel_read_whole(parcel) && out->argv.count > 0;
+}
+
+void sandbox_files_pack(const struct sandbox_files *files, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_GO;
+    parcel_add_number(parcel, files->count);
+    for (size_t i = 0; i < files->count; i++) {
+        parcel_add_string(parcel, files->items[i].path);
+        parcel_add_bytes(parcel, files->items[i].content);
+    }
+}
+
+bool sandbox_files_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_files *out)
+{
+    size_t count = parcel_count(parcel);
+    struct sandbox_file *items = arena_alloc(arena, count, sizeof *items);
+    for (size_t i = 0; i < count; i++) {
+        items[i].path = parcel_string(parcel);
+        items[i].content = parcel_bytes(parcel);
+    }
+    *out = (struct sandbox_files){items, count};
+    return parcel->type == SANDBOX_GO && parcel_read_whole(parcel);
+}
+
+void sandbox_ending_pack(const struct sandbox_ending *ending, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_ENDED;
+    parcel_add_number(parcel, ending->wait_status);
+    parcel_add_number(parcel, ending->cpu_us);
+    parcel_add_number(parcel, ending->peak_memory_bytes);
+}
+
+bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out)
+{
+    out->wait_status = (int)parcel_number_up_to(parcel, UINT16_MAX);
+    out->cpu_us = parcel_number(parcel);
+    out->peak_memory_bytes = parcel_number(parcel);
+    return parcel->type == SANDBOX_ENDED && parcel_read_whole(parcel);
+}

@@ -1,0 +1,95 @@
+/* What the keeper and the shim say to each other.
+ *
+ * The keeper starts lychgate-shim with no arguments, an empty environment, a session of its own and a Unix stream
+ * socket on SANDBOX_CHANNEL_FD. It sends SPEC, later GO, and then any number of SIGNALs. The shim answers once, with
+ * FAILED or ENDED. By then no process of the workload is left, and the shim has closed the streams and the proxy's
+ * channel, so the keeper need not wait for it to exit: the kernel takes milliseconds to take namespaces apart.
+ * When either of its channels closes, the shim kills the workload. */
+#pragma once
+
+#include "base/address.h"
+#include "base/arena.h"
+#include "base/parcel.h"
+
+enum { SANDBOX_CHANNEL_FD = 3, SANDBOX_ORDER_MAX_BYTES = 16 << 20, SANDBOX_ANSWER_MAX_BYTES = 4096 };
+
+enum sandbox_parcel_type {
+    SANDBOX_SPEC = 1, /* struct sandbox_spec */
+    SANDBOX_GO,       /* struct sandbox_files; the workload starts */
+    SANDBOX_SIGNAL,   /* a number: the signal to pass on */
+    SANDBOX_FAILED,   /* an error */
+    SANDBOX_ENDED,    /* struct sandbox_ending */
+};
+
+enum sandbox_access {
+    SANDBOX_READ_ONLY,
+    SANDBOX_READ_WRITE,
+    SANDBOX_SCRATCH, /* writable, and thrown away */
+};
+
+struct sandbox_mount {
+    const char *source; /* a file, folder or socket of the host: absolute, and free of symbolic links */
+    const char *target; /* absolute, and free of "." and ".." */
+    enum sandbox_access access;
+};
+
+struct sandbox_strings {
+    const char *const *items;
+    size_t count;
+};
+
+struct sandbox_spec {
+    struct sandbox_strings argv;
+    struct sandbox_strings environment; /* NAME=value; all that the workload gets. Its PATH finds argv[0]. */
+    const char *workdir;                /* inside: the home, or a folder that a mount brings */
+    const char *user, *home;            /* for /etc/passwd; the home is made, empty */
+
+    /* In any order. Of two with one target, the later is seen. */
+    const struct sandbox_mount *mounts;
+    size_t mount_count;
+
+    /* Paths of the host, spelled like a mount's source. Wherever a mount would show one, it is empty and closed, or
+     * read-only, and neither it nor a parent can be renamed. One that does not exist is passed over. */
+    struct sandbox_strings covered, read_only;
+
+    struct address_range addresses;  /* the name server is the one after the first */
+    const uint16_t *localhost_ports; /* distinct; these lead to the proxy */
+    size_t localhost_port_count;
+    bool allows_nesting; /* of user namespaces */
+
+    /* Standard input, output and error: pipes, or the slave of a new pty, which becomes the controlling terminal. */
+    int streams[3];
+    int proxy_channel; /* see base/sandbox_events.h */
+};
+
+/* A file that the workload can read and not change. It takes the place of whatever is at its path. */
+struct sandbox_file {
+    const char *path;
+    struct span content;
+};
+
+struct sandbox_files {
+    const struct sandbox_file *items;
+    size_t count;
+};
+
+struct sandbox_ending {
+    int wait_status; /* of the workload's first process; it exits 126 or 127 if the command cannot be run */
+    uint64_t cpu_us;
+    uint64_t peak_memory_bytes; /* of the largest process */
+};
+
+/* `_pack` fills an empty parcel, type included. `_unpack` checks the type and the form; what it gives points into the
+ * parcel and the arena, and the descriptors become the caller's. */
+void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel);
+MUST_USE bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out);
+
+void sandbox_files_pack(const struct sandbox_files *files, struct parcel *parcel);
+MUST_USE bool sandbox_files_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_files *out);
+
+void sandbox_ending_pack(const struct sandbox_ending *ending, struct parcel *parcel);
+MUST_USE bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out);
+
+/* For both of the shim's links. The list that is read has a NULL after its last item. */
+void sandbox_strings_pack(const struct sandbox_strings *strings, struct parcel *parcel);
+struct sandbox_strings sandbox_strings_unpack(struct parcel *parcel, struct arena *arena);
