@@ -1,0 +1,16 @@
+/* Reads quantities as people write them in policies and flags. */
+#pragma once
+
+#include "base/error.h"
+#include "base/span.h"
+
+/* A bucket of `count`, refilled at `count` per period. All zeros is no limit. */
+struct rate {
+    uint64_t count, period_us;
+};
+
+/* Accepts "60/min", with s, min, h or day, or their full words. */
+MUST_USE bool units_parse_rate(struct span text, struct rate *out, struct error *error);
+
+/* The short name of a parsed rate's period: "min", say. */
+const char *units_period_name(const struct rate *rate);

@@ -1,0 +1,52 @@
+/* Judges names, connections and requests by a policy, at a cost that does not grow with the number of its rules. */
+#pragma once
+
+#include "base/reason.h"
+#include "rules/policy.h"
+
+/* With SCHEME_TCP or SCHEME_PASSTHROUGH it is a bare connection, and only `host` and `port` are read. */
+struct rule_request {
+    enum scheme scheme;
+    const struct host *host;
+    uint16_t port;
+    struct span method;
+    const struct span *overrides; /* the value of each method-override header */
+    size_t override_count;
+    struct span target; /* "/path?query" or "*", as it came */
+    bool is_websocket;
+};
+
+struct verdict {
+    enum reason reason; /* REASON_NONE allows; else REASON_MALFORMED, REASON_DENY_RULE or REASON_NOT_ALLOWED */
+    const char *rule;   /* the text of the most specific rule that allowed or denied, or NULL; the policy owns it */
+    bool is_quiet;
+
+    /* Sets of credentials, by index in the policy. They are filled in for a denied request too. */
+    uint64_t in_scope;       /* whose scope covers the request */
+    uint64_t on_host;        /* whose scope names the host */
+    uint64_t foreign_exempt; /* whose `foreign:` covers the request */
+};
+
+/* CONNECT and TRACE are never allowed. Allocates only for a path that servers may read in several ways. */
+MUST_USE struct verdict decide_request(const struct policy *policy, const struct rule_request *request);
+
+enum treatment {
+    TREATMENT_DENY,        /* no request on it can be allowed */
+    TREATMENT_OPEN,        /* speak HTTP or HTTPS, and judge each request */
+    TREATMENT_TCP,         /* relay the bytes */
+    TREATMENT_PASSTHROUGH, /* check the SNI, then relay the bytes */
+};
+
+/* How to treat a TCP connection before any of its bytes are seen. `verdict` gets the reason and the rule. */
+MUST_USE enum treatment decide_connection(const struct policy *policy, const struct host *host, uint16_t port,
+                                          struct verdict *verdict);
+
+/* Whether a connection to the host, on some port, could be allowed. */
+MUST_USE struct verdict decide_name(const struct policy *policy, const struct host *host);
+
+/* Whether an allow rule or a scope spells the host without a wildcard. An address may be spelled as part of a range. */
+MUST_USE bool decide_is_spelled(const struct policy *policy, const struct host *host);
+
+/* Appends the narrowest sensible rule that matches the request, or returns false if no rule could allow it. With no
+ * method and no target, that is the rule for the whole host. */
+MUST_USE bool decide_suggest(const struct rule_request *request, struct buffer *out);

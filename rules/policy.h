@@ -1,0 +1,137 @@
+/* A loaded policy, as plain structs. Every `place` is "FILE:LINE:COLUMN" or a flag, ready for `error_wrap`. */
+#pragma once
+
+#include "base/units.h"
+#include "rules/input.h"
+#include "rules/rule.h"
+
+/* Sets of credentials are 64-bit masks, by index. */
+enum { POLICY_MAX_CREDENTIALS = 64 };
+
+struct string_list {
+    const char **items;
+    size_t count;
+};
+
+/* A relative path has been joined to the policy file's folder. A leading "~/" is left for the reader to expand. */
+struct policy_path {
+    const char *path, *place;
+};
+
+enum secret_source_kind { SECRET_FROM_ENV, SECRET_FROM_FILE, SECRET_FROM_COMMAND };
+
+struct secret_source {
+    enum secret_source_kind kind;
+    const char *env;
+    const char *file;           /* as in `struct policy_path` */
+    struct string_list command; /* NULL follows the last item; the first, if it holds a "/", is a path like `file` */
+    const char *json;           /* an RFC 6901 pointer to the field that holds the secret, or NULL */
+    const char *place;
+};
+
+/* A header's value: `before`, the secret, `after`. With `basic_user`, the Base64 of "USER:secret" is in the middle. */
+struct secret_template {
+    const char *before, *after, *basic_user;
+};
+
+enum credential_kind { CREDENTIAL_SECRET };
+
+struct policy_credential {
+    const char *name, *place;
+    enum credential_kind kind;
+    struct secret_source secret;
+    const char *env;                      /* holds the placeholder inside; may be NULL only with `always` */
+    struct string_list headers;           /* empty only with `query` */
+    const char *query;                    /* a parameter's name, or NULL */
+    const struct secret_template *always; /* for the first of `headers`, or NULL */
+    const char *placeholder;              /* a prefix, or "jwt"; NULL to go by the secret's own prefix */
+    struct rule_list scope, foreign;
+    struct rate rate;
+    bool is_optional;
+};
+
+struct pinned_host {
+    struct host host;
+    struct address *addresses; /* at least one */
+    size_t address_count;
+};
+
+struct policy_upstream {
+    struct policy_path *ca;
+    size_t ca_count;
+    union endpoint *dns; /* none means the host's resolvers and hosts file */
+    size_t dns_count;
+    struct pinned_host *hosts;
+    size_t host_count;
+    struct address_range *private_ranges;
+    size_t private_range_count;
+    const char *proxy; /* "http://[USER:PASSWORD@]HOST[:PORT]"; "" for none; NULL to follow the host's variables */
+};
+
+enum policy_mount_mode { POLICY_MOUNT_RO, POLICY_MOUNT_RW, POLICY_MOUNT_SCRATCH };
+
+/* The paths are as written: relative to the current folder, or starting with "~". */
+struct policy_mount {
+    const char *source;
+    const char *target; /* NULL for the source's own path */
+    enum policy_mount_mode mode;
+    const char *place;
+};
+
+struct policy_variable {
+    const char *name;
+    const char *value; /* NULL to pass on the host's */
+    const char *place;
+};
+
+struct policy_publish {
+    uint16_t host_port, port;
+    const char *place;
+};
+
+/* In each list the file's items come before the flags', and the later of two that collide should win. */
+struct policy_sandbox {
+    struct policy_mount *mounts;
+    size_t mount_count;
+    struct policy_variable *env;
+    size_t env_count;
+    struct policy_publish *publish;
+    size_t publish_count;
+    struct address_range addresses; /* IPv4, from /8 to /24 */
+    bool has_workdir;
+};
+
+struct policy_test {
+    const char *request, *place; /* "[METHOD] URL" */
+    bool expects_allow;
+};
+
+struct policy_use {
+    const char *name, *parameter, *place; /* `parameter` may be NULL */
+};
+
+struct policy {
+    struct rule_list allow, deny;
+    struct policy_credential *credentials;
+    size_t credential_count;
+    struct policy_upstream upstream;
+    struct policy_sandbox sandbox;
+
+    struct policy_use *uses; /* the presets in force, each once */
+    size_t use_count;
+    struct string_list relays; /* sentences on how an allowed service can be made to fetch from elsewhere */
+    struct policy_test *tests; /* the file's own, not its presets' */
+    size_t test_count;
+
+    uint16_t *localhost_ports; /* that allow rules and scopes name, each once */
+    size_t localhost_port_count;
+    bool has_relay_rules; /* whether a tcp:// or passthrough:// rule lets clients meet a server's own certificate */
+
+    struct rule_index *index;
+    struct arena arena;
+};
+
+/* Does no I/O, and keeps no pointer into `input`. An error's cause starts with its place. */
+MUST_USE bool policy_load(const struct policy_input *input, struct policy **out, struct error *error);
+
+void policy_free(struct policy **policy);
