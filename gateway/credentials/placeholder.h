@@ -1,0 +1,10 @@
+/* Makes the stand-in that a workload gets for a secret. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/secret.h"
+
+/* `style` is the credential's `placeholder:` setting: a prefix, "jwt", or empty to take the secret's own prefix if that
+ * is a well-known one. Nothing else of the secret shows, not even its length. The result is random, and has a NUL after
+ * it. */
+struct span placeholder_new(struct span style, const struct secret *secret, struct arena *arena);
