@@ -1,20 +1,12 @@
 /* A task's credentials as the proxy holds them: judges the keys in a request, and puts the real ones in. */
 #pragma once
 
-#include "base/reason.h"
 #include "base/secret.h"
 #include "gateway/credentials/scrub.h"
 #include "gateway/http/message.h"
+#include "rules/decide.h"
 
 struct keyring;
-struct policy;
-
-/* Sets of credentials, one bit for each index in the policy, as a request's verdict gives them. */
-struct keyring_reach {
-    uint64_t in_scope;
-    uint64_t on_host;
-    uint64_t foreign_allowed; /* those whose `foreign:` exempts the request */
-};
 
 struct keyring_finding {
     enum reason reason;      /* none, malformed, out-of-scope or foreign-credential: the first that applies */
@@ -30,19 +22,18 @@ struct keyring *keyring_new(const struct policy *policy);
 void keyring_set(struct keyring *keyring, size_t index, struct span placeholder, const struct secret *secret);
 
 /* For every request, on any host, whatever the rules say of it. Changes nothing. */
-MUST_USE struct keyring_finding keyring_examine(const struct keyring *keyring, const struct keyring_reach *reach,
+MUST_USE struct keyring_finding keyring_examine(const struct keyring *keyring, const struct verdict *verdict,
                                                 const struct http_head *request, struct arena *arena);
 
 /* For a request in which `keyring_examine` found no fault. Swaps the placeholders, sets `always` headers and drops
  * cookies. The target may hold a secret afterwards, in its query. */
-void keyring_inject(const struct keyring *keyring, const struct keyring_reach *reach, struct http_head *request,
+void keyring_inject(const struct keyring *keyring, const struct verdict *verdict, struct http_head *request,
                     struct arena *arena);
 
 /* Drops the fields that could carry someone else's key from a request's trailers. */
-void keyring_clean_trailers(const struct keyring *keyring, const struct keyring_reach *reach,
-                            struct http_fields *trailers);
+void keyring_clean_trailers(const struct keyring *keyring, const struct verdict *verdict, struct http_fields *trailers);
 
 /* What to scrub from the response, or NULL if the request is to none of the credentials' hosts. */
-const struct scrub_patterns *keyring_patterns(const struct keyring *keyring, const struct keyring_reach *reach);
+const struct scrub_patterns *keyring_patterns(const struct keyring *keyring, const struct verdict *verdict);
 
 void keyring_free(struct keyring **keyring);
