@@ -1,0 +1,14 @@
+"""A closed network with a host, an internet and servers, in which tests, benchmarks and the demo run lychgate.
+
+docs/testing.md is the guide.
+"""
+from .git import GitServer
+from .lab import Lab, python
+from .network import CLIENTS, USERS
+from .process import Process, wait_until
+from .task import Sandbox, Task
+from .upstream import Upstream
+from .wire import Peer, Request, Response
+
+__all__ = ["CLIENTS", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox", "Task",
+           "USERS", "Upstream", "python", "wait_until"]
