@@ -1,11 +1,7 @@
 """Gives each test an empty lab."""
 import pytest
 
-from lab import USERS, Lab, kernel
-
-
-def pytest_configure():
-    kernel.become_root()
+from lab import USERS, Lab
 
 
 @pytest.fixture(scope="session")
