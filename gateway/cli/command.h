@@ -1,0 +1,24 @@
+/* The commands, each defined in the file of its name and listed in main.c. */
+#pragma once
+
+#include "gateway/cli/options.h"
+
+enum { EXIT_BAD_INPUT = 2 };
+
+struct command {
+    const char *name;
+    const char *usage;   /* what follows the name */
+    const char *summary; /* one sentence */
+    unsigned groups;     /* of `enum option_group` */
+    size_t max_operands;
+
+    /* Sets the exit status, which starts as 0, or fails: the error is then reported, and the status is EXIT_BAD_INPUT.
+     */
+    bool (*run)(struct options *options, int *status, struct error *error);
+
+    /* May be NULL. Hears of a failure, one in the flags included, and gives the exit status for it. */
+    int (*on_failure)(const struct options *options, const struct error *error);
+};
+
+/* Writes to standard output. */
+MUST_USE bool command_print(const struct buffer *text, struct error *error);

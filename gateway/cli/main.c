@@ -1,0 +1,90 @@
+/* Finds the command that the arguments name, and runs it. */
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "gateway/cli/command.h"
+
+#define VERSION "0.1.0"
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static void append_overview(struct buffer *out)
+{
+    buffer_append_string(out, "lychgate runs code that nobody has reviewed, behind a gateway that allows only what a\n"
+                              "policy names, adds credentials that the code never sees, and records every attempt.\n\n"
+                              "Usage: lychgate COMMAND [FLAGS]\n\nCommands:\n");
+    for (const struct command *const *command = commands; *command; command++)
+        buffer_printf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    buffer_append_string(out, "\nExample:\n  lychgate run --allow 'GET example.com' -- curl https://example.com\n\n"
+                              "`lychgate COMMAND --help` lists a command's flags, `lychgate --version` the version.\n");
+}
+
+static bool print_help(const struct command *command, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "Usage: lychgate %s %s\n\n%s\n", command->name, command->usage, command->summary);
+    options_append_help(&text, command->groups);
+    return command_print(&text, error);
+}
+
+static bool parse_and_run(const struct command *command, const char *const *arguments, struct options *options,
+                          int *status, struct error *error)
+{
+    if (!options_parse(arguments, command->groups, options, error))
+        return false;
+    if (options->wants_help)
+        return print_help(command, error);
+    if (options->operands.count > command->max_operands) {
+        error_set(error, NULL, "unexpected argument \"%s\"", options->operands.items[command->max_operands]);
+        return error_set_fix(error, "write lychgate %s %s", command->name, command->usage);
+    }
+    return command->run(options, status, error);
+}
+
+static int run_command(const char *name, const char *const *arguments)
+{
+    const struct command *const *command = commands;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    CLEANUP(options_free) struct options options = {0};
+    struct error error = {0};
+    int status = EXIT_SUCCESS;
+    if (!*command)
+        error_set(&error, "`lychgate --help` lists the commands", "unknown command \"%s\"", name);
+    else if (parse_and_run(*command, arguments, &options, &status, &error))
+        return status;
+    error_report(&error);
+    return *command && (*command)->on_failure ? (*command)->on_failure(&options, &error) : EXIT_BAD_INPUT;
+}
+
+/* A file opened later must not take the number of a closed stream, or output would land in it. */
+static bool fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int count, char **arguments)
+{
+    if (!fill_closed_streams())
+        return EXIT_LYCHGATE_FAILED;
+    const char *name = count > 1 ? arguments[1] : "--help";
+    bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
+    if (wants_help && count > 2)
+        return run_command(arguments[2], (const char *[]){"--help", NULL});
+
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (wants_help)
+        append_overview(&text);
+    else if (strcmp(name, "--version") == 0)
+        buffer_append_string(&text, "lychgate " VERSION "\n");
+    else
+        return run_command(name, (const char *const *)arguments + 2);
+    return command_print(&text, &(struct error){0}) && count > 1 ? EXIT_SUCCESS : EXIT_BAD_INPUT;
+}

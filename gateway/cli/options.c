@@ -1,0 +1,178 @@
+#include "gateway/cli/options.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "gateway/keeper/caller.h"
+
+enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST, FLAG_SETTING };
+
+struct flag {
+    const char *name, *argument;
+    enum option_group group;
+    enum flag_kind kind;
+    size_t offset; /* in struct options */
+    const char *help;
+};
+
+static const struct flag flags[] = {
+    {"policy", "FILE|NAME", OPTIONS_POLICY, FLAG_TEXT, offsetof(struct options, policy),
+     "The policy file. A NAME, with no / or dot, is ~/.config/lychgate/NAME.yaml."},
+    {"name", "TASK", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, name), "Name the task in its record."},
+    {"label", "KEY=VALUE", OPTIONS_TASK, FLAG_LIST, offsetof(struct options, labels), "Add a label to its record."},
+    {"audit", "FILE", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, audit),
+     "Append the record to FILE, not to a new file in ~/.local/state/lychgate."},
+    {"result", "FILE", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, result),
+     "Write how the task ended to FILE, as JSON."},
+    {"quiet", NULL, OPTIONS_TASK, FLAG_SWITCH, offsetof(struct options, is_quiet),
+     "Print nothing but lychgate's own failure."},
+    {"json", NULL, OPTIONS_JSON, FLAG_SWITCH, offsetof(struct options, wants_json), "Print JSON."},
+    {"help", NULL, OPTIONS_ALWAYS, FLAG_SWITCH, offsetof(struct options, wants_help), "Print this help."},
+};
+
+static const struct heading {
+    unsigned groups;
+    const char *text;
+} headings[] = {
+    {OPTIONS_POLICY, "Policy"},
+    {OPTIONS_SANDBOX, "Sandbox"},
+    {OPTIONS_TASK, "Task"},
+    {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
+};
+
+/* Gives the table's flags and then the policy's, and false past the last. */
+static bool flag_at(size_t index, struct flag *out)
+{
+    struct policy_flag key;
+    if (index < COUNT(flags))
+        *out = flags[index];
+    else if (policy_flag_at(index - COUNT(flags), &key))
+        *out = (struct flag){.name = key.name,
+                             .argument = key.argument,
+                             .group = key.is_sandbox ? OPTIONS_SANDBOX : OPTIONS_POLICY,
+                             .kind = FLAG_SETTING,
+                             .help = key.help};
+    else
+        return false;
+    return true;
+}
+
+static bool find_flag(struct span spelling, unsigned groups, struct flag *out, struct error *error)
+{
+    struct span name = span_equal(spelling, SPAN("-h")) ? SPAN("--help") : spelling;
+    bool is_long = span_drop_prefix(&name, SPAN("--"));
+    for (size_t i = 0; is_long && flag_at(i, out); i++)
+        if (out->group & (groups | OPTIONS_ALWAYS) && span_equal(name, span_view_string(out->name)))
+            return true;
+    return error_set(error, "--help lists this command's flags", "unknown flag %.*s", SPAN_ARG(spelling));
+}
+
+static bool store(const struct flag *flag, const char *value, struct options *options, struct error *error)
+{
+    void *field = (char *)options + flag->offset;
+    const char **text = field;
+    struct string_list *list = field;
+    switch (flag->kind) {
+    case FLAG_SWITCH:
+        *(bool *)field = true;
+        break;
+    case FLAG_TEXT:
+        if (*text)
+            return error_set(error, "give it once", "--%s is given twice", flag->name);
+        *text = value;
+        break;
+    case FLAG_LIST:
+        *ARENA_PUSH(&options->arena, list->items, list->count) = value;
+        break;
+    case FLAG_SETTING:
+        *ARENA_PUSH(&options->arena, options->input.settings, options->input.setting_count) =
+            (struct policy_setting){flag->name, value};
+        break;
+    }
+    return true;
+}
+
+/* Moves `*rest` past the flag and its value. */
+static bool parse_flag(const char *const **rest, unsigned groups, struct options *options, struct error *error)
+{
+    struct span spelling, attached;
+    bool has_attached = span_split(span_view_string(*(*rest)++), '=', &spelling, &attached);
+    struct flag flag = {0};
+    if (!find_flag(spelling, groups, &flag, error))
+        return false;
+    if (!flag.argument && has_attached)
+        return error_set(error, "leave out the = and what follows it", "--%s takes no value", flag.name);
+    const char *value = has_attached ? attached.ptr : NULL;
+    if (flag.argument && !has_attached && **rest && strncmp(**rest, "--", 2) != 0)
+        value = *(*rest)++;
+    if (flag.argument && (!value || !value[0])) {
+        error_set(error, NULL, "--%s needs a value", flag.name);
+        return error_set_fix(error, "write --%s %s", flag.name, flag.argument);
+    }
+    return store(&flag, value, options, error);
+}
+
+static bool has_separator(const char *const *arguments)
+{
+    while (*arguments && strcmp(*arguments, "--") != 0)
+        arguments++;
+    return *arguments;
+}
+
+bool options_parse(const char *const *arguments, unsigned groups, struct options *out, struct error *error)
+{
+    bool is_valid = true, takes_flags = true;
+    struct error later_error;
+    while (*arguments) {
+        if (takes_flags && strcmp(*arguments, "--") == 0) {
+            takes_flags = false;
+            arguments++;
+        } else if (takes_flags && (*arguments)[0] == '-' && (*arguments)[1]) {
+            is_valid &= parse_flag(&arguments, groups, out, is_valid ? error : &later_error);
+        } else {
+            /* A word after an unknown flag may be its value, and not the start of the command line. */
+            if (takes_flags && groups & OPTIONS_COMMAND_LINE)
+                takes_flags = !is_valid && has_separator(arguments);
+            *ARENA_PUSH(&out->arena, out->operands.items, out->operands.count) = *arguments++;
+        }
+    }
+    return is_valid;
+}
+
+bool options_load_policy(struct options *options, struct policy **out, struct error *error)
+{
+    const char *path = options->policy;
+    /* The spelling alone decides, so that a file that a task left in the current folder never passes for a name. */
+    bool is_name = path && !strpbrk(path, "/.");
+    if (is_name)
+        path = arena_printf(&options->arena, "%s/%s.yaml", caller_find(&options->arena).config_folder, path).ptr;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (path && !file_read(path, POLICY_MAX_BYTES, &text, error)) {
+        if (is_name && errno == ENOENT)
+            error_set_fix(error, "create it, or write --policy ./%s for a file in this folder", options->policy);
+        return false;
+    }
+    options->input.path = path;
+    options->input.text = arena_copy(&options->arena, buffer_view(&text));
+    return policy_load(&options->input, out, error);
+}
+
+void options_append_help(struct buffer *out, unsigned groups)
+{
+    enum { FLAG_COLUMNS = 26 };
+    for (size_t i = 0; i < COUNT(headings); i++) {
+        unsigned shown = headings[i].groups & (groups | OPTIONS_ALWAYS);
+        if (shown)
+            buffer_printf(out, "\n%s:\n", headings[i].text);
+        struct flag flag;
+        for (size_t index = 0; flag_at(index, &flag); index++)
+            if (flag.group & shown)
+                buffer_printf(out, "  --%s %-*s %s\n", flag.name, FLAG_COLUMNS - (int)strlen(flag.name),
+                              flag.argument ? flag.argument : "", flag.help);
+    }
+}
+
+void options_free(struct options *options)
+{
+    arena_free(&options->arena);
+}

@@ -1,0 +1,38 @@
+/* Parses a command's arguments. The flags are rows of one table, and those of the policy come from rules/input.h. */
+#pragma once
+
+#include "rules/policy.h"
+
+/* The groups of flags that a command can take. */
+enum option_group {
+    OPTIONS_POLICY = 1 << 0,  /* --policy, --allow and the like */
+    OPTIONS_SANDBOX = 1 << 1, /* --mount and the like */
+    OPTIONS_TASK = 1 << 2,    /* --name, --audit and the like */
+    OPTIONS_JSON = 1 << 3,
+    OPTIONS_ALWAYS = 1 << 4,
+    /* Not flags: the operands are a command line, so the first of them ends the flags. */
+    OPTIONS_COMMAND_LINE = 1 << 5,
+};
+
+/* The texts point into the arguments, and are NULL where a flag was not given. */
+struct options {
+    const char *policy; /* FILE or NAME */
+    struct policy_input input;
+    const char *name, *audit, *result;
+    struct string_list labels;
+    bool wants_help, wants_json, is_quiet;
+    struct string_list operands;
+    struct arena arena;
+};
+
+/* `arguments` ends with NULL and `out` starts as all zeros. A value follows its flag or an "=". After a mistake the
+ * other flags are still read, so that --result can report it. */
+MUST_USE bool options_parse(const char *const *arguments, unsigned groups, struct options *out, struct error *error);
+
+/* Reads the file that --policy names, if any, into `options->input`, and loads that with the flags. */
+MUST_USE bool options_load_policy(struct options *options, struct policy **out, struct error *error);
+
+/* Appends a line for each flag of the groups, under headings. */
+void options_append_help(struct buffer *out, unsigned groups);
+
+void options_free(struct options *options);
