@@ -1,0 +1,7 @@
+.PHONY: demo
+
+demo:
+	@tests/packages/install build lab
+	@echo "Building lychgate"
+	@$(MAKE) --silent $(JOBS) all
+	@BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 demo/demo.py
