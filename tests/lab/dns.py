@@ -9,6 +9,7 @@ class NameServer:
     """`names` maps a name to its addresses. `queries` lists each (name, type) asked. `ttl` goes into answers."""
 
     def __init__(self, address: str) -> None:
+        self.address = address
         self.reset()
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind((address, 53))

@@ -45,7 +45,7 @@ class Lab:
         network.enter_mounts()
         self.networks = network.enter_networks()
         self.work, self.home, self.files, self.etc = ROOT / "work", network.HOME, ROOT / "files", ROOT / "etc"
-        self._records = ROOT / "records"
+        self.bin, self._records = ROOT / "bin", ROOT / "records"
         self._etc_files = network.etc_files()
         self._numbers = itertools.count()
         self._cleanups = contextlib.ExitStack()
@@ -57,8 +57,8 @@ class Lab:
         self._install_authority()
         # Copies, since the ordinary user may not be able to enter the checkout.
         for program in (network.CHECKOUT / (build or os.environ.get("BUILD", "build"))).glob("lychgate*"):
-            shutil.copyfile(program, ROOT / "bin" / program.name)
-            (ROOT / "bin" / program.name).chmod(0o755)
+            shutil.copyfile(program, self.bin / program.name)
+            (self.bin / program.name).chmod(0o755)
 
     def reset(self) -> None:
         """Ends all that was started and empties the folders. Fails if a server's script or a task's checks did."""
@@ -161,7 +161,7 @@ class Lab:
                     **options: Any) -> Started:
         """`policy` is YAML, or a dict. `under` is a command, such as strace, that runs lychgate."""
         stem = self._records / str(next(self._numbers))
-        log, result_file = log or stem.with_suffix(".jsonl"), stem.with_suffix(".json")
+        log, result_file = Path(log or stem.with_suffix(".jsonl")), stem.with_suffix(".json")
         if policy is not None:
             text = policy if isinstance(policy, str) else json.dumps(policy, indent=2, default=str, ensure_ascii=False)
             flags = ("--policy", self.write(self.home / "task.yaml", text), *flags)

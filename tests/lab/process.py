@@ -15,9 +15,9 @@ SANITIZER_REPORT = re.compile(r"^==\d+==.*Sanitizer|^\S+:\d+:\d+: runtime error:
 Value = TypeVar("Value")
 
 
-def wait_until(condition: Callable[[], Value], what: str = "a condition") -> Value:
+def wait_until(condition: Callable[[], Value], what: str = "a condition", timeout_s: float = TIMEOUT_S) -> Value:
     """Returns the condition's first true value."""
-    deadline, pause_s = time.monotonic() + TIMEOUT_S, 0.001
+    deadline, pause_s = time.monotonic() + timeout_s, 0.001
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
@@ -101,10 +101,10 @@ class Process:
         self._input.write(to_bytes(data))
         self._input.flush()
 
-    def read_line(self) -> str:
+    def read_line(self, timeout_s: float = TIMEOUT_S) -> str:
         """Waits for the next line of standard output."""
         data, start = self._stdout.data, self._line_start
-        wait_until(lambda: not self._stdout.thread.is_alive() or data.find(b"\n", start) >= 0, "a line")
+        wait_until(lambda: not self._stdout.thread.is_alive() or data.find(b"\n", start) >= 0, "a line", timeout_s)
         end = data.find(b"\n", start)
         if end < 0:
             self.wait()

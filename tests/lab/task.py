@@ -104,11 +104,13 @@ class Sandbox(Task):
         except ValueError:
             return str(self.query(host).rr[0].rdata)
 
-    def tls_context(self) -> ssl.SSLContext:
+    def tls_context(self, verify: bool = True) -> ssl.SSLContext:
         """Trusts what the workload is told to trust, and is as strict as Python 3.13."""
         context = ssl.create_default_context(cadata=self.trusted)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        if not verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context
 
     def connect(self, host: str, port: int = 443, tls: bool | ssl.SSLContext = True, sni: str | None = None) -> Peer:

@@ -1,0 +1,43 @@
+"""Whichever step of the set-up fails, the workload never starts. strace makes each system call fail in turn."""
+import collections
+import re
+
+import pytest
+
+pytestmark = pytest.mark.release
+
+STEPS = {
+    "processes": "clone clone3 vfork unshare setns setsid socketpair pipe2 close_range sethostname",
+    "mounts": "mount umount2 fsopen fsconfig fsmount open_tree move_mount mount_setattr pivot_root chdir fchdir",
+    "network": "socket bind listen setsockopt sendto sendmsg",
+    "privileges": "setgroups setresgid setresuid capset prctl seccomp "
+                  "landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+}
+
+
+def run_traced(lab, user, calls, *injection):
+    """Returns the task, and the (pid, call, rest of the line) of each call that was made before the workload began."""
+    trace = lab.home / "trace"
+    strace = ["strace", "--follow-forks", "--output", trace, "--trace", ",?".join(["execve", *calls])]
+    task = lab.run(["/bin/echo", "ran"], "--write", "--allow", "localhost:8080", user=user, under=strace + [*injection])
+    set_up = trace.read_text().partition('execve("/bin/echo"')[0]
+    return task, [made for made in re.findall(r"^(\d+) +(\w+)\((.*)", set_up, re.MULTILINE) if made[1] in calls]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_the_workload_never_starts_after_a_failed_step(lab, user, step):
+    task, made = run_traced(lab, user, STEPS[step].split())
+    assert task.check().stdout == "ran\n" and made
+
+    # strace counts each process's calls apart.
+    counts, turns = collections.Counter(), {}
+    for pid, call, arguments in made:
+        counts[pid, call] += 1
+        turns.setdefault((call, counts[pid, call]), arguments)
+
+    faults = []
+    for (call, turn), arguments in turns.items():
+        task, _ = run_traced(lab, user, [call], f"--inject={call}:error=EIO:when={turn}")
+        if (task.status, task.stdout) != (125, "") or not task.stderr:
+            faults.append(f"{call} {turn} ({arguments}: status {task.status}, {task.stdout!r}, {task.stderr!r}")
+    assert not faults, "\n".join(faults)
