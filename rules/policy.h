@@ -7,6 +7,7 @@
 
 /* Sets of credentials are 64-bit masks, by index. */
 enum { POLICY_MAX_CREDENTIALS = 64 };
+enum { POLICY_MAX_PRESETS = 64 };
 
 struct string_list {
     const char **items;
@@ -69,6 +70,9 @@ struct policy_upstream {
 };
 
 enum policy_mount_mode { POLICY_MOUNT_RO, POLICY_MOUNT_RW, POLICY_MOUNT_SCRATCH };
+
+/* "ro", say. */
+const char *policy_mount_mode_name(enum policy_mount_mode mode);
 
 /* The paths are as written: relative to the current folder, or starting with "~". */
 struct policy_mount {

@@ -1,0 +1,17 @@
+/* Reads "[METHOD] URL", the form in which people ask what a policy would do, and answers it. */
+#pragma once
+
+#include "rules/decide.h"
+
+/* `request` points into the struct itself, so do not copy it. */
+struct question {
+    struct host host;
+    struct rule_request request;
+};
+
+/* The method defaults to GET and the scheme to https. WS, ws:// and wss:// ask about a WebSocket handshake. The result
+ * points into `arena`. */
+MUST_USE bool question_parse(struct span text, struct arena *arena, struct question *out, struct error *error);
+
+/* The verdict that a client would get, its connection included. */
+MUST_USE struct verdict question_decide(const struct policy *policy, const struct question *question);

@@ -1,0 +1,116 @@
+/* Declares the keys under `sandbox:`, and their flags. */
+#include "rules/keys.h"
+
+static const char *const mount_modes[] = {
+    [POLICY_MOUNT_RO] = "ro",
+    [POLICY_MOUNT_RW] = "rw",
+    [POLICY_MOUNT_SCRATCH] = "scratch",
+};
+
+const char *policy_mount_mode_name(enum policy_mount_mode mode)
+{
+    return mount_modes[mode];
+}
+
+static bool parse_mount_mode(struct span text, enum policy_mount_mode *out)
+{
+    for (size_t mode = 0; mode < COUNT(mount_modes); mode++)
+        if (span_equal_nocase(span_trim(text), span_view_string(mount_modes[mode]))) {
+            *out = mode;
+            return true;
+        }
+    return false;
+}
+
+static bool add_mount(struct loader *loader, const struct node *value, void *field)
+{
+    static const char fix[] = "write SOURCE[:TARGET][:ro|rw|scratch], with a TARGET that starts with /, ~ or .";
+    struct policy_sandbox *sandbox = field;
+    struct span text, source, rest, target, mode;
+    if (!loader_text(loader, value, &text))
+        return false;
+    struct policy_mount *mount = ARENA_PUSH(loader->arena, sandbox->mounts, sandbox->mount_count);
+    bool has_target = span_split(text, ':', &source, &rest) && !parse_mount_mode(rest, &mount->mode);
+    bool has_bad_mode = span_split(rest, ':', &target, &mode) && !parse_mount_mode(mode, &mount->mode);
+    /* A misspelt mode must not pass for a target. */
+    bool has_bad_target = has_target && !(target.len && span_has_byte(SPAN("/~."), target.ptr[0]));
+    if (!source.len || has_bad_mode || has_bad_target)
+        return loader_fail(loader, value, fix, "\"%s\" is not a mount", text.ptr);
+    mount->source = arena_copy(loader->arena, source).ptr;
+    mount->target = has_target ? arena_copy(loader->arena, target).ptr : NULL;
+    mount->place = loader_place(loader, value);
+    return true;
+}
+
+static bool add_variable(struct loader *loader, const struct node *value, void *field)
+{
+    struct policy_sandbox *sandbox = field;
+    struct span name, content;
+    if (value->kind != NODE_TEXT)
+        return loader_fail(loader, value, "write env: [NAME=VALUE, NAME]", "expected NAME or NAME=VALUE");
+    bool has_value = span_split(value->text, '=', &name, &content);
+    *ARENA_PUSH(loader->arena, sandbox->env, sandbox->env_count) = (struct policy_variable){
+        .name = arena_copy(loader->arena, span_trim(name)).ptr,
+        .value = has_value ? arena_copy(loader->arena, content).ptr : NULL,
+        .place = loader_place(loader, value),
+    };
+    return loader_check_variable(loader, value, span_trim(name));
+}
+
+static bool add_published_port(struct loader *loader, const struct node *value, void *field)
+{
+    struct policy_sandbox *sandbox = field;
+    struct span text, outside, inside;
+    uint64_t host_port = 0, port = 0;
+    if (!loader_text(loader, value, &text))
+        return false;
+    if (!span_split(text, ':', &outside, &inside))
+        inside = outside;
+    if (!span_parse_number(outside, UINT16_MAX, &host_port) || !span_parse_number(inside, UINT16_MAX, &port) ||
+        !host_port || !port)
+        return loader_fail(loader, value,
+                           "write [HOSTPORT:]PORT, each from 1 to 65535; it opens on the host's loopback",
+                           "\"%s\" is not a port to publish", text.ptr);
+    size_t i = 0;
+    while (i < sandbox->publish_count && sandbox->publish[i].host_port != host_port)
+        i++;
+    if (i == sandbox->publish_count)
+        (void)ARENA_PUSH(loader->arena, sandbox->publish, sandbox->publish_count);
+    sandbox->publish[i] = (struct policy_publish){host_port, port, loader_place(loader, value)};
+    return true;
+}
+
+static bool parse_addresses(struct loader *loader, const struct node *value, void *field)
+{
+    enum { MAPPED_BITS = 96, FIRST_MULTICAST_OCTET = 224 };
+    struct address_range *range = field;
+    struct span text;
+    if (!loader_text(loader, value, &text))
+        return false;
+    if (!address_range_parse(text, range) || !address_is_ipv4(&range->first) || range->prefix_bits < MAPPED_BITS + 8 ||
+        range->prefix_bits > MAPPED_BITS + 24)
+        return loader_fail(loader, value, "write one such as 28.0.0.0/16", "\"%s\" is not an IPv4 range from /8 to /24",
+                           text.ptr);
+    uint32_t first_octet = address_to_ipv4(&range->first) >> 24;
+    return (first_octet && first_octet < FIRST_MULTICAST_OCTET && !address_is_loopback(&range->first)) ||
+           loader_fail(loader, value, "write one such as 28.0.0.0/16", "the kernel gives %s a meaning of its own",
+                       text.ptr);
+}
+
+#define FIELD(member) offsetof(struct policy_sandbox, member)
+
+static const struct key keys[] = {
+    {"mounts", add_mount, .is_list = true, .flag = "mount", .argument = "SPEC",
+     .help = "Show a host path inside: SOURCE[:TARGET][:ro|rw|scratch]."},
+    {NULL, add_mount, .flag = "write", .flag_value = ".:rw", .help = "Let the task write to the current folder."},
+    {"workdir", key_parse_bool, FIELD(has_workdir), .default_text = "true", .flag = "no-workdir", .flag_value = "false",
+     .help = "Do not show the current folder inside."},
+    {"env", add_variable, .is_list = true, .flag = "env", .argument = "NAME[=VALUE]",
+     .help = "Set a variable inside, or pass on the host's."},
+    {"publish", add_published_port, .is_list = true, .flag = "publish", .argument = "[HOSTPORT:]PORT",
+     .help = "Open a port of the sandbox on the host's loopback."},
+    {"addresses", parse_addresses, FIELD(addresses), .default_text = "28.0.0.0/16",
+     .help = "The range from which names get their addresses inside."},
+};
+
+const struct section sandbox_section = {"under sandbox:", keys, COUNT(keys)};

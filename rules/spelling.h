@@ -1,0 +1,13 @@
+/* Picks, from known words, the one that a misspelt word was most likely meant to be. */
+#pragma once
+
+#include "base/span.h"
+
+/* Start from all zeros but `word`, offer each known word, then read `nearest`. */
+struct spelling {
+    struct span word;
+    const char *nearest;
+    size_t distance;
+};
+
+void spelling_offer(struct spelling *spelling, const char *known);
