@@ -30,9 +30,10 @@ test-clients:
 	@$(MAKE) --silent $(JOBS) all
 	BUILD=$(BUILD) $(PYTEST) -m clients
 
+# Each release of the clang tools has its own opinions, and Debian 12 and Ubuntu 24.04 both have 14.
 lint:
 	@$(INSTALL_PACKAGES) test
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format-14 --dry-run --Werror $(C_FILES)
 	@$(PYTHON) tests/check_includes.py $(filter-out tests/%,$(C_FILES))
 	@$(PYTHON) -m flake8
 	@shellcheck $(SHELL_SCRIPTS)
@@ -43,5 +44,5 @@ tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # The object stands for the headers and generated files that the source includes.
 $(BUILD)/tidy/%.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy-14 --quiet $< -- $(LANGUAGE) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
