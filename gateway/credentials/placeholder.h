@@ -8,3 +8,6 @@
  * is a well-known one. Nothing else of the secret shows, not even its length. The result is random, and has a NUL after
  * it. */
 struct span placeholder_new(struct span style, const struct secret *secret, struct arena *arena);
+
+/* Whether `text` has the prefix of a well-known service's keys, and the length of a key. */
+bool placeholder_resembles_key(struct span text);

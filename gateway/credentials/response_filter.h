@@ -42,7 +42,8 @@ MUST_USE bool response_filter_step(struct response_filter *filter, struct span *
 /* Whether bytes wait for more input or a flush. That never depends on what a secret's bytes are. */
 bool response_filter_is_holding(const struct response_filter *filter);
 
-/* Gives up the held bytes. If they prove to be the start of a secret, its rest is still masked. */
+/* Gives up the held bytes. If they prove to be the start of a secret, its rest is still masked.
+ * Only the server's silence counts: time during which it was not read from, because the client is slow, does not. */
 struct span response_filter_flush(struct response_filter *filter);
 
 /* For a body that ended in good order: gives its last bytes. Fails if its coding or a frame was cut short. */

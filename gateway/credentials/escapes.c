@@ -1,0 +1,97 @@
+#include "gateway/credentials/escapes.h"
+
+#include "base/encoding.h"
+
+/* An escape of `length` bytes, which stands for `count` others. A length of 0 means that there is none. */
+struct escape {
+    uint8_t length, count;
+    char bytes[4];
+};
+
+static int32_t hex_at(struct span text, size_t offset, size_t digits)
+{
+    int32_t number = offset + digits <= text.len ? 0 : -1;
+    for (size_t i = 0; i < digits && number >= 0; i++) {
+        int digit = hex_digit_value(text.ptr[offset + i]);
+        number = digit < 0 ? -1 : number << 4 | digit;
+    }
+    return number;
+}
+
+static struct escape read_percent(struct span text)
+{
+    int32_t byte = hex_at(text, 1, 2);
+    return (struct escape){.length = byte < 0 ? 0 : 3, .count = 1, .bytes = {(char)byte}};
+}
+
+static struct escape as_utf8(uint8_t length, uint32_t character)
+{
+    static const uint8_t lead_bits[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    struct escape escape = {length, 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000), {0}};
+    for (size_t i = escape.count - 1; i > 0; i--, character >>= 6)
+        escape.bytes[i] = (char)(0x80 | (character & 0x3f));
+    escape.bytes[0] = (char)(lead_bits[escape.count] | character);
+    return escape;
+}
+
+static struct escape read_json(struct span text)
+{
+    char letter = text.len > 1 ? text.ptr[1] : '\0';
+    if (letter == '"' || letter == '\\' || letter == '/')
+        return (struct escape){.length = 2, .count = 1, .bytes = {letter}};
+    int32_t unit = letter == 'u' ? hex_at(text, 2, 4) : -1;
+    if (unit < 0)
+        return (struct escape){0};
+    /* RFC 8259, 7: a character past U+FFFF is written as a pair of surrogates. */
+    int32_t low = unit >> 10 == 0x36 && span_starts_with(span_skip(text, 6), SPAN("\\u")) ? hex_at(text, 8, 4) : 0;
+    return low > 0 && low >> 10 == 0x37 ? as_utf8(12, 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff)))
+                                        : as_utf8(6, unit);
+}
+
+static const struct {
+    char mark;
+    struct escape (*read)(struct span text);
+} kinds[ESCAPE_KINDS] = {
+    [ESCAPE_PERCENT] = {'%', read_percent},
+    [ESCAPE_JSON] = {'\\', read_json},
+};
+
+/* Gives the length of `text` if it has no more escapes. */
+static size_t next_escape(enum escape_kind kind, struct span text, size_t from, struct escape *escape)
+{
+    for (const char *mark; from < text.len && (mark = memchr(text.ptr + from, kinds[kind].mark, text.len - from));
+         from++) {
+        from = mark - text.ptr;
+        *escape = kinds[kind].read(span_skip(text, from));
+        if (escape->length)
+            return from;
+    }
+    *escape = (struct escape){0};
+    return text.len;
+}
+
+size_t escapes_find(enum escape_kind kind, struct span text, size_t from)
+{
+    struct escape escape;
+    size_t offset = next_escape(kind, text, from, &escape);
+    return escape.length ? offset : SPAN_NOT_FOUND;
+}
+
+void escapes_decode(enum escape_kind kind, struct span text, struct buffer *out, size_t *origins)
+{
+    char *decoded = buffer_reserve(out, text.len + sizeof((struct escape){0}.bytes));
+    size_t count = 0;
+    for (size_t from = 0; from < text.len;) {
+        struct escape escape;
+        size_t plain = next_escape(kind, text, from, &escape) - from;
+        memcpy(decoded + count, text.ptr + from, plain);
+        memcpy(decoded + count + plain, escape.bytes, sizeof escape.bytes);
+        for (size_t i = 0; origins && i < plain + escape.count; i++)
+            origins[count + i] = from + (i < plain ? i : plain);
+        count += plain + escape.count;
+        from += plain + escape.length;
+    }
+    if (origins)
+        origins[count] = text.len;
+    buffer_commit(out, count);
+}

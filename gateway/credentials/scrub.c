@@ -1,0 +1,177 @@
+#include "gateway/credentials/scrub.h"
+
+#include <stdlib.h>
+
+#include "base/encoding.h"
+#include "base/memory.h"
+#include "gateway/credentials/escapes.h"
+
+enum {
+    LONGEST_ESCAPE_BYTES = sizeof "\\u0000" - 1,
+    REACH_ROUNDING_BYTES = 256,
+    /* Fewer characters of Base64 would turn up everywhere by chance. */
+    SHORTEST_BASE64 = 4,
+};
+
+struct scrub_patterns {
+    struct literals *literals;
+    size_t reach;
+};
+
+struct scrub_patterns *scrub_patterns_new(void)
+{
+    struct scrub_patterns *patterns = memory_new(sizeof *patterns);
+    patterns->literals = literals_new();
+    return patterns;
+}
+
+/* The characters that `plain` alone decides, when it stands `shift` bytes past a multiple of three. */
+static struct literal base64_literal(struct literal plain, size_t shift, void (*encode)(struct buffer *, struct span),
+                                     struct buffer *encoded)
+{
+    CLEANUP(buffer_wipe) struct buffer shifted = {0};
+    buffer_append(&shifted, span_first(SPAN("  "), shift));
+    buffer_append(&shifted, plain.text);
+    encode(encoded, buffer_view(&shifted));
+    size_t end_bit = 8 * buffer_size(&shifted);
+    return (struct literal){
+        .text = span_skip(span_first(buffer_view(encoded), end_bit / 6), (8 * shift + 5) / 6),
+        .credential = plain.credential,
+        .spills_before = shift > 0,
+        .spills_after = end_bit % 6 > 0,
+    };
+}
+
+/* Adds a form in which the secret may have reached the server, and what echoing that in Base64 makes of it. */
+static void add_sent_form(struct scrub_patterns *patterns, struct literal form)
+{
+    literals_add(patterns->literals, form);
+    for (size_t i = 0; i < 6; i++) {
+        CLEANUP(buffer_wipe) struct buffer encoded = {0};
+        struct literal echo = base64_literal(form, i % 3, i < 3 ? base64_encode : base64url_encode, &encoded);
+        if (echo.text.len >= SHORTEST_BASE64)
+            literals_add(patterns->literals, echo);
+    }
+}
+
+void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, const struct secret *secret)
+{
+    struct literal plain = {.text = secret_expose(secret), .credential = credential};
+    if (plain.text.len == 0)
+        return;
+    add_sent_form(patterns, plain);
+
+    CLEANUP(buffer_wipe) struct buffer form = {0};
+    percent_encode(&form, plain.text);
+    add_sent_form(patterns, (struct literal){.text = buffer_view(&form), .credential = credential});
+
+    /* In Basic, where the workload picks the user name and with it the alignment. */
+    for (size_t shift = 0; shift < 3; shift++) {
+        buffer_clear(&form);
+        struct literal basic = base64_literal(plain, shift, base64_encode, &form);
+        if (basic.text.len >= SHORTEST_BASE64)
+            add_sent_form(patterns, basic);
+    }
+
+    /* As a form encodes spaces. */
+    buffer_clear(&form);
+    for (size_t i = 0; i < plain.text.len; i++)
+        buffer_append_byte(&form, plain.text.ptr[i] == ' ' ? '+' : plain.text.ptr[i]);
+    literals_add(patterns->literals, (struct literal){.text = buffer_view(&form), .credential = credential});
+
+    size_t reach = (LONGEST_ESCAPE_BYTES * (plain.text.len + 2) / REACH_ROUNDING_BYTES + 1) * REACH_ROUNDING_BYTES;
+    patterns->reach = reach > patterns->reach ? reach : patterns->reach;
+}
+
+size_t scrub_patterns_reach(const struct scrub_patterns *patterns)
+{
+    return patterns->reach;
+}
+
+void scrub_patterns_free(struct scrub_patterns **patterns)
+{
+    if (*patterns)
+        literals_free(&(*patterns)->literals);
+    memory_free(patterns);
+}
+
+/* `part` lies at `offset` in the text that `matches` refer to. */
+static void find_decoded(const struct scrub_patterns *patterns, enum escape_kind kind, struct span part, size_t offset,
+                         struct matches *matches)
+{
+    CLEANUP(buffer_free) struct buffer decoded = {0};
+    escapes_decode(kind, part, &decoded, NULL);
+    size_t first = matches->count;
+    literals_find(patterns->literals, buffer_view(&decoded), matches);
+    if (matches->count == first)
+        return;
+
+    CLEANUP(memory_free) size_t *origins = memory_resize(NULL, part.len + 1, sizeof *origins);
+    buffer_clear(&decoded);
+    escapes_decode(kind, part, &decoded, origins);
+    for (size_t i = first; i < matches->count; i++) {
+        matches->items[i].start = offset + origins[matches->items[i].start];
+        matches->items[i].end = offset + origins[matches->items[i].end];
+    }
+}
+
+/* Decodes only the stretches that are within reach of an escape. */
+static void find_escaped(const struct scrub_patterns *patterns, enum escape_kind kind, struct span text,
+                         struct matches *matches)
+{
+    size_t reach = patterns->reach;
+    for (size_t next = escapes_find(kind, text, 0); next != SPAN_NOT_FOUND;) {
+        size_t start = next > reach ? next - reach : 0, covered;
+        do {
+            covered = next + reach / 4;
+            next = escapes_find(kind, text, covered);
+        } while (next <= covered + 2 * reach);
+        find_decoded(patterns, kind, span_skip(span_first(text, covered + reach), start), start, matches);
+    }
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    const struct match *left = a, *right = b;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+static void merge_overlaps(struct matches *matches)
+{
+    qsort(matches->items, matches->count, sizeof *matches->items, compare_starts);
+    struct match *last = matches->items;
+    for (size_t i = 1; i < matches->count; i++) {
+        if (matches->items[i].start >= last->end)
+            *++last = matches->items[i];
+        else if (matches->items[i].end > last->end)
+            last->end = matches->items[i].end;
+    }
+    matches->count = last - matches->items + 1;
+}
+
+void scrub_find(const struct scrub_patterns *patterns, struct span text, struct matches *matches)
+{
+    matches->count = 0;
+    if (text.len < literals_shortest(patterns->literals))
+        return;
+    literals_find(patterns->literals, text, matches);
+    for (enum escape_kind kind = 0; kind < ESCAPE_KINDS; kind++)
+        find_escaped(patterns, kind, text, matches);
+    if (matches->count > 1)
+        merge_overlaps(matches);
+}
+
+struct span scrub_text(const struct scrub_patterns *patterns, struct span text, struct arena *arena,
+                       struct buffer *hits)
+{
+    CLEANUP(matches_free) struct matches matches = {0};
+    scrub_find(patterns, text, &matches);
+    if (matches.count == 0)
+        return text;
+    char *masked = memcpy(arena_alloc(arena, text.len, 1), text.ptr, text.len);
+    for (size_t i = 0; i < matches.count; i++) {
+        memset(masked + matches.items[i].start, '*', matches.items[i].end - matches.items[i].start);
+        buffer_append_byte(hits, (char)matches.items[i].credential);
+    }
+    return (struct span){masked, text.len};
+}
