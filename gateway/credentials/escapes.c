@@ -48,12 +48,18 @@ static struct escape read_json(struct span text)
                                         : as_utf8(6, unit);
 }
 
+static struct escape read_rare_json(struct span text)
+{
+    return text.len > 1 && (text.ptr[1] == 'u' || text.ptr[1] == '/') ? read_json(text) : (struct escape){0};
+}
+
 static const struct {
     char mark;
     struct escape (*read)(struct span text);
-} kinds[ESCAPE_KINDS] = {
+} kinds[] = {
     [ESCAPE_PERCENT] = {'%', read_percent},
     [ESCAPE_JSON] = {'\\', read_json},
+    [ESCAPE_JSON_RARE] = {'\\', read_rare_json},
 };
 
 /* Gives the length of `text` if it has no more escapes. */

@@ -4,7 +4,12 @@
 
 #include "base/buffer.h"
 
-enum escape_kind { ESCAPE_PERCENT, ESCAPE_JSON, ESCAPE_KINDS };
+enum escape_kind {
+    ESCAPE_PERCENT,
+    ESCAPE_JSON,
+    /* Leaves escaped quotes and backslashes as they are. JSON is full of them, and few secrets hold either. */
+    ESCAPE_JSON_RARE,
+};
 
 /* The offset of the first escape at or after `from`, or SPAN_NOT_FOUND. Those such as "\n", which can only stand for a
  * control character, do not count. */

@@ -24,7 +24,7 @@ struct literals {
     size_t count, shortest;
 
     size_t gram_bytes, stride;
-    uint64_t multiplier;
+    uint64_t key;
     struct entry *entries; /* open addressing, at most half full */
     size_t entry_count;
     uint64_t filter[1 << FILTER_BITS]; /* a Bloom filter with a gram's two bits in one word */
@@ -49,8 +49,8 @@ struct literals *literals_new(void)
 {
     struct literals *literals = memory_new(sizeof *literals);
     literals->shortest = SIZE_MAX;
-    random_fill(&literals->multiplier, sizeof literals->multiplier);
-    literals->multiplier |= 1;
+    random_fill(&literals->key, sizeof literals->key);
+    literals->key |= 1;
     return literals;
 }
 
@@ -59,6 +59,12 @@ static inline uint64_t gram_at(const char *bytes, size_t gram_bytes)
     uint64_t gram = 0;
     memcpy(&gram, bytes, gram_bytes);
     return gram;
+}
+
+/* The sum keeps the commonest gram, all zeros, from having a fixed hash. */
+static inline uint64_t hash_of(uint64_t gram, uint64_t key)
+{
+    return (gram + key) * key;
 }
 
 static inline size_t filter_word(uint64_t hash)
@@ -73,7 +79,7 @@ static inline uint64_t filter_bits(uint64_t hash)
 
 static size_t first_entry(const struct literals *literals, uint64_t gram)
 {
-    return (gram * literals->multiplier >> 32) * literals->entry_count >> 32;
+    return (hash_of(gram, literals->key) >> 32) * literals->entry_count >> 32;
 }
 
 static size_t next_entry(const struct literals *literals, size_t index)
@@ -86,7 +92,7 @@ static void index_literal(struct literals *literals, size_t number)
     struct span text = literals->items[number].text;
     for (size_t i = 0; i < literals->stride; i++) {
         size_t offset = text.len - literals->gram_bytes - i;
-        uint64_t gram = gram_at(text.ptr + offset, literals->gram_bytes), hash = gram * literals->multiplier;
+        uint64_t gram = gram_at(text.ptr + offset, literals->gram_bytes), hash = hash_of(gram, literals->key);
         literals->filter[filter_word(hash)] |= filter_bits(hash);
         size_t index = first_entry(literals, gram);
         while (literals->entries[index].literal)
@@ -164,9 +170,9 @@ __attribute__((noinline)) static void check_gram(const struct literals *literals
 static inline void sample(const struct literals *literals, struct span text, size_t gram_bytes, struct matches *matches)
 {
     size_t stride = literals->stride;
-    uint64_t multiplier = literals->multiplier;
+    uint64_t key = literals->key;
     for (size_t position = 0; position <= text.len - gram_bytes; position += stride) {
-        uint64_t gram = gram_at(text.ptr + position, gram_bytes), hash = gram * multiplier;
+        uint64_t gram = gram_at(text.ptr + position, gram_bytes), hash = hash_of(gram, key);
         if (__builtin_expect(!(filter_bits(hash) & ~literals->filter[filter_word(hash)]), false))
             check_gram(literals, text, position, gram, matches);
     }

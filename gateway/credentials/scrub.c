@@ -11,11 +11,15 @@ enum {
     REACH_ROUNDING_BYTES = 256,
     /* Fewer characters of Base64 would turn up everywhere by chance. */
     SHORTEST_BASE64 = 4,
+    SAMPLE_BYTES = sizeof(uint64_t),
+    /* Any sample that is not ASCII may end a stretch of text, so within one it is enough to read a few. */
+    HOP_SAMPLES = 8,
 };
 
 struct scrub_patterns {
     struct literals *literals;
     size_t reach;
+    bool has_quote_or_backslash, has_non_ascii;
 };
 
 struct scrub_patterns *scrub_patterns_new(void)
@@ -79,6 +83,10 @@ void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, cons
         buffer_append_byte(&form, plain.text.ptr[i] == ' ' ? '+' : plain.text.ptr[i]);
     literals_add(patterns->literals, (struct literal){.text = buffer_view(&form), .credential = credential});
 
+    for (size_t i = 0; i < plain.text.len; i++) {
+        patterns->has_quote_or_backslash |= span_has_byte(SPAN("\"\\"), plain.text.ptr[i]);
+        patterns->has_non_ascii |= (uint8_t)plain.text.ptr[i] > 0x7f;
+    }
     size_t reach = (LONGEST_ESCAPE_BYTES * (plain.text.len + 2) / REACH_ROUNDING_BYTES + 1) * REACH_ROUNDING_BYTES;
     patterns->reach = reach > patterns->reach ? reach : patterns->reach;
 }
@@ -149,14 +157,52 @@ static void merge_overlaps(struct matches *matches)
     matches->count = last - matches->items + 1;
 }
 
+static void find_between(const struct scrub_patterns *patterns, struct span text, size_t start, size_t end,
+                         struct matches *matches)
+{
+    size_t first = matches->count;
+    struct span part = span_skip(span_first(text, end), start);
+    literals_find(patterns->literals, part, matches);
+    find_escaped(patterns, ESCAPE_PERCENT, part, matches);
+    find_escaped(patterns, patterns->has_quote_or_backslash ? ESCAPE_JSON : ESCAPE_JSON_RARE, part, matches);
+    for (size_t i = first; i < matches->count; i++) {
+        matches->items[i].start += start;
+        matches->items[i].end += start;
+    }
+}
+
+static bool is_ascii_at(struct span text, size_t offset)
+{
+    uint64_t sample;
+    memcpy(&sample, text.ptr + offset, sizeof sample);
+    return !(sample & UINT64_C(0x8080808080808080));
+}
+
+/* Most downloads are compressed data, which is full of bytes that look like the start of an escape. Every spelling of
+ * an ASCII secret covers one of these samples, so where none is ASCII there is nothing to search. */
+static void find_around_ascii(const struct scrub_patterns *patterns, struct span text, struct matches *matches)
+{
+    size_t stride = literals_shortest(patterns->literals) - SAMPLE_BYTES + 1, limit = text.len - SAMPLE_BYTES;
+    for (size_t position = 0; position <= limit; position += stride) {
+        if (!is_ascii_at(text, position))
+            continue;
+        size_t start = position > stride ? position - stride : 0;
+        while (position <= limit && is_ascii_at(text, position))
+            position += HOP_SAMPLES * stride;
+        find_between(patterns, text, start, position + SAMPLE_BYTES, matches);
+    }
+}
+
 void scrub_find(const struct scrub_patterns *patterns, struct span text, struct matches *matches)
 {
+    size_t shortest = literals_shortest(patterns->literals);
     matches->count = 0;
-    if (text.len < literals_shortest(patterns->literals))
+    if (text.len < shortest)
         return;
-    literals_find(patterns->literals, text, matches);
-    for (enum escape_kind kind = 0; kind < ESCAPE_KINDS; kind++)
-        find_escaped(patterns, kind, text, matches);
+    if (patterns->has_non_ascii || shortest < SAMPLE_BYTES)
+        find_between(patterns, text, 0, text.len, matches);
+    else
+        find_around_ascii(patterns, text, matches);
     if (matches->count > 1)
         merge_overlaps(matches);
 }
