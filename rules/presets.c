@@ -1,7 +1,6 @@
 #include "rules/presets.h"
 
 #include "base/encoding.h"
-#include "rules/rule.h"
 #include "rules/spelling.h"
 
 enum { PARAMETER_MAX_BYTES = 256 };
@@ -151,4 +150,16 @@ bool preset_expand(const struct preset *preset, struct span parameter, struct bu
         if (value.len || !span_contains(line, variable))
             append_line(out, line, variable, value);
     return true;
+}
+
+bool preset_load(const struct policy_use *use, struct policy **out, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer text = {0}, source = {0};
+    const struct preset *preset = NULL;
+    struct span unused;
+    buffer_printf(&source, "preset %s", use->name);
+    return preset_find(span_view_string(use->name), &preset, &unused, error) &&
+           preset_expand(preset, span_view_string(use->parameter), &text, error) &&
+           policy_load(&(struct policy_input){.path = buffer_view_string(&source), .text = buffer_view(&text)}, out,
+                       error);
 }

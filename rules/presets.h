@@ -1,8 +1,7 @@
 /* The policies that are built into the binary, from rules/presets/. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "rules/policy.h"
 
 /* The text is a policy file whose first line is a comment that sums it up. It takes a parameter by using one of the
  * variables that presets.c lists, such as $REGISTRY. */
@@ -20,6 +19,9 @@ MUST_USE bool preset_find(struct span use, const struct preset **out, struct spa
 /* Appends the preset as an ordinary policy file, with the parameter written in. */
 MUST_USE bool preset_expand(const struct preset *preset, struct span parameter, struct buffer *out,
                             struct error *error);
+
+/* Loads a preset that a policy uses as a policy of its own, tests included. */
+MUST_USE bool preset_load(const struct policy_use *use, struct policy **out, struct error *error);
 
 struct span preset_summary(const struct preset *preset);
 

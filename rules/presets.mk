@@ -5,7 +5,7 @@ PRESET_NAMES := $(sort $(basename $(notdir $(wildcard rules/presets/*.yaml))))
 $(BUILD)/lychgate $(BUILD)/everything.a: $(BUILD)/obj/preset_table.o
 
 # The folder is listed so that removing a preset counts as a change.
-$(BUILD)/preset_table.c: $(PRESET_NAMES:%=rules/presets/%.yaml) rules/presets rules/presets.mk
+$(BUILD)/preset_table.c: $(PRESET_NAMES:%=rules/presets/%.yaml) rules/presets/. rules/presets.mk
 	@mkdir -p $(@D)
 	@{ echo '#include "rules/presets.h"'; \
 	  echo 'const struct preset presets[] = {'; \

@@ -22,3 +22,5 @@ struct command {
 
 /* Writes to standard output. */
 MUST_USE bool command_print(const struct buffer *text, struct error *error);
+
+extern const struct command check_command, explain_command, presets_command;

@@ -9,6 +9,9 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
+    &check_command,
+    &explain_command,
+    &presets_command,
     NULL,
 };
 

@@ -1,0 +1,209 @@
+/* `lychgate check`: validates a policy, prints what it allows, and runs its tests. */
+
+#include <inttypes.h>
+
+#include "gateway/cli/command.h"
+#include "gateway/cli/outline.h"
+#include "rules/presets.h"
+#include "rules/question.h"
+
+enum { EXIT_TEST_FAILED = 1 };
+
+static json_t *take_string(struct buffer *text)
+{
+    json_t *string = outline_span(buffer_view(text));
+    buffer_free(text);
+    return string;
+}
+
+static json_t *describe_strings(const struct string_list *strings)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < strings->count; i++)
+        json_array_append_new(list, outline_string(strings->items[i]));
+    return list;
+}
+
+static json_t *describe_rules(const struct rule_list *rules)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < rules->count; i++)
+        json_array_append_new(list, json_pack("{s:o, s:o*}", "rule", outline_string(rules->items[i].text), "quiet",
+                                              rules->items[i].is_quiet ? json_true() : NULL));
+    return list;
+}
+
+/* A command's arguments are left out, since they may hold a secret. */
+static json_t *describe_source(const struct secret_source *source)
+{
+    const char *program = source->command.count ? source->command.items[0] : NULL;
+    return json_pack("{s:o, s:o, s:o, s:o}", "env", outline_string(source->env), "file", outline_string(source->file),
+                     "command", outline_string(program), "json", outline_string(source->json));
+}
+
+static json_t *describe_credential(const struct policy_credential *credential)
+{
+    const struct rate *rate = &credential->rate;
+    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o}", "secret", describe_source(&credential->secret),
+                     "optional", credential->is_optional, "env", outline_string(credential->env), "header",
+                     describe_strings(&credential->headers), "query", outline_string(credential->query), "always",
+                     credential->always != NULL, "rate",
+                     rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL, "scope",
+                     describe_rules(&credential->scope), "foreign", describe_rules(&credential->foreign));
+}
+
+static json_t *describe_endpoint(const union endpoint *endpoint)
+{
+    struct buffer text = {0};
+    struct address address = endpoint_address(endpoint);
+    struct host host = host_from_address(&address);
+    host_append_authority(&text, &host, endpoint_port(endpoint));
+    return take_string(&text);
+}
+
+static json_t *describe_range(const struct address_range *range)
+{
+    char text[ADDRESS_TEXT_BYTES];
+    unsigned mapped_bits = address_is_ipv4(&range->first) ? 96 : 0;
+    return json_sprintf("%s/%u", address_format(&range->first, text).ptr, range->prefix_bits - mapped_bits);
+}
+
+static json_t *describe_pin(const struct pinned_host *pin)
+{
+    char text[ADDRESS_TEXT_BYTES];
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < pin->address_count; i++)
+        json_array_append_new(addresses, outline_span(address_format(&pin->addresses[i], text)));
+    return addresses;
+}
+
+/* Without its login. */
+static json_t *describe_proxy(const char *url)
+{
+    const char *login_end = url ? strrchr(url, '@') : NULL;
+    return login_end ? json_sprintf("http://%s", login_end + 1) : outline_string(url && !url[0] ? "none" : url);
+}
+
+static json_t *describe_upstream(const struct policy_upstream *upstream)
+{
+    json_t *ca = json_array(), *dns = json_array(), *hosts = json_object(), *ranges = json_array();
+    for (size_t i = 0; i < upstream->ca_count; i++)
+        json_array_append_new(ca, outline_string(upstream->ca[i].path));
+    for (size_t i = 0; i < upstream->dns_count; i++)
+        json_array_append_new(dns, describe_endpoint(&upstream->dns[i]));
+    for (size_t i = 0; i < upstream->host_count; i++)
+        json_object_set_new(hosts, upstream->hosts[i].host.text, describe_pin(&upstream->hosts[i]));
+    for (size_t i = 0; i < upstream->private_range_count; i++)
+        json_array_append_new(ranges, describe_range(&upstream->private_ranges[i]));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "ca", ca, "dns", dns, "hosts", hosts, "private", ranges, "proxy",
+                     describe_proxy(upstream->proxy));
+}
+
+/* Variables' values are left out, since they may be secrets. */
+static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
+{
+    json_t *mounts = json_array(), *env = json_array(), *publish = json_array();
+    for (const struct policy_mount *mount = sandbox->mounts; json_array_size(mounts) < sandbox->mount_count; mount++)
+        json_array_append_new(mounts,
+                              json_pack("{s:o, s:o, s:s}", "source", outline_string(mount->source), "target",
+                                        outline_string(mount->target), "mode", policy_mount_mode_name(mount->mode)));
+    for (size_t i = 0; i < sandbox->env_count; i++)
+        json_array_append_new(env, outline_string(sandbox->env[i].name));
+    for (size_t i = 0; i < sandbox->publish_count; i++)
+        json_array_append_new(publish, json_sprintf("%u:%u", sandbox->publish[i].host_port, sandbox->publish[i].port));
+    return json_pack("{s:b, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "mounts", mounts, "env", env,
+                     "publish", publish);
+}
+
+static json_t *describe(const struct policy *policy)
+{
+    json_t *uses = json_array(), *credentials = json_object();
+    for (size_t i = 0; i < policy->use_count; i++) {
+        const struct policy_use *use = &policy->uses[i];
+        json_array_append_new(uses, use->parameter ? json_sprintf("%s=%s", use->name, use->parameter)
+                                                   : json_string(use->name));
+    }
+    for (size_t i = 0; i < policy->credential_count; i++)
+        json_object_set_new(credentials, policy->credentials[i].name, describe_credential(&policy->credentials[i]));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "use", uses, "allow", describe_rules(&policy->allow),
+                     "deny", describe_rules(&policy->deny), "credentials", credentials, "relays",
+                     describe_strings(&policy->relays), "upstream", describe_upstream(&policy->upstream), "sandbox",
+                     describe_sandbox(&policy->sandbox));
+}
+
+struct test_results {
+    size_t passed;
+    json_t *failures;
+};
+
+static bool run_tests(const struct policy *policy, struct test_results *results, struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    for (size_t i = 0; i < policy->test_count; i++) {
+        const struct policy_test *test = &policy->tests[i];
+        struct question question;
+        if (!question_parse(span_view_string(test->request), &arena, &question, error))
+            return false;
+        struct verdict verdict = question_decide(policy, &question);
+        if ((verdict.reason == REASON_NONE) == test->expects_allow)
+            results->passed++;
+        else
+            json_array_append_new(results->failures,
+                                  json_pack("{s:o, s:o, s:s, s:s, s:o}", "request", outline_string(test->request),
+                                            "place", outline_string(test->place), "expected",
+                                            test->expects_allow ? "allow" : "deny", "got",
+                                            verdict.reason ? reason_name(verdict.reason) : "allow", "rule",
+                                            outline_string(verdict.rule)));
+    }
+    return true;
+}
+
+/* Against the preset alone: a policy may rightly widen or narrow it. */
+static bool run_preset_tests(const struct policy_use *use, struct test_results *results, struct error *error)
+{
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    return preset_load(use, &policy, error) && run_tests(policy, results, error);
+}
+
+static bool check(struct options *options, int *status, struct error *error)
+{
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    if (options->operands.count && options->policy)
+        return error_set(error, "name one policy", "both --policy and \"%s\" are given", options->operands.items[0]);
+    if (options->operands.count)
+        options->policy = options->operands.items[0];
+    if (!options_load_policy(options, &policy, error))
+        return false;
+
+    json_auto_t *failures = json_array();
+    struct test_results results = {.failures = failures};
+    for (size_t i = 0; i < policy->use_count; i++)
+        if (!run_preset_tests(&policy->uses[i], &results, error))
+            return false;
+    if (!run_tests(policy, &results, error))
+        return false;
+    size_t failed = json_array_size(failures);
+    *status = failed ? EXIT_TEST_FAILED : 0;
+
+    CLEANUP(buffer_free) struct buffer text = {0};
+    json_t *answer = describe(policy);
+    if (options->wants_json || policy->test_count || results.passed)
+        json_object_set_new(answer, "tests",
+                            json_pack("{s:I, s:O}", "passed", (json_int_t)results.passed, "failed", failures));
+    outline_append(&text, answer, options->wants_json);
+    if (!options->wants_json && failed)
+        buffer_printf(&text, "%zu of %zu tests failed.\n", failed, failed + results.passed);
+    else if (!options->wants_json)
+        buffer_printf(&text, "The policy is valid%s.\n",
+                      policy->allow.count || policy->credential_count ? "" : ", and allows nothing");
+    return command_print(&text, error);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "[FILE|NAME] [FLAGS]",
+    .summary = "Validate a policy, print what it allows, and run its tests.",
+    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_JSON,
+    .max_operands = 1,
+    .run = check,
+};

@@ -1,0 +1,75 @@
+/* `lychgate explain`: gives a policy's verdict on one request, and the rule behind it. */
+
+#include "base/text.h"
+#include "gateway/cli/command.h"
+#include "gateway/cli/outline.h"
+#include "gateway/http/message.h"
+#include "rules/question.h"
+#include "rules/readings.h"
+
+enum { EXIT_DENIED = 1 };
+
+static json_t *name_credentials(const struct policy *policy, uint64_t set)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < policy->credential_count; i++)
+        if (set >> i & 1)
+            json_array_append_new(names, outline_string(policy->credentials[i].name));
+    return names;
+}
+
+/* Empty for a path that all servers read alike. */
+static json_t *list_readings(const struct rule_request *request, struct arena *arena)
+{
+    struct readings readings;
+    readings_list(http_target_path(request->target), arena, &readings);
+    json_t *paths = json_array();
+    for (size_t i = 0; readings.count > 1 && i < readings.count; i++)
+        json_array_append_new(paths, outline_span(readings.items[i].path));
+    return paths;
+}
+
+static json_t *suggest_flag(const struct rule_request *request, enum reason reason)
+{
+    CLEANUP(buffer_free) struct buffer rule = {0}, flag = {0};
+    if (reason != REASON_NOT_ALLOWED || !decide_suggest(request, &rule))
+        return json_null();
+    buffer_append_string(&flag, "--allow ");
+    text_append_shell_word(&flag, buffer_view(&rule));
+    return outline_span(buffer_view(&flag));
+}
+
+static bool explain(struct options *options, int *status, struct error *error)
+{
+    const struct string_list *words = &options->operands;
+    if (!words->count)
+        return error_set(error, "write lychgate explain [FLAGS] [METHOD] URL", "no URL to explain");
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    struct span asked =
+        arena_printf(&options->arena, "%s %s", words->items[0], words->count > 1 ? words->items[1] : "");
+    struct question question;
+    if (!question_parse(span_trim(asked), &options->arena, &question, error) ||
+        !options_load_policy(options, &policy, error))
+        return false;
+
+    struct verdict verdict = question_decide(policy, &question);
+    bool is_denied = verdict.reason != REASON_NONE;
+    *status = is_denied ? EXIT_DENIED : 0;
+    json_t *answer = json_pack(
+        "{s:s, s:s?, s:o, s:b, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow", "reason",
+        is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule), "quiet", verdict.is_quiet,
+        "credentials", name_credentials(policy, is_denied ? 0 : verdict.in_scope), "readings",
+        list_readings(&question.request, &options->arena), "flag", suggest_flag(&question.request, verdict.reason));
+    CLEANUP(buffer_free) struct buffer text = {0};
+    outline_append(&text, answer, options->wants_json);
+    return command_print(&text, error);
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .usage = "[FLAGS] [METHOD] URL",
+    .summary = "Give the verdict on a request and the rule behind it; exit 0 for allow, 1 for deny.",
+    .groups = OPTIONS_POLICY | OPTIONS_JSON,
+    .max_operands = 2,
+    .run = explain,
+};

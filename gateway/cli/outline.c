@@ -1,0 +1,79 @@
+#include "gateway/cli/outline.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+json_t *outline_span(struct span text)
+{
+    CLEANUP(buffer_free) struct buffer printable = {0};
+    text_append_printable(&printable, text);
+    return memory_require(json_string(buffer_view_string(&printable)));
+}
+
+json_t *outline_string(const char *text)
+{
+    return text ? outline_span(span_view_string(text)) : json_null();
+}
+
+static bool says_nothing(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member)
+        if (!says_nothing(member))
+            return false;
+    return !json_is_string(value) && !json_is_integer(value) && !json_is_true(value) && !json_array_size(value);
+}
+
+/* An object on one line is its first value, and the rest in brackets. */
+static void append_inline(struct buffer *out, json_t *value)
+{
+    if (json_is_integer(value))
+        buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (!json_is_object(value))
+        buffer_append_string(out, json_is_string(value) ? json_string_value(value) : "yes");
+    const char *key;
+    json_t *member;
+    size_t shown = 0;
+    json_object_foreach (value, key, member) {
+        if (says_nothing(member))
+            continue;
+        if (shown++)
+            buffer_printf(out, "%s%s%s", shown == 2 ? "  (" : ", ", key, json_is_true(member) ? "" : ": ");
+        if (!json_is_true(member))
+            append_inline(out, member);
+    }
+    buffer_append_string(out, shown > 1 ? ")" : "");
+}
+
+static void append_members(struct buffer *out, json_t *object, int indent)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        if (says_nothing(value))
+            continue;
+        buffer_printf(out, "%*s%s:", indent, "", key);
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            buffer_printf(out, "\n%*s  - ", indent, "");
+            append_inline(out, json_array_get(value, i));
+        }
+        if (!json_is_array(value) && !json_is_object(value)) {
+            buffer_append_byte(out, ' ');
+            append_inline(out, value);
+        }
+        buffer_append_byte(out, '\n');
+        if (json_is_object(value))
+            append_members(out, value, indent + 2);
+    }
+}
+
+void outline_append(struct buffer *out, json_t *answer, bool as_json)
+{
+    CLEANUP(memory_free) char *json = as_json ? memory_require(json_dumps(answer, JSON_COMPACT)) : NULL;
+    if (json)
+        buffer_printf(out, "%s\n", json);
+    else
+        append_members(out, memory_require(answer), 0);
+    json_decref(answer);
+}
