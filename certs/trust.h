@@ -6,11 +6,8 @@
 #include "base/error.h"
 #include "base/sandbox_link.h"
 
-/* Where `trust_files` puts the bundle that the variables name. */
-#define TRUST_BUNDLE_PATH "/etc/ssl/certs/ca-certificates.crt"
-
-/* NAME=value for each trust variable, for a PEM bundle at `bundle_path`. They do not depend on the CA. */
-struct sandbox_strings trust_variables(const char *bundle_path, struct arena *arena);
+/* NAME=value for each. They do not depend on the CA, and the user's own settings should override them. */
+struct sandbox_strings trust_variables(void);
 
 struct trust_input {
     struct span ca_pem;
@@ -18,7 +15,6 @@ struct trust_input {
      * and `extra_pem` are then trusted too. Otherwise they would only slow each client's start. */
     bool meets_real_servers;
     struct span extra_pem;
-    const struct sandbox_spec *spec; /* tells the home, and where the workload will find its programs */
 };
 
 /* The result lives in `arena`. */

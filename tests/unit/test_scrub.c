@@ -100,7 +100,7 @@ static void a_clean_sized_body_passes_whole_and_in_place(UNUSED void **state)
     const struct span body = repeated(&rig, 'a', 1024);
     rig.head = (struct http_head){.status = 200, .body = HTTP_BODY_SIZED, .body_bytes = body.len};
     struct span input = body;
-    struct filter_output output;
+    struct filter_output output = {0};
     assert_true(rig_start(&rig) && response_filter_step(rig.filter, &input, &output, &rig.error));
     assert_ptr_equal(output.second.ptr, body.ptr);
     assert_int_equal(output.second.len, body.len);
