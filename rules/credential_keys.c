@@ -95,6 +95,8 @@ static bool add_header(struct loader *loader, const struct node *value, void *fi
         if (span_equal_nocase(span_trim(value->text), span_view_string(reserved_headers[i])))
             return loader_fail(loader, value, "name the header in which the service expects its key",
                                "%s cannot carry a credential", reserved_headers[i]);
+    if (span_ends_with(span_trim(value->text), SPAN(".")))
+        return loader_fail(loader, value, "remove the dot", "a header's name does not end with a dot");
     return parse_word(loader, value, ARENA_PUSH(loader->arena, headers->items, headers->count));
 }
 
@@ -176,7 +178,7 @@ static bool set_kind(struct loader *loader, const struct node *map, struct polic
 static bool parse_credential(struct loader *loader, const struct node *name_node, const struct node *map)
 {
     struct policy *policy = loader->policy;
-    const char *name = NULL;
+    const char *name = "";
     if (!parse_word(loader, name_node, &name))
         return false;
     size_t index = 0;

@@ -27,7 +27,7 @@ struct verdict {
     uint64_t foreign_exempt; /* whose `foreign:` covers the request */
 };
 
-/* CONNECT and TRACE are never allowed. Allocates only for a path that servers may read in several ways. */
+/* CONNECT and TRACE are never allowed. A plain path allocates nothing, unless it fits a segment with two stars. */
 MUST_USE struct verdict decide_request(const struct policy *policy, const struct rule_request *request);
 
 enum treatment {

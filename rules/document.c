@@ -8,6 +8,8 @@
 /* What a node counts for besides its text, so that many empty ones reach the limit too. */
 enum { NODE_COST_BYTES = 32 };
 
+#define NO_BREAK_SPACE SPAN("\xc2\xa0")
+
 static const char quote_fix[] = "put quotes around a value that starts with *, as in \"*.example.com\"";
 
 struct reader {
@@ -72,6 +74,11 @@ static bool explain_syntax_error(const struct reader *reader)
     struct span line = line_at(reader->text, parser->problem_mark.line);
     if (span_starts_with(span_skip(line, parser->problem_mark.column), SPAN("\t")))
         error_set(reader->error, "indent with spaces", "YAML does not allow a tab here");
+    else if (span_starts_with(line, SPAN("```")))
+        error_set(reader->error, "remove the line", "a Markdown fence is not YAML");
+    else if (span_contains(line, NO_BREAK_SPACE) ||
+             span_contains(line_at(reader->text, parser->context_mark.line), NO_BREAK_SPACE))
+        error_set(reader->error, "type a plain space in its place", "YAML does not take a no-break space for a space");
     else if (context[0])
         error_set(reader->error, "check the indentation, and put quotes around a value that has any of [ ] { } , : #",
                   "%s %s that starts on line %zu", problem, context, parser->context_mark.line + 1);

@@ -7,15 +7,10 @@ struct glob_shape {
     struct glob_shape *next;
 };
 
-/* The patterns with one prefix and suffix, which differ in what stands between their stars. */
+/* The patterns with one prefix and suffix. Those with more stars go on below it, by each piece between two stars. */
 struct glob {
-    struct span middle;
-    struct path_node node;
-    struct glob *next;
-};
-
-struct glob_list {
-    struct glob *first;
+    struct glob_shape *piece_shapes; /* a piece's length is its `prefix_bytes` */
+    struct path_node node;           /* what follows the patterns that have no more pieces */
 };
 
 static struct span ends_of(struct span segment, const struct glob_shape *shape, char room[static TREE_MAX_LABEL_BYTES])
@@ -38,29 +33,29 @@ static struct span take_segment(struct span *rest)
     return segment;
 }
 
-static struct glob_shape *add_shape(struct tree *tree, struct path_node *node, struct span segment)
+static struct glob_shape *add_shape(struct tree *tree, struct glob_shape **shapes, size_t prefix_bytes,
+                                    size_t suffix_bytes)
 {
-    struct glob_shape wanted = {.prefix_bytes = span_find_byte(segment, '*'), .next = node->shapes};
-    while (segment.ptr[segment.len - 1 - wanted.suffix_bytes] != '*')
-        wanted.suffix_bytes++;
-    for (struct glob_shape *shape = node->shapes; shape; shape = shape->next)
-        if (shape->prefix_bytes == wanted.prefix_bytes && shape->suffix_bytes == wanted.suffix_bytes)
-            return shape;
-    node->shapes = arena_alloc(&tree->arena, 1, sizeof wanted);
-    *node->shapes = wanted;
-    return node->shapes;
+    while (*shapes && ((*shapes)->prefix_bytes != prefix_bytes || (*shapes)->suffix_bytes != suffix_bytes))
+        shapes = &(*shapes)->next;
+    if (!*shapes) {
+        *shapes = arena_alloc(&tree->arena, 1, sizeof **shapes);
+        **shapes = (struct glob_shape){prefix_bytes, suffix_bytes, NULL};
+    }
+    return *shapes;
 }
 
 static struct path_node *add_glob(struct tree *tree, struct path_node *node, struct span segment)
 {
     char room[TREE_MAX_LABEL_BYTES];
-    const struct glob_shape *shape = add_shape(tree, node, segment);
-    struct glob_list *list = tree_grow(tree, shape, ends_of(segment, shape, room), sizeof *list);
-    struct glob *glob = tree_grow(tree, list, middle_of(segment, shape), sizeof *glob);
-    if (!glob->middle.len) {
-        *glob = (struct glob){.middle = arena_copy(&tree->arena, middle_of(segment, shape)), .next = list->first};
-        list->first = glob;
-    }
+    size_t suffix_bytes = 0;
+    while (segment.ptr[segment.len - 1 - suffix_bytes] != '*')
+        suffix_bytes++;
+    const struct glob_shape *shape = add_shape(tree, &node->shapes, span_find_byte(segment, '*'), suffix_bytes);
+    struct glob *glob = tree_grow(tree, shape, ends_of(segment, shape, room), sizeof *glob);
+    for (struct span piece, pieces = middle_of(segment, shape); span_next(&pieces, '*', &piece);)
+        if (piece.len)
+            glob = tree_grow(tree, add_shape(tree, &glob->piece_shapes, piece.len, 0), piece, sizeof *glob);
     return &glob->node;
 }
 
@@ -96,27 +91,29 @@ void path_trie_add(struct tree *tree, struct path_node *root, struct span patter
     *node->entries = entry;
 }
 
-/* `pattern` starts and ends with a star, so the first place where each piece fits is as good as any. */
-static bool middle_matches(struct span pattern, struct span text)
-{
-    for (struct span piece; span_next(&pattern, '*', &piece);) {
-        size_t at = piece.len ? span_find(text, piece) : 0;
-        if (at == SPAN_NOT_FOUND)
-            return false;
-        text = span_skip(text, at + piece.len);
-    }
-    return true;
-}
-
 static void search_from(const struct path_search *search, const struct path_node *node, struct span rest);
 
-static const struct glob *find_globs(const struct tree *tree, const struct glob_shape *shape, struct span segment)
+/* The first place where a piece fits is as good as any, so later ones are passed over. */
+static void search_glob(const struct path_search *search, const struct glob *glob, struct span middle, struct span rest)
+{
+    CLEANUP(map_free) struct map pieces_met = {0};
+    search_from(search, &glob->node, rest);
+    for (const struct glob_shape *shape = glob->piece_shapes; shape; shape = shape->next)
+        for (struct span text = middle; text.len >= shape->prefix_bytes; text = span_skip(text, 1)) {
+            struct span piece = span_first(text, shape->prefix_bytes);
+            struct glob *next = tree_find(search->tree, shape, piece);
+            if (!next || map_get(&pieces_met, piece))
+                continue;
+            map_put(&pieces_met, piece, next);
+            search_glob(search, next, span_skip(text, piece.len), rest);
+        }
+}
+
+static const struct glob *find_glob(const struct tree *tree, const struct glob_shape *shape, struct span segment)
 {
     char room[TREE_MAX_LABEL_BYTES];
-    if (shape->prefix_bytes + shape->suffix_bytes > segment.len)
-        return NULL;
-    const struct glob_list *list = tree_find(tree, shape, ends_of(segment, shape, room));
-    return list ? list->first : NULL;
+    bool fits = shape->prefix_bytes + shape->suffix_bytes <= segment.len;
+    return fits ? tree_find(tree, shape, ends_of(segment, shape, room)) : NULL;
 }
 
 static void search_children(const struct path_search *search, const struct path_node *node, struct span rest)
@@ -127,10 +124,11 @@ static void search_children(const struct path_search *search, const struct path_
         search_from(search, literal, rest);
     if (!segment.len && !search->star_matches_nothing)
         return;
-    for (const struct glob_shape *shape = node->shapes; shape; shape = shape->next)
-        for (const struct glob *glob = find_globs(search->tree, shape, segment); glob; glob = glob->next)
-            if (middle_matches(glob->middle, middle_of(segment, shape)))
-                search_from(search, &glob->node, rest);
+    for (const struct glob_shape *shape = node->shapes; shape; shape = shape->next) {
+        const struct glob *glob = find_glob(search->tree, shape, segment);
+        if (glob)
+            search_glob(search, glob, middle_of(segment, shape), rest);
+    }
 }
 
 static void report(const struct path_search *search, const struct path_node *node)

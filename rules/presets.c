@@ -155,7 +155,7 @@ bool preset_expand(const struct preset *preset, struct span parameter, struct bu
 bool preset_load(const struct policy_use *use, struct policy **out, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer text = {0}, source = {0};
-    const struct preset *preset = NULL;
+    const struct preset *preset = presets;
     struct span unused;
     buffer_printf(&source, "preset %s", use->name);
     return preset_find(span_view_string(use->name), &preset, &unused, error) &&

@@ -176,7 +176,7 @@ static bool parse_name(struct span text, struct arena *arena, struct rule *rule,
     if (method_from_name(text) != METHOD_OTHER)
         return error_set(error, "between [ and ], put quotes around a rule that has a comma", "a method with no host");
 
-    struct host host;
+    struct host host = {0};
     if (!rule_parse_authority(text, &host, &rule->port, error))
         return false;
     if (is_wildcard && host.is_address)
@@ -226,8 +226,8 @@ static bool check_path(struct span path, struct error *error)
         if (path.ptr[i] < ' ' || path.ptr[i] == 0x7f)
             return error_set(error, grammar_fix, "a path cannot hold a control character");
     }
-    struct span tail = span_skip(path, span_find(path, SPAN("**")));
-    if (tail.len && (tail.ptr[-1] != '/' || (tail.len > 2 && tail.ptr[2] != '/')))
+    struct span head = span_first(path, span_find(path, SPAN("**"))), tail = span_skip(path, head.len);
+    if (tail.len && (!span_ends_with(head, SPAN("/")) || (tail.len > 2 && tail.ptr[2] != '/')))
         return error_set(error, "write /docs/** for /docs and all below it", "** must be a whole segment");
     if (span_contains(span_skip(tail, 2), SPAN("**")))
         return error_set(error, "use * for each single segment", "a path can have only one **");

@@ -128,7 +128,8 @@ static void make_path(unsigned *seed, bool is_rule, struct parts *parts)
     static const char *const plain[] = {"/a", "/a", "/b", "/A", "/ab", "/aba"};
     static const char *const odd[] = {"/",    "/.",    "/..",  "/%2E%2E", "/%252E.", "/a%2Fb",
                                       "/%61", "/..;x", "/a;b", "/a\\b",   "/..%5Ca", "/%3Ba"};
-    static const char *const wild[] = {"/*", "/*", "/a*", "/*a", "/a*b*", "/*b*", "/**", "/**", "/**"};
+    static const char *const wild[] = {"/*",     "/*",    "/a*", "/*a", "/a*b*", "/*b*",
+                                       "/*a*a*", "/*ab*", "/**", "/**", "/**"};
     size_t length = 0;
     for (int count = rand_r(seed) % 3 + !is_rule; count; count--) {
         int kind = rand_r(seed) % 6;
