@@ -39,6 +39,15 @@ void http_fields_set(struct http_fields *fields, struct arena *arena, struct spa
     remove_from(fields, field - fields->items + 1, name);
 }
 
+struct http_fields http_fields_copy(const struct http_fields *fields, struct arena *arena)
+{
+    struct http_fields copy = {0};
+    for (size_t i = 0; i < fields->count; i++)
+        http_fields_add(&copy, arena, arena_copy(arena, fields->items[i].name),
+                        arena_copy(arena, fields->items[i].value));
+    return copy;
+}
+
 void http_fields_remove(struct http_fields *fields, struct span name)
 {
     remove_from(fields, 0, name);

@@ -34,9 +34,10 @@ struct http_head {
     /* Of a response. */
     unsigned status;
     struct span phrase;
+    bool ends_with_connection; /* a streamed body that has no framing of its own */
 
     struct http_fields fields;
-    struct span upgrade; /* the protocol asked for, or switched to */
+    struct span upgrade; /* the protocol asked for (only ever WebSocket), or switched to */
     enum http_body body;
     uint64_t body_bytes;
 };
@@ -52,6 +53,9 @@ void http_fields_add(struct http_fields *fields, struct arena *arena, struct spa
 
 /* Leaves one field of that name, in the place of the first if there was one. */
 void http_fields_set(struct http_fields *fields, struct arena *arena, struct span name, struct span value);
+
+/* Copies the text too. */
+struct http_fields http_fields_copy(const struct http_fields *fields, struct arena *arena);
 
 void http_fields_remove(struct http_fields *fields, struct span name);
 
