@@ -1,0 +1,42 @@
+/* What all the streams of one event loop share. */
+#pragma once
+
+#include <event2/event.h>
+#include <openssl/bio.h>
+
+#include "base/buffer.h"
+
+enum { LOOP_READ_BYTES = 256 * 1024, TLS_RECORD_BYTES = 16 * 1024 };
+
+struct loop {
+    struct event_base *events;
+
+    /* If set, runs before any byte or packet leaves. It does not return if nothing may. */
+    void (*before_output)(void *context);
+    void *context;
+
+    /* Work space that holds nothing between callbacks, so that an idle connection needs no buffer of its own. */
+    struct buffer received, decrypted, formatted;
+
+    /* Large reads and large HTTP/2 windows are fast, and are rationed by these counts to bound memory. */
+    size_t blocked_streams, wide_windows;
+
+    BIO_METHOD *tls_transport;
+};
+
+static inline void loop_before_output(struct loop *loop)
+{
+    if (loop->before_output)
+        loop->before_output(loop->context);
+}
+
+/* An event with no descriptor, for `loop_run_soon` and `loop_run_after`. */
+struct event *loop_timer_new(struct loop *loop, event_callback_fn callback, void *context);
+
+/* Runs the event in this turn of the loop, after the callbacks that are due already. */
+void loop_run_soon(struct event *event);
+
+void loop_run_after(struct event *event, uint64_t delay_ms);
+
+/* Accepts NULL, and leaves NULL. */
+void loop_event_free(struct event **event);

@@ -1,0 +1,68 @@
+/* A TCP connection, with or without TLS, as buffered bytes in both directions.
+ *
+ * Writes go out at the end of the loop's turn, without waiting for the poller. No call here runs a listener's
+ * callback: those come only from the loop, and may make any call here, closing the stream included. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/error.h"
+#include "gateway/net/loop.h"
+
+/* How a direction ended, or is to end. */
+enum ending {
+    ENDING_CLEAN,   /* FIN, after close_notify if there is TLS */
+    ENDING_RAGGED,  /* FIN without close_notify: the peer cannot tell whether it has everything */
+    ENDING_RESET,   /* RST, or any other failure */
+    ENDING_TIMEOUT, /* nothing moved for too long; sent as a reset */
+};
+
+struct stream_listener {
+    /* Returns how many bytes it took. The rest is offered again with the next ones, or on `stream_resume`. */
+    size_t (*input)(void *owner, struct span bytes);
+
+    /* No more input will come. Waits for a paused stream to resume, unless there is nothing left to offer. After a
+     * clean or ragged end the stream can still write, and if that fails this is called once more. */
+    void (*ended)(void *owner, enum ending ending, const struct error *error);
+
+    /* Optional. A stream that was full has sent everything. */
+    void (*drained)(void *owner);
+
+    /* Optional. The TLS handshake is over. Input that came with it follows. */
+    void (*secured)(void *owner);
+};
+
+enum { STREAM_IDLE_LIMIT_MS = 60 * 60 * 1000 };
+
+struct stream;
+
+/* Takes a connected, non-blocking socket. */
+struct stream *stream_new(struct loop *loop, int fd, const struct stream_listener *listener, void *owner);
+
+/* Hands the stream to a new owner, who is offered the input that is left, and resets the idle limit. */
+void stream_listen(struct stream *stream, const struct stream_listener *listener, void *owner);
+
+/* Takes `ssl`. The input that has not been taken is the start of the handshake. Write nothing until `secured`. */
+void stream_start_tls(struct stream *stream, SSL *ssl);
+
+/* NULL without TLS. */
+SSL *stream_ssl(const struct stream *stream);
+
+struct loop *stream_loop(const struct stream *stream);
+
+/* Always takes the bytes. A writer that finds the stream full should stop until `drained`. */
+void stream_write(struct stream *stream, struct span bytes);
+bool stream_is_full(const struct stream *stream);
+
+/* Ends the output cleanly once all is sent, and goes on reading. */
+void stream_end_output(struct stream *stream);
+
+/* A paused stream offers no input. Resuming makes the offer even if there are no bytes, and tells of an end again. */
+void stream_pause(struct stream *stream);
+void stream_resume(struct stream *stream);
+
+void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms);
+
+/* Gives the stream up. Unless it is reset, it lives on to send what was written and to see the peer off, since closing
+ * a socket with unread input would destroy the peer's. Accepts NULL, and leaves NULL. */
+void stream_close(struct stream **stream, enum ending ending);

@@ -1,0 +1,20 @@
+/* How lychgate speaks TLS, as a client and as a server. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/host.h"
+
+/* Takes `roots`. */
+SSL_CTX *tls_client_context_new(X509_STORE *roots);
+
+/* The handshake fails unless the server proves to be `host`. See `dial_start` for `session`. */
+SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2, SSL_SESSION **session);
+
+SSL_CTX *tls_server_context_new(void);
+
+/* NULL if the certificate or its key cannot be used. */
+MUST_USE SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key);
+
+/* Whether the handshake agreed on HTTP/2. `ssl` may be NULL. */
+bool tls_chose_http2(const SSL *ssl);
