@@ -1,5 +1,20 @@
 #include "gateway/http/message.h"
 
+static char fold(char byte)
+{
+    return ascii_is_letter(byte) || ascii_is_digit(byte) ? ascii_lower(byte) : '_';
+}
+
+bool http_names_alike(struct span a, struct span b)
+{
+    if (a.len != b.len)
+        return false;
+    for (size_t i = 0; i < a.len; i++)
+        if (fold(a.ptr[i]) != fold(b.ptr[i]))
+            return false;
+    return true;
+}
+
 struct http_field *http_fields_find(const struct http_fields *fields, struct span name)
 {
     for (size_t i = 0; i < fields->count; i++)

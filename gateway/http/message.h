@@ -42,6 +42,9 @@ struct http_head {
     uint64_t body_bytes;
 };
 
+/* Whether a server might take the two for one name. CGI and its heirs tell neither case nor punctuation apart. */
+bool http_names_alike(struct span a, struct span b);
+
 /* Names are compared without regard to case. Returns the first match, or NULL. */
 struct http_field *http_fields_find(const struct http_fields *fields, struct span name);
 

@@ -89,10 +89,9 @@ SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key)
 {
     SSL *ssl = memory_require(SSL_new(context));
     SSL_set_accept_state(ssl);
-    if (certificate && SSL_use_cert_and_key(ssl, certificate, key, NULL, 1) == 1)
-        return ssl;
-    SSL_free(ssl);
-    return NULL;
+    if (certificate)
+        SSL_use_cert_and_key(ssl, certificate, key, NULL, 1);
+    return ssl;
 }
 
 bool tls_chose_http2(const SSL *ssl)

@@ -13,8 +13,8 @@ SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2
 
 SSL_CTX *tls_server_context_new(void);
 
-/* NULL if the certificate or its key cannot be used. */
-MUST_USE SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key);
+/* With no certificate, or one that cannot be used, the handshake fails. */
+SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key);
 
 /* Whether the handshake agreed on HTTP/2. `ssl` may be NULL. */
 bool tls_chose_http2(const SSL *ssl);

@@ -1,0 +1,214 @@
+#include "gateway/proxy/client.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "gateway/http/http1_reader.h"
+#include "gateway/net/connection.h"
+#include "gateway/net/tls_context.h"
+#include "gateway/proxy/dns.h"
+#include "gateway/proxy/exchange.h"
+#include "gateway/proxy/hello.h"
+#include "gateway/proxy/tunnel.h"
+
+/* A denied connection is kept only to tell an HTTP client why. Any other client is waiting for the server to speak. */
+enum { DENIED_SILENCE_MS = 250 };
+
+struct arrival {
+    struct client client;
+    struct stream *stream; /* until it is handed on */
+    enum treatment treatment;
+    struct verdict verdict;
+};
+
+static bool is_local(const struct host *host)
+{
+    return host_is_localhost(host) || (host->is_address && address_is_loopback(&host->address));
+}
+
+bool client_agrees(const struct client *client, const struct host *name)
+{
+    return host_equal(name, &client->host) || (is_local(name) && is_local(&client->host));
+}
+
+static bool has_other_name(const struct client *client)
+{
+    return client->server_name.len && !client_agrees(client, &client->server_name);
+}
+
+static struct span suggest_rule(const struct client *client, enum scheme scheme, struct buffer *out)
+{
+    struct rule_request whole_host = {.scheme = scheme, .host = &client->host, .port = client->port};
+    return decide_suggest(&whole_host, out) ? buffer_view(out) : SPAN("");
+}
+
+/* `fault` is a reason that comes before the rules', or none. */
+static uint64_t record(struct arrival *arrival, enum scheme scheme, enum reason fault, const char *detail)
+{
+    struct client *client = &arrival->client;
+    CLEANUP(buffer_free) struct buffer rule = {0};
+    enum reason reason = fault ? fault : arrival->verdict.reason;
+    struct attempt attempt = {
+        .event = "connect",
+        .reason = reason,
+        .protocol = "tcp",
+        .host = host_view(&client->host),
+        .port = client->port,
+        .rule = fault ? NULL : arrival->verdict.rule,
+        .claimed = fault == REASON_NAME_MISMATCH ? host_view(&client->server_name) : SPAN(""),
+        .detail = span_view_string(detail),
+        .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, scheme, &rule) : SPAN(""),
+        .is_quiet = !fault && arrival->verdict.is_quiet,
+    };
+    return journal_attempt(&client->proxy->journal, &attempt);
+}
+
+static void open_account(struct arrival *arrival, enum scheme scheme, enum reason fault)
+{
+    journal_open(&arrival->client.proxy->journal, &arrival->client.account, record(arrival, scheme, fault, NULL), NULL);
+}
+
+static void dismiss(struct arrival *arrival, enum ending ending)
+{
+    stream_close(&arrival->stream, ending);
+    free(arrival);
+}
+
+static void refuse(struct arrival *arrival, enum reason fault, const char *detail)
+{
+    record(arrival, SCHEME_TCP, fault, detail);
+    dismiss(arrival, ENDING_RESET);
+}
+
+static void relay(struct arrival *arrival)
+{
+    const struct client *client = &arrival->client;
+    struct destination destination = {client->host, client->port, DIAL_BYTES,
+                                      decide_is_spelled(client->proxy->policy, &client->host)};
+    tunnel_dial(client->proxy, arrival->stream, &destination, record(arrival, SCHEME_TCP, REASON_NONE, NULL));
+    free(arrival);
+}
+
+static void on_request(void *owner, struct leg *leg)
+{
+    exchange_start(&((struct arrival *)owner)->client, leg);
+}
+
+static void on_closed(void *owner, const struct error *error)
+{
+    struct arrival *arrival = owner;
+    journal_close(&arrival->client.proxy->journal, &arrival->client.account, error ? error->cause : NULL);
+    free(arrival);
+}
+
+static const struct connection_listener connection_listener = {.request = on_request, .closed = on_closed};
+
+static void serve_http(struct arrival *arrival, bool is_http2)
+{
+    (is_http2 ? http2_connection_new : http1_connection_new)(arrival->stream, &connection_listener, arrival);
+    arrival->stream = NULL;
+}
+
+static void on_secured(void *owner)
+{
+    struct arrival *arrival = owner;
+    serve_http(arrival, tls_chose_http2(stream_ssl(arrival->stream)));
+}
+
+static void greet_tls(struct arrival *arrival, struct span bytes)
+{
+    struct client *client = &arrival->client;
+    stream_set_idle_limit(arrival->stream, STREAM_IDLE_LIMIT_MS);
+    enum hello_status status = hello_read(bytes, &client->server_name);
+    if (status == HELLO_MORE)
+        return;
+    if (status == HELLO_MALFORMED) {
+        refuse(arrival, REASON_MALFORMED, "the TLS hello, or the name in it, is not valid");
+    } else if (arrival->treatment == TREATMENT_PASSTHROUGH) {
+        if (has_other_name(client) || (status == HELLO_UNNAMED && !client->host.is_address))
+            refuse(arrival, REASON_NAME_MISMATCH, "the TLS hello does not name the host that was looked up");
+        else
+            relay(arrival);
+    } else {
+        /* The certificate is for the name that the client expects, so that it gets to read even a refusal. */
+        struct authority *authority = client->proxy->authority;
+        X509 *leaf =
+            authority_leaf(authority, status == HELLO_NAMED ? &client->server_name : &client->host, clock_wall_us());
+        client->is_tls = true;
+        open_account(arrival, SCHEME_HTTPS, has_other_name(client) ? REASON_NAME_MISMATCH : REASON_NONE);
+        stream_start_tls(arrival->stream,
+                         tls_server_new(client->proxy->tls_server, leaf, authority_leaf_key(authority)));
+    }
+}
+
+static void greet_plain(struct arrival *arrival, struct span bytes)
+{
+    enum http1_likeness likeness = http1_sniff(bytes);
+    if (likeness == HTTP1_LIKE) {
+        bool is_passthrough = arrival->treatment == TREATMENT_PASSTHROUGH;
+        open_account(arrival, SCHEME_HTTP, is_passthrough ? REASON_MALFORMED : REASON_NONE);
+        serve_http(arrival, span_starts_with(bytes, SPAN("PRI ")));
+    } else if (likeness == HTTP1_UNLIKE) {
+        refuse(arrival, arrival->verdict.reason ? REASON_NONE : REASON_MALFORMED, "it speaks neither TLS nor HTTP");
+    }
+}
+
+/* Takes no bytes: whatever serves the connection reads them from the start. */
+static size_t on_input(void *owner, struct span bytes)
+{
+    if (bytes.len)
+        (hello_sniff(bytes) ? greet_tls : greet_plain)(owner, bytes);
+    return 0;
+}
+
+/* A client with roots of its own breaks off the handshake, and says little about why. */
+static void record_failed_handshake(struct arrival *arrival, const struct error *error)
+{
+    struct client *client = &arrival->client;
+    struct buffer *record = journal_begin_close(&client->proxy->journal, &client->account, error->cause);
+    if (!arrival->verdict.reason && !has_other_name(client)) {
+        CLEANUP(buffer_free) struct buffer rule = {0};
+        emit_span(record, "host", host_view(&client->host));
+        emit_span(record, "suggest", suggest_rule(client, SCHEME_PASSTHROUGH, &rule));
+    }
+    journal_end(&client->proxy->journal);
+}
+
+static void on_ended(void *owner, enum ending ending, const struct error *error)
+{
+    struct arrival *arrival = owner;
+    if (arrival->client.is_tls) {
+        record_failed_handshake(arrival, error);
+    } else {
+        open_account(arrival, SCHEME_TCP, REASON_NONE);
+        journal_close(&arrival->client.proxy->journal, &arrival->client.account, NULL);
+    }
+    dismiss(arrival, arrival->verdict.reason ? ENDING_RESET : ending);
+}
+
+static const struct stream_listener stream_listener = {.input = on_input, .ended = on_ended, .secured = on_secured};
+
+void client_accept(void *context, int fd)
+{
+    struct proxy *proxy = context;
+    union endpoint local = {0};
+    getsockname(fd, &local.any, &(socklen_t){sizeof local});
+    struct address address = endpoint_address(&local);
+    struct client client = {.proxy = proxy, .host = names_find(proxy->names, &address), .port = endpoint_port(&local)};
+    if (address_is_loopback(&address))
+        client.host = (struct host){.text = "localhost", .len = strlen("localhost")};
+
+    struct verdict verdict;
+    enum treatment treatment = decide_connection(proxy->policy, &client.host, client.port, &verdict);
+    if (treatment == TREATMENT_DENY && client.port == DNS_PORT) {
+        dns_serve_connection(proxy, fd);
+        return;
+    }
+    struct arrival *arrival = memory_new(sizeof *arrival);
+    *arrival = (struct arrival){client, stream_new(&proxy->loop, fd, &stream_listener, arrival), treatment, verdict};
+    if (treatment == TREATMENT_TCP)
+        relay(arrival);
+    else if (treatment == TREATMENT_DENY)
+        stream_set_idle_limit(arrival->stream, DENIED_SILENCE_MS);
+}

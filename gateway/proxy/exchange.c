@@ -1,0 +1,221 @@
+#include "gateway/proxy/exchange.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "gateway/net/fetch.h"
+#include "gateway/proxy/refusal.h"
+#include "gateway/proxy/reply.h"
+
+struct exchange {
+    struct proxy *proxy;
+    struct client *client; /* outlives the exchange until its response has begun */
+    struct leg *inside, *outside;
+    struct http_head *request;
+    struct judgement judgement;
+    struct account account;
+    struct reply reply;
+    bool has_whole_request;
+};
+
+static void finish(struct exchange *exchange, enum ending cut, const char *error)
+{
+    reply_free(&exchange->reply);
+    journal_close(&exchange->proxy->journal, &exchange->account, error);
+    leg_close(&exchange->outside, ENDING_RESET);
+    leg_close(&exchange->inside, cut);
+    free(exchange);
+}
+
+static void refuse(struct exchange *exchange, bool is_timeout)
+{
+    const struct judgement *judgement = &exchange->judgement;
+    struct refusal refusal = refusal_make(judgement, is_timeout, exchange->request, &exchange->inside->arena);
+    leg_send_head(exchange->inside, &refusal.head);
+    leg_send_data(exchange->inside, refusal.body);
+    leg_send_end(exchange->inside, NULL);
+    exchange->account.status = refusal.head.status;
+    finish(exchange, ENDING_CLEAN, judgement->attempt.detail.ptr);
+}
+
+/* Ends an exchange that went wrong: with a response if there is still time for one, else by cutting it. */
+static void fail(struct exchange *exchange, enum reason reason, enum ending ending, const struct error *error)
+{
+    struct attempt *attempt = &exchange->judgement.attempt;
+    attempt->reason = reason;
+    attempt->detail = span_view_string(error->cause);
+    attempt->of = exchange->account.is_open ? &exchange->account : NULL;
+    exchange->judgement.fix = error->fix;
+    if (exchange->reply.has_begun) {
+        finish(exchange, ending, exchange->reply.has_ended ? NULL : error->cause);
+        return;
+    }
+    if (reason < REASON_UPSTREAM_ERROR)
+        journal_attempt(&exchange->proxy->journal, attempt);
+    refuse(exchange, ending == ENDING_TIMEOUT);
+}
+
+/* A server that has refused a request wants no more of it. One that has accepted it may still be reading. */
+static void finish_if_done(struct exchange *exchange)
+{
+    bool awaits_request = !exchange->has_whole_request && exchange->account.status < 300 &&
+                          (!exchange->request->upgrade.len || exchange->account.status == 101);
+    if (exchange->reply.has_ended && !awaits_request)
+        finish(exchange, ENDING_CLEAN, NULL);
+}
+
+/* From the server. */
+
+static void after_reply(struct exchange *exchange, bool is_good, const struct error *error)
+{
+    if (is_good)
+        finish_if_done(exchange);
+    else
+        fail(exchange, REASON_UPSTREAM_ERROR, ENDING_RESET, error);
+}
+
+static void on_response_head(void *owner, struct http_head *head)
+{
+    struct exchange *exchange = owner;
+    struct error error;
+    exchange->account.address = *exchange->outside->address;
+    exchange->account.has_address = true;
+    after_reply(exchange, reply_head(&exchange->reply, head, &error), &error);
+}
+
+static void on_response_data(void *owner, struct span bytes)
+{
+    struct exchange *exchange = owner;
+    struct error error;
+    exchange->account.received_bytes += bytes.len;
+    after_reply(exchange, reply_data(&exchange->reply, bytes, &error), &error);
+}
+
+static void on_response_end(void *owner, struct http_fields *trailers)
+{
+    struct exchange *exchange = owner;
+    struct error error;
+    after_reply(exchange, reply_end(&exchange->reply, trailers, &error), &error);
+}
+
+static void on_server_drained(void *owner)
+{
+    leg_set_paused(((struct exchange *)owner)->inside, false);
+}
+
+static void on_server_failed(void *owner, const struct leg_failure *failure)
+{
+    struct exchange *exchange = owner;
+    bool is_private = failure->fault == LEG_PRIVATE_ADDRESS;
+    if (is_private)
+        limits_refund(exchange->proxy->limits, exchange->judgement.credentials);
+    reply_flush(&exchange->reply);
+    fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, failure->ending, failure->error);
+}
+
+static const struct leg_listener server_listener = {on_response_head, on_response_data, on_response_end,
+                                                    on_server_drained, on_server_failed};
+
+/* From the client. */
+
+static struct origin origin_of(const struct exchange *exchange)
+{
+    const struct client *client = exchange->client;
+    struct origin origin = {.host = client->host, .port = client->port, .is_tls = client->is_tls};
+    origin.may_resolve_remotely =
+        client->proxy->dialer.proxy && decide_is_spelled(client->proxy->policy, &client->host);
+    if (exchange->request->upgrade.len)
+        origin.protocol = ORIGIN_UPGRADABLE;
+    else if (exchange->inside->is_http2 && !client->is_tls)
+        origin.protocol = ORIGIN_PLAIN_HTTP2;
+    return origin;
+}
+
+static void forward(struct exchange *exchange)
+{
+    struct proxy *proxy = exchange->proxy;
+    struct http_head *request = exchange->request;
+    struct arena *arena = &exchange->inside->arena;
+    const struct scrub_patterns *secrets = keyring_patterns(proxy->keyring, &exchange->judgement.verdict);
+
+    request->scheme = request->authority = SPAN("");
+    judge_drop_steering_fields(&request->fields, false);
+    keyring_inject(proxy->keyring, &exchange->judgement.verdict, request, arena);
+    if (secrets)
+        response_filter_prepare(request, arena);
+
+    struct origin origin = origin_of(exchange);
+    exchange->outside = fetch_start(proxy->pool, &origin, request, &server_listener, exchange);
+    reply_init(&exchange->reply, proxy, exchange->outside, exchange->inside, &exchange->account, secrets);
+    exchange->reply.host = secrets ? arena_copy(arena, host_view(&origin.host)) : SPAN("");
+}
+
+static void on_request_head(void *owner, struct http_head *request)
+{
+    struct exchange *exchange = owner;
+    struct proxy *proxy = exchange->proxy;
+    struct judgement *judgement = &exchange->judgement;
+    exchange->request = request;
+
+    judge_request(exchange->client, request, &exchange->inside->arena, judgement);
+    judge_charge(proxy, &exchange->inside->arena, judgement);
+    uint64_t seq = journal_attempt(&proxy->journal, &judgement->attempt);
+    if (judgement->attempt.reason) {
+        refuse(exchange, false);
+        return;
+    }
+    journal_open(&proxy->journal, &exchange->account, seq, &exchange->client->account);
+    forward(exchange);
+}
+
+static void on_request_data(void *owner, struct span bytes)
+{
+    struct exchange *exchange = owner;
+    exchange->account.sent_bytes += bytes.len;
+    if (!leg_send_data(exchange->outside, bytes))
+        leg_set_paused(exchange->inside, true);
+}
+
+static void on_request_end(void *owner, struct http_fields *trailers)
+{
+    struct exchange *exchange = owner;
+    if (trailers->count) {
+        judge_drop_steering_fields(trailers, true);
+        keyring_clean_trailers(exchange->proxy->keyring, &exchange->judgement.verdict, trailers);
+    }
+    leg_send_end(exchange->outside, trailers);
+    exchange->has_whole_request = true;
+    finish_if_done(exchange);
+}
+
+static void on_client_drained(void *owner)
+{
+    struct exchange *exchange = owner;
+    struct error error;
+    if (exchange->outside)
+        after_reply(exchange, reply_resume(&exchange->reply, &error), &error);
+}
+
+static void on_client_failed(void *owner, const struct leg_failure *failure)
+{
+    struct exchange *exchange = owner;
+    if (failure->fault != LEG_MALFORMED) {
+        struct error error = *failure->error;
+        error_wrap(&error, "the client left");
+        finish(exchange, ENDING_RESET, exchange->reply.has_ended ? NULL : error.cause);
+        return;
+    }
+    if (!exchange->request)
+        judge_describe(exchange->client, failure->head, &exchange->judgement);
+    fail(exchange, REASON_MALFORMED, ENDING_RESET, failure->error);
+}
+
+static const struct leg_listener client_listener = {on_request_head, on_request_data, on_request_end, on_client_drained,
+                                                    on_client_failed};
+
+void exchange_start(struct client *client, struct leg *leg)
+{
+    struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
+    *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg};
+    leg_listen(leg, &client_listener, exchange);
+}

@@ -1,0 +1,10 @@
+/* The path that every request takes, whatever its protocol:
+ *
+ *     parse -> decide -> limit -> record -> inject -> dial -> relay -> scrub -> record
+ */
+#pragma once
+
+#include "gateway/proxy/client.h"
+
+/* Serves the request that is arriving on `leg`, and closes the leg. */
+void exchange_start(struct client *client, struct leg *leg);

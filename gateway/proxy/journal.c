@@ -1,0 +1,150 @@
+#include "gateway/proxy/journal.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+
+void journal_give_up(int keeper, const struct error *error)
+{
+    struct parcel parcel = {.type = PROXY_FAILED};
+    parcel_add_error(&parcel, error);
+    UNUSED bool is_told = parcel_send(keeper, &parcel, &(struct error){0});
+    _exit(EXIT_LYCHGATE_FAILED);
+}
+
+void journal_flush(struct journal *journal)
+{
+    struct error error;
+    if (!audit_flush(journal->writer, &error))
+        journal_give_up(journal->keeper, &error);
+}
+
+static void before_output(void *context)
+{
+    journal_flush(context);
+}
+
+static void on_flush(UNUSED int fd, UNUSED short what, void *context)
+{
+    journal_flush(context);
+}
+
+void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper)
+{
+    *journal = (struct journal){.writer = audit_writer_new(start->log, start->task, &start->chain),
+                                .flush = loop_timer_new(loop, on_flush, journal),
+                                .keeper = keeper};
+    loop->before_output = before_output;
+    loop->context = journal;
+}
+
+struct buffer *journal_begin(struct journal *journal, const char *event)
+{
+    return audit_begin(journal->writer, event);
+}
+
+uint64_t journal_end(struct journal *journal)
+{
+    loop_run_soon(journal->flush);
+    return audit_end(journal->writer);
+}
+
+static void emit_any_span(struct buffer *record, const char *key, struct span value)
+{
+    if (value.len)
+        emit_span(record, key, value);
+}
+
+static void emit_any_string(struct buffer *record, const char *key, const char *value)
+{
+    emit_any_span(record, key, span_view_string(value));
+}
+
+uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
+{
+    struct buffer *record = journal_begin(journal, attempt->event);
+    if (attempt->of)
+        emit_number(record, "of", attempt->of->seq);
+    emit_string(record, "verdict", attempt->reason ? "deny" : "allow");
+    emit_any_string(record, "reason", reason_name(attempt->reason));
+    emit_any_string(record, "protocol", attempt->protocol);
+    emit_any_span(record, "method", attempt->method);
+    emit_any_string(record, "scheme", attempt->scheme);
+    emit_span(record, "host", attempt->host);
+    if (attempt->port)
+        emit_number(record, "port", attempt->port);
+    emit_any_span(record, "path", attempt->path);
+    emit_any_string(record, "type", attempt->type);
+    emit_any_string(record, "rule", attempt->rule);
+    emit_any_string(record, "credential", attempt->credential);
+    emit_any_span(record, "claimed", attempt->claimed);
+    emit_any_span(record, "detail", attempt->detail);
+    emit_any_span(record, "suggest", attempt->suggest);
+    if (attempt->count > 1)
+        emit_number(record, "count", attempt->count);
+    if (attempt->is_quiet)
+        emit_bool(record, "quiet", true);
+    return journal_end(journal);
+}
+
+void journal_open(struct journal *journal, struct account *account, uint64_t seq, struct account *connection)
+{
+    *account = (struct account){.is_open = true,
+                                .is_exchange = connection,
+                                .connection = connection,
+                                .seq = seq,
+                                .opened_us = clock_steady_us()};
+    LIST_INSERT_HEAD(&journal->accounts, account, in_journal);
+    journal->account_count++;
+    if (connection) {
+        connection->exchange_count++;
+        journal->usage.requests++;
+    }
+}
+
+/* An exchange's bytes go to its connection, and a connection's to the task. */
+static void settle(struct journal *journal, struct account *account)
+{
+    LIST_REMOVE(account, in_journal);
+    journal->account_count--;
+    account->is_open = false;
+    if (account->connection) {
+        account->connection->exchange_count--;
+        account->connection->sent_bytes += account->sent_bytes;
+        account->connection->received_bytes += account->received_bytes;
+    } else {
+        journal->usage.sent_bytes += account->sent_bytes;
+        journal->usage.received_bytes += account->received_bytes;
+    }
+    for (struct account *other = LIST_FIRST(&journal->accounts); other && account->exchange_count;
+         other = LIST_NEXT(other, in_journal)) {
+        if (other->connection == account) {
+            other->connection = NULL;
+            account->exchange_count--;
+        }
+    }
+}
+
+struct buffer *journal_begin_close(struct journal *journal, struct account *account, const char *error)
+{
+    settle(journal, account);
+    struct buffer *record = journal_begin(journal, account->is_exchange ? "response" : "close");
+    emit_number(record, "of", account->seq);
+    if (account->status)
+        emit_number(record, "status", account->status);
+    emit_number(record, "sent", account->sent_bytes);
+    emit_number(record, "received", account->received_bytes);
+    emit_number(record, "ms", (clock_steady_us() - account->opened_us) / 1000);
+    if (account->has_address)
+        emit_span(record, "address", address_format(&account->address, (char[ADDRESS_TEXT_BYTES]){0}));
+    emit_any_string(record, "error", error);
+    return record;
+}
+
+void journal_close(struct journal *journal, struct account *account, const char *error)
+{
+    if (!account->is_open)
+        return;
+    journal_begin_close(journal, account, error);
+    journal_end(journal);
+}

@@ -1,0 +1,27 @@
+/* Decides whether a request may leave, and says why not. */
+#pragma once
+
+#include "gateway/proxy/client.h"
+
+/* Its texts are the request's, the client's or in the request's arena. */
+struct judgement {
+    struct attempt attempt; /* as it goes on record; it has a `reason` if the request is refused */
+    struct verdict verdict;
+    uint64_t credentials; /* those that the request will use */
+    uint64_t retry_after_seconds;
+    const char *fix; /* what would lift a refusal, if `attempt.suggest` does not say */
+};
+
+/* The request as it goes on record, with no verdict yet. `head` may be NULL, or only partly read. */
+void judge_describe(const struct client *client, const struct http_head *head, struct judgement *out);
+
+/* Checks that the request's names agree, then its keys, then the rules. */
+void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
+                   struct judgement *out);
+
+/* Charges an allowed request to its limits, or turns it into a refusal. */
+void judge_charge(struct proxy *proxy, struct arena *arena, struct judgement *judgement);
+
+/* Removes the fields with which a server could be made to serve another host or path than the one that was judged.
+ * From trailers, which come too late to be judged, those that name another method go too. */
+void judge_drop_steering_fields(struct http_fields *fields, bool are_trailers);

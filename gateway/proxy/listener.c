@@ -1,0 +1,48 @@
+#include "gateway/proxy/listener.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/memory.h"
+
+enum { ACCEPTS_PER_TURN = 32, REST_MS = 50 };
+
+struct listener {
+    struct event *readable, *rested;
+    void (*accepted)(void *context, int fd);
+    void *context;
+};
+
+static void on_readable(int fd, UNUSED short what, void *context)
+{
+    struct listener *listener = context;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int connection = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (connection >= 0) {
+            listener->accepted(listener->context, connection);
+            continue;
+        }
+        if (errno != EAGAIN && errno != ECONNABORTED) {
+            event_del(listener->readable);
+            loop_run_after(listener->rested, REST_MS);
+        }
+        return;
+    }
+}
+
+static void on_rested(UNUSED int fd, UNUSED short what, void *context)
+{
+    event_add(((struct listener *)context)->readable, NULL);
+}
+
+void listener_start(struct loop *loop, int fd, void (*accepted)(void *context, int fd), void *context)
+{
+    struct listener *listener = memory_new(sizeof *listener);
+    *listener = (struct listener){
+        .readable = memory_require(event_new(loop->events, fd, EV_READ | EV_PERSIST, on_readable, listener)),
+        .rested = loop_timer_new(loop, on_rested, listener),
+        .accepted = accepted,
+        .context = context,
+    };
+    event_add(listener->readable, NULL);
+}

@@ -1,0 +1,153 @@
+#include "gateway/proxy/main.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "gateway/net/tls_context.h"
+#include "gateway/proxy/confine.h"
+#include "gateway/proxy/sandbox_events.h"
+#include "gateway/proxy/upstream.h"
+
+enum {
+    MAX_DESCRIPTORS = 16384,
+    HEAP_BLOCK_MAX_BYTES = 8 << 20,
+    HEAP_SLACK_BYTES = 4 << 20,
+    DRAIN_TICK_MS = 250,
+    DRAIN_MAX_TICKS = 40,
+};
+
+static void tune_process(void)
+{
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max < MAX_DESCRIPTORS ? files.rlim_max : MAX_DESCRIPTORS;
+    setrlimit(RLIMIT_NOFILE, &files);
+    /* Streams free their buffers whenever they run empty, which must not cost a system call and fresh pages each time.
+     */
+    mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_MAX_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK_BYTES);
+}
+
+static struct event_base *new_event_base(void)
+{
+    struct event_config *config = memory_require(event_config_new());
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    struct event_base *events = event_base_new_with_config(config);
+    event_config_free(config);
+    return memory_require(events);
+}
+
+static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, struct proxy_start *start,
+                         struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    if (parcel_receive(keeper, PROXY_MAX_PARCEL_BYTES, &parcel) != PARCEL_READY)
+        _exit(EXIT_LYCHGATE_FAILED); /* the keeper has given up, and says why */
+    proxy_start_unpack(&parcel, arena, start);
+    struct policy_input input = policy_input_from_parcel(&parcel, arena);
+    if (parcel.type != PROXY_START || !parcel_read_whole(&parcel))
+        return error_set(error, "start tasks with `lychgate run`", "the proxy was not given a task");
+    if (!policy_load(&input, &proxy->policy, error))
+        return false;
+
+    proxy->keyring = keyring_new(proxy->policy);
+    for (size_t i = 0; i < start->credential_count; i++) {
+        if (start->credentials[i].secret)
+            keyring_set(proxy->keyring, i, start->credentials[i].placeholder, start->credentials[i].secret);
+        secret_free(&start->credentials[i].secret);
+    }
+    proxy->limits = limits_new(proxy->policy);
+    proxy->names = names_new(&proxy->policy->sandbox.addresses);
+    journal_init(&proxy->journal, &proxy->loop, start, keeper);
+    return true;
+}
+
+static bool announce_ready(const struct proxy *proxy, int keeper, struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_READY};
+    parcel_add_bytes(&parcel, authority_pem(proxy->authority));
+    return parcel_send(keeper, &parcel, error);
+}
+
+/* The keeper says nothing more, so this is its end. */
+static void on_keeper(UNUSED int fd, UNUSED short what, void *context)
+{
+    journal_flush(context);
+    _exit(EXIT_LYCHGATE_FAILED);
+}
+
+static uint64_t bytes_on_their_way(const struct journal *journal)
+{
+    uint64_t total = journal->usage.sent_bytes;
+    const struct account *account;
+    LIST_FOREACH (account, &journal->accounts, in_journal)
+        total += account->sent_bytes;
+    return total;
+}
+
+static void on_tick(UNUSED int fd, UNUSED short what, void *context)
+{
+    *(bool *)context = true;
+}
+
+/* The workload is gone, but what it sent last may still be in the kernel's buffers or ours. Waits while that moves. */
+static void drain(struct proxy *proxy)
+{
+    bool has_ticked = false;
+    struct event *tick = loop_timer_new(&proxy->loop, on_tick, &has_ticked);
+    event_base_loop(proxy->loop.events, EVLOOP_NONBLOCK);
+    uint64_t sent_bytes = UINT64_MAX;
+    for (int i = 0;
+         i < DRAIN_MAX_TICKS && (sent_bytes != bytes_on_their_way(&proxy->journal) || proxy->loop.blocked_streams);
+         i++) {
+        sent_bytes = bytes_on_their_way(&proxy->journal);
+        loop_run_after(tick, DRAIN_TICK_MS);
+        for (has_ticked = false; !has_ticked && (proxy->journal.account_count || proxy->loop.blocked_streams);)
+            event_base_loop(proxy->loop.events, EVLOOP_ONCE);
+    }
+    event_free(tick);
+}
+
+static bool finish(struct proxy *proxy, struct error *error)
+{
+    struct journal *journal = &proxy->journal;
+    while (!LIST_EMPTY(&journal->accounts))
+        journal_close(journal, LIST_FIRST(&journal->accounts), "the task ended");
+    journal_flush(journal);
+    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_USAGE};
+    proxy_usage_pack(&parcel, &journal->usage);
+    return parcel_send(journal->keeper, &parcel, error);
+}
+
+int proxy_main(int keeper)
+{
+    struct proxy proxy = {0};
+    struct arena arena = {0};
+    struct proxy_start start;
+    struct error error;
+    tune_process();
+    proxy.loop.events = new_event_base();
+
+    /* The slow parts need no task, so they come first, while the keeper and the shim do theirs. */
+    proxy.tls_server = tls_server_context_new();
+    if (!authority_new(clock_wall_us(), &proxy.authority, &error) ||
+        !receive_task(&proxy, keeper, &arena, &start, &error) || !upstream_set_up(&proxy, &start, &arena, &error) ||
+        !confine_self(&error) || !announce_ready(&proxy, keeper, &error))
+        journal_give_up(keeper, &error);
+
+    event_add(memory_require(event_new(proxy.loop.events, keeper, EV_READ, on_keeper, &proxy.journal)), NULL);
+    sandbox_events_listen(&proxy, &start, &arena);
+    event_base_dispatch(proxy.loop.events);
+
+    drain(&proxy);
+    /* Nothing is freed, and no exit handler runs: a confined process could not serve a leak checker's. */
+    _exit(finish(&proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);
+}

@@ -1,0 +1,26 @@
+/* What the parts of one task's proxy share. All of it lasts as long as the process. */
+#pragma once
+
+#include "certs/authority.h"
+#include "gateway/credentials/keyring.h"
+#include "gateway/net/pool.h"
+#include "gateway/proxy/journal.h"
+#include "gateway/proxy/limits.h"
+#include "gateway/proxy/names.h"
+
+struct proxy {
+    struct loop loop;
+    struct journal journal;
+    struct policy *policy;
+    struct keyring *keyring;
+    struct limits *limits;
+
+    /* Toward the workload. */
+    struct names *names;
+    struct authority *authority;
+    SSL_CTX *tls_server;
+
+    /* Toward the internet. */
+    struct dialer dialer;
+    struct pool *pool;
+};

@@ -1,0 +1,13 @@
+/* The response that tells a client what was refused or what failed, why, and what would help. */
+#pragma once
+
+#include "gateway/proxy/judge.h"
+
+struct refusal {
+    struct http_head head;
+    struct span body;
+};
+
+/* In the form that `request`, which may be NULL, asks for: gRPC, JSON or text. All of it lives in the arena. */
+struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
+                            struct arena *arena);

@@ -1,0 +1,36 @@
+/* Carries a response from the server's leg to the client's, through the scrubber where there is one, and no faster
+ * than the client reads. */
+#pragma once
+
+#include "gateway/credentials/response_filter.h"
+#include "gateway/proxy/proxy.h"
+
+/* All zeros is one that has not begun, and may be flushed and freed. */
+struct reply {
+    struct proxy *proxy;
+    struct leg *from, *to;
+    struct account *account;
+    struct span host; /* for `scrub` records */
+    bool has_begun, has_ended;
+
+    struct response_filter *filter;
+    struct event *silence;
+    struct buffer backlog; /* input that the filter has yet to expand */
+    bool has_backlog;
+};
+
+/* `secrets` is NULL if the response needs no scrubbing. */
+void reply_init(struct reply *reply, struct proxy *proxy, struct leg *from, struct leg *to, struct account *account,
+                const struct scrub_patterns *secrets);
+void reply_free(struct reply *reply);
+
+/* Each fails if the response cannot be scrubbed. */
+MUST_USE bool reply_head(struct reply *reply, struct http_head *head, struct error *error);
+MUST_USE bool reply_data(struct reply *reply, struct span bytes, struct error *error);
+MUST_USE bool reply_end(struct reply *reply, struct http_fields *trailers, struct error *error);
+
+/* For when the client's leg has drained. */
+MUST_USE bool reply_resume(struct reply *reply, struct error *error);
+
+/* Sends the bytes that the scrubber holds back. */
+void reply_flush(struct reply *reply);

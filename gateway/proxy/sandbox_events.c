@@ -1,0 +1,144 @@
+#include "gateway/proxy/sandbox_events.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/sandbox_events.h"
+#include "gateway/proxy/client.h"
+#include "gateway/proxy/dns.h"
+#include "gateway/proxy/listener.h"
+#include "gateway/proxy/tunnel.h"
+
+/* A connection from the host to a published port, waiting for its other half from the shim. */
+struct visitor {
+    STAILQ_ENTRY(visitor) in_queue;
+    int fd;
+    uint16_t port;
+};
+
+struct shim {
+    struct proxy *proxy;
+    int channel;
+    struct event *readable;
+    struct parcel parcel;
+    STAILQ_HEAD(, visitor) visitors;
+};
+
+struct published {
+    struct shim *shim;
+    uint16_t port;
+};
+
+static bool take_sockets(struct shim *shim)
+{
+    struct sandbox_sockets sockets;
+    if (!sandbox_sockets_unpack(&shim->parcel, &sockets))
+        return false;
+    dns_serve_datagrams(shim->proxy, sockets.dns);
+    for (size_t i = 0; i < sockets.listener_count; i++)
+        listener_start(&shim->proxy->loop, sockets.listeners[i], client_accept, shim->proxy);
+    return true;
+}
+
+static bool record_packet(struct shim *shim)
+{
+    static const char *const protocols[UINT8_MAX + 1] = {
+        [IPPROTO_ICMP] = "icmp",   [IPPROTO_IGMP] = "igmp", [IPPROTO_TCP] = "tcp",         [IPPROTO_UDP] = "udp",
+        [IPPROTO_ICMPV6] = "icmp", [IPPROTO_SCTP] = "sctp", [IPPROTO_UDPLITE] = "udplite", [IPPROTO_RAW] = "other",
+    };
+    struct sandbox_packet packet;
+    if (!sandbox_packet_unpack(&shim->parcel, &packet))
+        return false;
+    char number[sizeof "ip-255"];
+    snprintf(number, sizeof number, "ip-%u", packet.protocol);
+    struct host host = names_find(shim->proxy->names, &packet.destination);
+    struct attempt attempt = {.event = "connect",
+                              .reason = REASON_NOT_ALLOWED,
+                              .protocol = protocols[packet.protocol] ? protocols[packet.protocol] : number,
+                              .host = host_view(&host),
+                              .port = packet.port,
+                              .count = packet.count};
+    journal_attempt(&shim->proxy->journal, &attempt);
+    return true;
+}
+
+static void on_visitor(void *context, int fd)
+{
+    struct published *published = context;
+    struct visitor *visitor = memory_new(sizeof *visitor);
+    *visitor = (struct visitor){.fd = fd, .port = published->port};
+    STAILQ_INSERT_TAIL(&published->shim->visitors, visitor, in_queue);
+    CLEANUP(parcel_free) struct parcel request = {.type = SANDBOX_SOCKET_WANTED};
+    parcel_add_number(&request, published->port);
+    UNUSED bool is_sent =
+        parcel_send(published->shim->channel, &request, &(struct error){0}); /* else the task is over */
+}
+
+static bool admit_visitor(struct shim *shim)
+{
+    CLEANUP(memory_free) struct visitor *visitor = STAILQ_FIRST(&shim->visitors);
+    if (!visitor)
+        return false;
+    STAILQ_REMOVE_HEAD(&shim->visitors, in_queue);
+    int inside = parcel_take_fd(&shim->parcel);
+    if (inside < 0) {
+        close(visitor->fd);
+        return true;
+    }
+    struct attempt attempt = {
+        .event = "connect", .protocol = "tcp", .host = SPAN("localhost"), .port = visitor->port, .rule = "publish"};
+    tunnel_join(shim->proxy, inside, visitor->fd, journal_attempt(&shim->proxy->journal, &attempt));
+    return true;
+}
+
+static const struct {
+    enum sandbox_event_type type;
+    bool (*handle)(struct shim *shim);
+} handlers[] = {
+    {SANDBOX_SOCKETS, take_sockets},
+    {SANDBOX_PACKET, record_packet},
+    {SANDBOX_SOCKET, admit_visitor},
+};
+
+static bool handle(struct shim *shim)
+{
+    for (size_t i = 0; i < COUNT(handlers); i++)
+        if (handlers[i].type == shim->parcel.type)
+            return handlers[i].handle(shim);
+    return false;
+}
+
+static void on_readable(int fd, UNUSED short what, void *context)
+{
+    struct shim *shim = context;
+    enum parcel_status status = parcel_poll(fd, SANDBOX_EVENT_MAX_BYTES, &shim->parcel);
+    if (status == PARCEL_CLOSED) {
+        event_del(shim->readable);
+        event_base_loopbreak(shim->proxy->loop.events);
+    } else if (status == PARCEL_READY) {
+        struct error error;
+        if (!handle(shim)) {
+            error_set(&error, "report this as a bug", "the shim sent a message that is not valid");
+            journal_give_up(shim->proxy->journal.keeper, &error);
+        }
+        parcel_free(&shim->parcel);
+    }
+}
+
+void sandbox_events_listen(struct proxy *proxy, const struct proxy_start *start, struct arena *arena)
+{
+    struct shim *shim = arena_alloc(arena, 1, sizeof *shim);
+    shim->proxy = proxy;
+    shim->channel = start->shim;
+    shim->readable =
+        memory_require(event_new(proxy->loop.events, start->shim, EV_READ | EV_PERSIST, on_readable, shim));
+    STAILQ_INIT(&shim->visitors);
+    event_add(shim->readable, NULL);
+    for (size_t i = 0; i < start->published_count; i++) {
+        struct published *published = arena_alloc(arena, 1, sizeof *published);
+        *published = (struct published){shim, start->published[i].port};
+        listener_start(&proxy->loop, start->published[i].listener, on_visitor, published);
+    }
+}

@@ -1,0 +1,7 @@
+/* Listens to the shim: serves the sockets that it hands over, and records what it reports. */
+#pragma once
+
+#include "gateway/proxy/proxy.h"
+
+/* Breaks the loop when the shim's channel closes. */
+void sandbox_events_listen(struct proxy *proxy, const struct proxy_start *start, struct arena *arena);

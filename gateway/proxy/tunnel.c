@@ -1,0 +1,114 @@
+#include "gateway/proxy/tunnel.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+struct side {
+    struct tunnel *tunnel;
+    struct side *other;
+    struct stream *stream;
+    uint64_t *read_bytes;
+    bool has_ended;
+};
+
+struct tunnel {
+    struct proxy *proxy;
+    struct side inside, outside;
+    struct destination destination;
+    struct dial *dial;
+    struct account account;
+};
+
+static void finish(struct tunnel *tunnel, enum ending ending, const char *error)
+{
+    journal_close(&tunnel->proxy->journal, &tunnel->account, error);
+    dial_cancel(&tunnel->dial);
+    stream_close(&tunnel->inside.stream, ending);
+    stream_close(&tunnel->outside.stream, ending);
+    free(tunnel);
+}
+
+static size_t on_input(void *owner, struct span bytes)
+{
+    struct side *side = owner;
+    *side->read_bytes += bytes.len;
+    stream_write(side->other->stream, bytes);
+    if (stream_is_full(side->other->stream))
+        stream_pause(side->stream);
+    return bytes.len;
+}
+
+static void on_drained(void *owner)
+{
+    stream_resume(((struct side *)owner)->other->stream);
+}
+
+static void on_ended(void *owner, enum ending ending, const struct error *error)
+{
+    struct side *side = owner;
+    side->has_ended = true;
+    if (ending != ENDING_CLEAN)
+        finish(side->tunnel, ENDING_RESET, error->cause);
+    else if (side->other->has_ended)
+        finish(side->tunnel, ENDING_CLEAN, NULL);
+    else if (side->other->stream)
+        stream_end_output(side->other->stream);
+}
+
+static const struct stream_listener stream_listener = {.input = on_input, .ended = on_ended, .drained = on_drained};
+
+static struct tunnel *tunnel_new(struct proxy *proxy, uint64_t seq)
+{
+    struct tunnel *tunnel = memory_new(sizeof *tunnel);
+    tunnel->proxy = proxy;
+    tunnel->inside = (struct side){tunnel, &tunnel->outside, .read_bytes = &tunnel->account.sent_bytes};
+    tunnel->outside = (struct side){tunnel, &tunnel->inside, .read_bytes = &tunnel->account.received_bytes};
+    journal_open(&proxy->journal, &tunnel->account, seq, NULL);
+    return tunnel;
+}
+
+static void on_connected(void *owner, struct stream *stream, const struct address *address)
+{
+    struct tunnel *tunnel = owner;
+    tunnel->dial = NULL;
+    tunnel->account.address = *address;
+    tunnel->account.has_address = true;
+    tunnel->outside.stream = stream;
+    stream_listen(stream, &stream_listener, &tunnel->outside);
+    stream_resume(tunnel->inside.stream);
+}
+
+static void on_dial_failed(void *owner, const struct leg_failure *failure)
+{
+    struct tunnel *tunnel = owner;
+    tunnel->dial = NULL;
+    if (failure->fault == LEG_PRIVATE_ADDRESS)
+        journal_attempt(&tunnel->proxy->journal, &(struct attempt){.event = "connect",
+                                                                   .of = &tunnel->account,
+                                                                   .reason = REASON_PRIVATE_ADDRESS,
+                                                                   .protocol = "tcp",
+                                                                   .host = host_view(&tunnel->destination.host),
+                                                                   .port = tunnel->destination.port,
+                                                                   .detail = span_view_string(failure->error->cause)});
+    finish(tunnel, ENDING_RESET, failure->error->cause);
+}
+
+static const struct dial_listener dial_listener = {.connected = on_connected, .failed = on_dial_failed};
+
+void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct destination *destination, uint64_t seq)
+{
+    struct tunnel *tunnel = tunnel_new(proxy, seq);
+    tunnel->destination = *destination;
+    tunnel->inside.stream = inside;
+    stream_listen(inside, &stream_listener, &tunnel->inside);
+    stream_pause(inside);
+    tunnel->dial = dial_start(&proxy->dialer, destination, NULL, &dial_listener, tunnel);
+}
+
+void tunnel_join(struct proxy *proxy, int inside_fd, int outside_fd, uint64_t seq)
+{
+    struct tunnel *tunnel = tunnel_new(proxy, seq);
+    tunnel->inside.stream = stream_new(&proxy->loop, inside_fd, &stream_listener, &tunnel->inside);
+    tunnel->outside.stream = stream_new(&proxy->loop, outside_fd, &stream_listener, &tunnel->outside);
+}
