@@ -1,0 +1,74 @@
+"""The upstream: nginx, which gives a 200 only to a request that came with the key and in the expected protocol."""
+import dataclasses
+import json
+import random
+
+from lab import Lab
+
+from . import cores
+
+HOST = "api.example.com"
+KEY = "sk-bench-4f9c2e7a1b8d60355e0c7d1a9b3f6e2c8a4d5b7e"
+CIPHER = "TLS_AES_128_GCM_SHA256"
+SMALL_BYTES, LARGE_BYTES = 1024, 16 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+    alpn: str
+    version: str
+
+
+HTTP1, HTTP2 = Protocol("http/1.1", "HTTP/1.1"), Protocol("h2", "HTTP/2.0")
+
+CONFIG = """
+load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    keepalive_requests 100000000;
+    open_file_cache max=8;
+    output_buffers 2 256k;
+    client_max_body_size 0;
+    client_body_buffer_size {large};
+    server {{
+        listen {address}:443 ssl {http2};
+        ssl_certificate {certificate};
+        ssl_certificate_key {certificate};
+        ssl_protocols TLSv1.3;
+        ssl_conf_command Ciphersuites {cipher};
+        root .;
+        if ($server_protocol != "{version}") {{ return 505; }}
+        if ($http_authorization != "Bearer {key}") {{ return 401; }}
+        location = /upload {{ echo_read_request_body; echo -n; }}
+    }}
+}}
+"""
+
+
+def _text(size: int) -> bytes:
+    """JSON Lines with some escapes in them, as an API sends."""
+    chance = random.Random(1)
+    words = ["".join(chance.choices("etaoinshrdlucmfwyp", k=chance.randint(2, 9))) for _ in range(4000)]
+    lines = "".join(json.dumps({
+        "id": chance.randbytes(12).hex(), "url": f"https://example.com/{chance.choice(words)}?page={number}",
+        "text": "\n".join(" ".join(chance.choices(words, k=12)) for _ in range(3))}) + "\n" for number in range(3000))
+    return (lines * (size // len(lines) + 1)).encode()[:size]
+
+
+def start(lab: Lab, protocol: Protocol) -> None:
+    """It serves /small, /text and /binary, which are also in `lab.work`, and reads what is posted to /upload."""
+    lab.write("small", _text(SMALL_BYTES))
+    lab.write("text", _text(LARGE_BYTES))
+    lab.write("binary", random.Random(1).randbytes(LARGE_BYTES))
+    # IPv4 alone, so that every gateway takes the same way.
+    address = lab.addresses(HOST)[0]
+    lab.dns.names[HOST] = [address]
+    config = lab.write("nginx.conf", CONFIG.format(
+        address=address, http2="http2" if protocol is HTTP2 else "", version=protocol.version,
+        certificate=lab.authority.issue(HOST), cipher=CIPHER, key=KEY, large=2 * LARGE_BYTES))
+    cores.pin_load(lab.serve(["nginx", "-p", lab.work, "-c", config, "-e", "stderr"], (address, 443)).family())
