@@ -168,7 +168,7 @@ static void index_rules(struct policy *policy, const struct rule_list *rules, si
         if (rule->role != RULE_ALLOW && rule->role != RULE_SCOPE)
             continue;
         policy->has_relay_rules |= scheme_is_relayed(rule->scheme);
-        if (host_set_is_localhost(&rule->hosts))
+        if (host_set_is_loopback(&rule->hosts))
             note_localhost_port(policy, rule->port);
     }
 }

@@ -10,22 +10,11 @@ static const char *const common_headers[] = {"Authorization", "X-Api-Key", "Api-
                                              "Private-Token"};
 static const char *const common_parameters[] = {"api_key", "access_token", "private_token"};
 
-/* CGI and its heirs turn a header's punctuation into "_", and PHP does so with a parameter's. */
-static char fold(char byte)
-{
-    return ascii_is_letter(byte) || ascii_is_digit(byte) ? ascii_lower(byte) : '_';
-}
-
 static struct carrier_name *find_name(const struct carrier_names *names, struct span text, bool is_parameter)
 {
     for (size_t i = 0; i < names->count; i++) {
         struct carrier_name *name = &names->items[i];
-        if (name->text.len != text.len || name->is_parameter != is_parameter)
-            continue;
-        size_t same = 0;
-        while (same < text.len && fold(text.ptr[same]) == fold(name->text.ptr[same]))
-            same++;
-        if (same == text.len)
+        if (name->is_parameter == is_parameter && http_names_alike(text, name->text))
             return name;
     }
     return NULL;
@@ -67,7 +56,8 @@ const struct carrier_name *carrier_names_find_header(const struct carrier_names 
 static size_t scheme_length(struct span value)
 {
     size_t word = 0;
-    while (word < value.len && (fold(value.ptr[word]) != '_' || value.ptr[word] == '-' || value.ptr[word] == '_'))
+    while (word < value.len && (ascii_is_letter(value.ptr[word]) || ascii_is_digit(value.ptr[word]) ||
+                                value.ptr[word] == '-' || value.ptr[word] == '_'))
         word++;
     size_t end = word;
     while (end < value.len && (value.ptr[end] == ' ' || value.ptr[end] == '\t'))

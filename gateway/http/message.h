@@ -42,7 +42,8 @@ struct http_head {
     uint64_t body_bytes;
 };
 
-/* Whether a server might take the two for one name. CGI and its heirs tell neither case nor punctuation apart. */
+/* Whether a server might take the two for one name. CGI tells neither case nor punctuation apart in a header's, and PHP
+ * no punctuation in a parameter's. */
 bool http_names_alike(struct span a, struct span b);
 
 /* Names are compared without regard to case. Returns the first match, or NULL. */

@@ -189,6 +189,19 @@ static void on_ended(void *owner, enum ending ending, const struct error *error)
 
 static const struct stream_listener stream_listener = {.input = on_input, .ended = on_ended, .secured = on_secured};
 
+/* A port of the host's loopback is reached in the same way, however the policy spells it. */
+static struct host spell_loopback(const struct policy *policy, uint16_t port)
+{
+    static const struct span spellings[] = {SPAN_INIT("localhost"), SPAN_INIT("127.0.0.1"), SPAN_INIT("::1")};
+    struct host host;
+    struct verdict verdict;
+    for (size_t i = 0; i < COUNT(spellings); i++)
+        if (host_parse(spellings[i], &host, &(struct error){0}) &&
+            (decide_connection(policy, &host, port, &verdict) != TREATMENT_DENY || verdict.rule))
+            break;
+    return host;
+}
+
 void client_accept(void *context, int fd)
 {
     struct proxy *proxy = context;
@@ -197,7 +210,7 @@ void client_accept(void *context, int fd)
     struct address address = endpoint_address(&local);
     struct client client = {.proxy = proxy, .host = names_find(proxy->names, &address), .port = endpoint_port(&local)};
     if (address_is_loopback(&address))
-        client.host = (struct host){.text = "localhost", .len = strlen("localhost")};
+        client.host = spell_loopback(proxy->policy, client.port);
 
     struct verdict verdict;
     enum treatment treatment = decide_connection(proxy->policy, &client.host, client.port, &verdict);
