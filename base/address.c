@@ -24,6 +24,12 @@ struct span address_format(const struct address *address, char text[static ADDRE
     return span_view_string(inet_ntop(AF_INET6, address->bytes, text, ADDRESS_TEXT_BYTES));
 }
 
+struct span address_view(const struct address *address)
+{
+    size_t size = address_is_ipv4(address) ? sizeof(struct in_addr) : sizeof address->bytes;
+    return (struct span){(const char *)address->bytes + sizeof address->bytes - size, size};
+}
+
 bool address_equal(const struct address *a, const struct address *b)
 {
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;

@@ -30,6 +30,9 @@ MUST_USE bool address_parse(struct span text, struct address *out);
 /* Writes the canonical form into `text`, with a NUL after it, and returns a view of that. */
 struct span address_format(const struct address *address, char text[static ADDRESS_TEXT_BYTES]);
 
+/* The 4 or 16 bytes that go on the wire. */
+struct span address_view(const struct address *address);
+
 bool address_equal(const struct address *a, const struct address *b);
 bool address_is_ipv4(const struct address *address);
 bool address_is_loopback(const struct address *address);

@@ -36,3 +36,25 @@ bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out)
     out->count = parcel_number_up_to(parcel, UINT32_MAX);
     return parcel->type == SANDBOX_PACKET && parcel_read_whole(parcel) && out->count > 0;
 }
+
+void sandbox_exec_pack(const struct sandbox_exec *exec, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_EXEC;
+    parcel_add_number(parcel, exec->pid);
+    parcel_add_number(parcel, exec->ppid);
+    parcel_add_string(parcel, exec->path);
+    parcel_add_string(parcel, exec->cwd);
+    sandbox_strings_pack(&exec->argv, parcel);
+    parcel_add_number(parcel, exec->is_partial);
+}
+
+bool sandbox_exec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_exec *out)
+{
+    out->pid = (uint32_t)parcel_number_up_to(parcel, UINT32_MAX);
+    out->ppid = (uint32_t)parcel_number_up_to(parcel, UINT32_MAX);
+    out->path = parcel_string(parcel);
+    out->cwd = parcel_string(parcel);
+    out->argv = sandbox_strings_unpack(parcel, arena);
+    out->is_partial = parcel_number(parcel);
+    return parcel->type == SANDBOX_EXEC && parcel_read_whole(parcel);
+}

@@ -10,17 +10,19 @@ enum sandbox_event_type {
     SANDBOX_SOCKETS = 100, /* struct sandbox_sockets */
     SANDBOX_PACKET,        /* struct sandbox_packet */
     SANDBOX_SOCKET,        /* answers SOCKET_WANTED, in order: a descriptor, or none if the shim could not make one */
+    SANDBOX_EXEC,          /* struct sandbox_exec; the program waits */
     /* From the proxy. */
     SANDBOX_SOCKET_WANTED, /* no fields; asks for an unconnected, non-blocking AF_INET TCP socket of the sandbox */
+    SANDBOX_EXEC_RECORDED, /* no fields; answers each EXEC, in order, once its record is written */
 };
 
-/* One listener is the transparent one, and each localhost port has two. */
-enum { SANDBOX_MAX_LISTENERS = PARCEL_MAX_FDS - 1, SANDBOX_MAX_LOCALHOST_PORTS = (SANDBOX_MAX_LISTENERS - 1) / 2 };
+/* Two listeners are transparent, and each localhost port has two. */
+enum { SANDBOX_MAX_LISTENERS = PARCEL_MAX_FDS - 1, SANDBOX_MAX_LOCALHOST_PORTS = (SANDBOX_MAX_LISTENERS - 2) / 2 };
 
-/* All are non-blocking. They are AF_INET6 and show IPv4 in its mapped form, unless the kernel has no IPv6. */
+/* All are non-blocking. */
 struct sandbox_sockets {
-    /* UDP for port 53 of any address but the loopback ones. It is transparent and reports PKTINFO; an answer must
-     * carry the same control message, so that it comes from the address that was asked. */
+    /* UDP for port 53 of any address: AF_INET6 for both families, or AF_INET if the kernel has no IPv6. It reports
+     * PKTINFO; an answer must carry the same control message, so that it comes from the address that was asked. */
     int dns;
     /* getsockname() on an accepted connection tells where the workload meant it to go. */
     int listeners[SANDBOX_MAX_LISTENERS];
@@ -36,9 +38,22 @@ struct sandbox_packet {
     uint64_t count;
 };
 
+enum { SANDBOX_EXEC_ARGV_MAX_BYTES = 32 << 10 };
+
+/* A program that is about to start. The pids and paths are those inside. */
+struct sandbox_exec {
+    uint32_t pid, ppid;
+    const char *path, *cwd;
+    struct sandbox_strings argv;
+    bool is_partial; /* the arguments were too long, or the caller's memory could not be read */
+};
+
 /* These work as those of base/sandbox_link.h do. */
 void sandbox_sockets_pack(const struct sandbox_sockets *sockets, struct parcel *parcel);
 MUST_USE bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_sockets *out);
 
 void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel);
 MUST_USE bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out);
+
+void sandbox_exec_pack(const struct sandbox_exec *exec, struct parcel *parcel);
+MUST_USE bool sandbox_exec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_exec *out);

@@ -48,7 +48,7 @@ struct sandbox_spec {
     const struct sandbox_mount *mounts;
     size_t mount_count;
 
-    /* Paths of the host, spelled like a mount's source. Wherever a mount would show one, it is empty and closed, or
+    /* Paths of the host, spelled like a mount's source. Wherever a mount would show one, it is empty, or
      * read-only, and neither it nor a parent can be renamed. One that does not exist is passed over. */
     struct sandbox_strings covered, read_only;
 
@@ -78,6 +78,10 @@ struct sandbox_ending {
     uint64_t cpu_us;
     uint64_t peak_memory_bytes; /* of the largest process */
 };
+
+/* The Landlock rights over files that are taken from this sandbox, on this kernel. Without LANDLOCK_RIGHT_UNIX_SOCKET
+ * among them, the host's sockets are kept out only by covering those that the mounts hold at the start. */
+uint64_t sandbox_landlock_rights(const struct sandbox_spec *spec);
 
 /* `_pack` fills an empty parcel, type included. `_unpack` checks the type and the form; what it gives points into the
  * parcel and the arena, and the descriptors become the caller's. */

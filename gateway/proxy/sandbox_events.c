@@ -31,6 +31,12 @@ struct published {
     uint16_t port;
 };
 
+/* If this fails the task is over, as the next read will show. */
+static void tell_shim(const struct shim *shim, enum sandbox_event_type type)
+{
+    UNUSED bool is_sent = parcel_send(shim->channel, &(struct parcel){.type = type}, &(struct error){0});
+}
+
 static bool take_sockets(struct shim *shim)
 {
     struct sandbox_sockets sockets;
@@ -64,16 +70,34 @@ static bool record_packet(struct shim *shim)
     return true;
 }
 
+static bool record_exec(struct shim *shim)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct sandbox_exec exec;
+    if (!sandbox_exec_unpack(&shim->parcel, &arena, &exec))
+        return false;
+    struct journal *journal = &shim->proxy->journal;
+    struct buffer *record = journal_begin(journal, "exec");
+    emit_number(record, "pid", exec.pid);
+    emit_number(record, "ppid", exec.ppid);
+    emit_string(record, "path", exec.path);
+    emit_strings(record, "argv", exec.argv.items, exec.argv.count);
+    emit_string(record, "cwd", exec.cwd);
+    if (exec.is_partial)
+        emit_bool(record, "partial", true);
+    journal_end(journal);
+    journal_flush(journal);
+    tell_shim(shim, SANDBOX_EXEC_RECORDED);
+    return true;
+}
+
 static void on_visitor(void *context, int fd)
 {
     struct published *published = context;
     struct visitor *visitor = memory_new(sizeof *visitor);
     *visitor = (struct visitor){.fd = fd, .port = published->port};
     STAILQ_INSERT_TAIL(&published->shim->visitors, visitor, in_queue);
-    CLEANUP(parcel_free) struct parcel request = {.type = SANDBOX_SOCKET_WANTED};
-    parcel_add_number(&request, published->port);
-    UNUSED bool is_sent =
-        parcel_send(published->shim->channel, &request, &(struct error){0}); /* else the task is over */
+    tell_shim(published->shim, SANDBOX_SOCKET_WANTED);
 }
 
 static bool admit_visitor(struct shim *shim)
@@ -100,6 +124,7 @@ static const struct {
     {SANDBOX_SOCKETS, take_sockets},
     {SANDBOX_PACKET, record_packet},
     {SANDBOX_SOCKET, admit_visitor},
+    {SANDBOX_EXEC, record_exec},
 };
 
 static bool handle(struct shim *shim)

@@ -1,0 +1,25 @@
+/* Holds each exec in the sandbox until the proxy has recorded it. */
+#pragma once
+
+#include "base/sandbox_events.h"
+
+/* Bounded, so that the proxy's answers always fit in the channel and neither side can block the other. */
+enum { EXEC_LOG_MAX_WAITING = 64 };
+
+struct exec_log {
+    int listener, proxy;
+    uint64_t waiting[EXEC_LOG_MAX_WAITING]; /* a ring of the kernel's ids for the calls */
+    size_t sent, answered;
+};
+
+/* `listener` comes from the workload's filter. */
+struct exec_log exec_log_start(int listener, int proxy);
+
+/* The descriptor to watch, or -1 while too many calls are waiting. */
+int exec_log_fd(const struct exec_log *log);
+
+/* Takes one call from the readable descriptor, and tells the proxy. */
+MUST_USE bool exec_log_report(struct exec_log *log, struct error *error);
+
+/* For the proxy's EXEC_RECORDED: lets the oldest waiting call go on. */
+void exec_log_resume(struct exec_log *log);

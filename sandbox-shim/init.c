@@ -1,0 +1,166 @@
+#include "sandbox-shim/init.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "sandbox-shim/exec_log.h"
+#include "sandbox-shim/obstacle.h"
+#include "sandbox-shim/packets.h"
+#include "sandbox-shim/privileges.h"
+#include "sandbox-shim/root.h"
+#include "sandbox-shim/setting.h"
+#include "sandbox-shim/workload.h"
+
+struct init {
+    const struct sandbox *sandbox;
+    int proxy;
+    int children; /* readable when one has ended */
+    struct workload workload;
+    struct packets packets;
+    struct exec_log exec_log;
+};
+
+static bool watch_children(struct init *init, struct error *error)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    init->children = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    return init->children >= 0 || error_set_errno(error, NULL, "cannot watch the workload");
+}
+
+/* All that can be done while the proxy is still starting. */
+static bool build(struct init *init, struct error *error)
+{
+    const struct sandbox *sandbox = init->sandbox;
+    if (sethostname(SANDBOX_HOST_NAME, strlen(SANDBOX_HOST_NAME)) != 0 || setdomainname("", 0) != 0)
+        return obstacle_explain(error, "cannot name the sandbox");
+    struct network network;
+    if (!network_start(&sandbox->spec->addresses, sandbox->identity.gid, &network, error) ||
+        !packets_start(&network, init->proxy, &init->packets, error) ||
+        !network_hand_over(&network, sandbox->spec, error) ||
+        !(sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)))
+        return false;
+
+    mode_t callers_mask = umask(0);
+    bool is_entered = root_enter(&sandbox->plan, error);
+    umask(callers_mask);
+    return is_entered && watch_children(init, error) && workload_prepare(sandbox, &init->workload, error);
+}
+
+static bool lost_keeper(struct error *error)
+{
+    return error_set(error, NULL, "the sandbox lost its link to lychgate");
+}
+
+static bool start_when_told(struct init *init, struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    struct sandbox_files files;
+    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
+        !sandbox_files_unpack(&parcel, init->sandbox->arena, &files))
+        return lost_keeper(error);
+    umask(0);
+    if (!root_seal(&files, init->sandbox->arena, error) || !privileges_keep_supervising(error) ||
+        !workload_release(&init->workload, error))
+        return false;
+    init->exec_log = exec_log_start(init->workload.exec_listener, init->proxy);
+    return true;
+}
+
+static bool hear_keeper(struct init *init, struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
+        parcel.type != SANDBOX_SIGNAL)
+        return lost_keeper(error);
+    workload_signal(&init->workload, (int)parcel_number_up_to(&parcel, NSIG - 1));
+    return true;
+}
+
+static bool send_socket(const struct init *init, struct error *error)
+{
+    CLEANUP(fd_close) int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct parcel parcel = {.type = SANDBOX_SOCKET};
+    if (fd >= 0)
+        parcel_add_fd(&parcel, fd);
+    return parcel_send(init->proxy, &parcel, error);
+}
+
+static bool hear_proxy(struct init *init, struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    switch (parcel_receive(init->proxy, 0, &parcel) == PARCEL_READY ? parcel.type : 0) {
+    case SANDBOX_SOCKET_WANTED:
+        return send_socket(init, error);
+    case SANDBOX_EXEC_RECORDED:
+        exec_log_resume(&init->exec_log);
+        return true;
+    default:
+        return error_set(error, NULL, "the proxy has stopped, so the workload was killed");
+    }
+}
+
+static bool hear_children(struct init *init, UNUSED struct error *error)
+{
+    struct signalfd_siginfo signal;
+    if (read(init->children, &signal, sizeof signal) > 0)
+        workload_reap(&init->workload);
+    return true;
+}
+
+static bool hear_exec(struct init *init, struct error *error)
+{
+    return exec_log_report(&init->exec_log, error);
+}
+
+static bool hear_packets(struct init *init, struct error *error)
+{
+    return packets_serve(&init->packets, error);
+}
+
+static bool take_turn(struct init *init, struct error *error)
+{
+    const struct {
+        int fd;
+        bool (*hear)(struct init *init, struct error *error);
+    } sources[] = {
+        {SANDBOX_CHANNEL_FD, hear_keeper},         {init->proxy, hear_proxy},
+        {exec_log_fd(&init->exec_log), hear_exec}, {packets_fd(&init->packets), hear_packets},
+        {init->children, hear_children},
+    };
+    struct pollfd watched[COUNT(sources)];
+    for (size_t i = 0; i < COUNT(sources); i++)
+        watched[i] = (struct pollfd){.fd = sources[i].fd, .events = POLLIN};
+    int timeout_ms = packets_timeout_ms(&init->packets);
+    if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), timeout_ms)) < 0)
+        return error_set_errno(error, NULL, "cannot watch the workload");
+    /* A closed channel is readable too. The exec listener only hangs up, once the last process has gone. */
+    for (size_t i = 0; i < COUNT(sources); i++)
+        if (watched[i].revents & POLLIN && !sources[i].hear(init, error))
+            return false;
+    return timeout_ms != 0 || hear_packets(init, error);
+}
+
+bool init_run(const struct sandbox *sandbox, struct error *error)
+{
+    struct init init = {.sandbox = sandbox, .proxy = sandbox->spec->proxy_channel};
+    bool is_well = build(&init, error) && start_when_told(&init, error);
+    while (is_well && !init.workload.has_ended)
+        is_well = take_turn(&init, error);
+    struct sandbox_ending ending = workload_finish(&init.workload);
+    is_well = is_well && packets_finish(&init.packets, error);
+
+    /* Exiting closes these too, but only after the kernel has taken the namespaces apart. */
+    close(init.proxy);
+    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    sandbox_ending_pack(&ending, &parcel);
+    return is_well && parcel_send(SANDBOX_CHANNEL_FD, &parcel, error);
+}

@@ -1,0 +1,10 @@
+/* The half of the shim that stays outside: it starts pid 1 in new namespaces, and outlives it. */
+#pragma once
+
+#include "base/sandbox_link.h"
+
+/* Returns once the sandbox is gone. If it returns true, answering the keeper was up to pid 1. */
+MUST_USE bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct error *error);
+
+/* Sends FAILED, if the keeper is still there. */
+void launch_report_failure(const struct error *error);

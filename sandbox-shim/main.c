@@ -1,0 +1,42 @@
+/* lychgate-shim: builds one sandbox for the keeper that starts it, and stays inside as pid 1. */
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sandbox-shim/launch.h"
+
+static bool has_channel(void)
+{
+    struct stat status;
+    return fstat(SANDBOX_CHANNEL_FD, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+static bool run(struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    struct sandbox_spec spec;
+    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
+        !sandbox_spec_unpack(&parcel, &arena, &spec))
+        return error_set(error, "install lychgate and lychgate-shim from the same build",
+                         "lychgate-shim cannot read its orders");
+    return launch_sandbox(&spec, &arena, error);
+}
+
+int main(void)
+{
+    struct error error;
+    if (!has_channel()) {
+        error_set(&error, "use `lychgate run`", "lychgate-shim is not meant to be started by hand");
+        error_report(&error);
+        return EXIT_LYCHGATE_FAILED;
+    }
+    closefrom(SANDBOX_CHANNEL_FD + 1);
+    /* If it stayed ignored, as a caller may leave it, no child's status could be had. */
+    signal(SIGCHLD, SIG_DFL);
+    if (run(&error))
+        return 0;
+    launch_report_failure(&error);
+    return EXIT_LYCHGATE_FAILED;
+}

@@ -1,0 +1,22 @@
+/* Sends the kernel a batch of netlink requests at once. */
+#pragma once
+
+#include <libmnl/libmnl.h>
+
+#include "base/attributes.h"
+
+/* Start from all zeros. The shim's batches are the same for every task, so their size is known. */
+struct netlink_batch {
+    _Alignas(struct nlmsghdr) char bytes[8192];
+    struct nlmsghdr *last;
+};
+
+/* Room for the next message, which the caller fills before it asks for more. */
+char *netlink_next(struct netlink_batch *batch);
+
+/* Returns NULL and sets errno on failure. */
+struct mnl_socket *netlink_open(int bus);
+void netlink_close(struct mnl_socket **socket);
+
+/* Fails with errno set to the kernel's first complaint. The messages must not ask for an acknowledgement. */
+MUST_USE bool netlink_send(struct mnl_socket *socket, struct netlink_batch *batch);

@@ -1,0 +1,60 @@
+#include "sandbox-shim/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "sandbox-shim/tree.h"
+
+bool places_own(struct places *places, int folder, const char *path)
+{
+    struct stat status;
+    if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0)
+        return false;
+    *ARENA_PUSH(places->arena, places->own_devices, places->own_device_count) = status.st_dev;
+    return true;
+}
+
+static bool is_own(const struct places *places, int folder)
+{
+    struct stat status;
+    if (fstat(folder, &status) != 0)
+        return false;
+    for (size_t i = 0; i < places->own_device_count; i++)
+        if (places->own_devices[i] == status.st_dev)
+            return true;
+    errno = EROFS;
+    return false;
+}
+
+int place_open(const struct places *places, const char *path)
+{
+    return tree_open_path(places->root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+int place_make_parent(const struct places *places, const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash) {
+        errno = EINVAL;
+        return -1;
+    }
+    *name = slash + 1;
+    const char *parent = slash == path ? "/" : arena_copy(places->arena, (struct span){path, slash - path}).ptr;
+    CLEANUP(fd_close) int folder = place_make(places, parent, S_IFDIR);
+    return folder >= 0 && is_own(places, folder) ? fd_take(&folder) : -1;
+}
+
+int place_make(const struct places *places, const char *path, mode_t type)
+{
+    int place = place_open(places, path);
+    if (place >= 0 || errno != ENOENT)
+        return place;
+    const char *name;
+    CLEANUP(fd_close) int folder = place_make_parent(places, path, &name);
+    if (folder < 0 || (type == S_IFDIR ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0)) != 0)
+        return -1;
+    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}

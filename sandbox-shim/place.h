@@ -1,0 +1,25 @@
+/* Finds and makes places in the new root, with links read as the workload will read them. All calls set errno. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+
+struct places {
+    int root;
+    /* The file systems that die with the sandbox. Nothing is ever made on another, where it would be left behind. */
+    dev_t *own_devices;
+    size_t own_device_count;
+    struct arena *arena;
+};
+
+/* Counts the file system at `path`, as it is seen now, among the sandbox's own. */
+MUST_USE bool places_own(struct places *places, int folder, const char *path);
+
+/* These give an O_PATH descriptor or -1. The second makes what is missing, as `type` S_IFDIR or S_IFREG, and fails
+ * with EROFS where that would be on the host. */
+MUST_USE int place_open(const struct places *places, const char *path);
+MUST_USE int place_make(const struct places *places, const char *path, mode_t type);
+
+/* Makes the folder that `path` is in, which must be one of the sandbox's own, and points `name` at the last part. */
+MUST_USE int place_make_parent(const struct places *places, const char *path, const char **name);

@@ -1,0 +1,15 @@
+/* The nftables rules that send each packet where it belongs. They only steer: without them there is no way out either.
+ *
+ *     chain sort     output      what is local, TCP and DNS pass; the rest is queued
+ *     chain refuse   output      what comes back from the queue is rejected
+ *     chain divert   prerouting  TCP that is not local goes to the proxy's transparent listeners
+ */
+#pragma once
+
+#include "sandbox-shim/netlink.h"
+#include "sandbox-shim/network.h"
+
+enum { STEERING_QUEUE = 0, STEERING_REFUSED_MARK = 1 };
+
+/* `socket` is a NETLINK_NETFILTER one. */
+MUST_USE bool steering_install(struct mnl_socket *socket, const struct network *network, struct error *error);

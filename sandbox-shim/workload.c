@@ -1,0 +1,177 @@
+#include "sandbox-shim/workload.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "sandbox-shim/filter.h"
+#include "sandbox-shim/privileges.h"
+#include "sandbox-shim/second_wall.h"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+/* On the gate: the process sends one of the first two, and pid 1 the last. */
+enum { GATE_READY = 1, GATE_FAILED, GATE_OPEN };
+
+/* The caller's ignored and blocked signals would pass through exec. */
+static void reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static bool take_streams(const struct sandbox_spec *spec, struct error *error)
+{
+    if (setsid() < 0)
+        return error_set_errno(error, NULL, "cannot give the workload a session");
+    bool has_terminal = false;
+    for (int i = 0; i < (int)COUNT(spec->streams); i++) {
+        if (dup2(spec->streams[i], i) < 0)
+            return error_set_errno(error, NULL, "cannot give the workload its standard streams");
+        if (!has_terminal && (has_terminal = isatty(i)) && ioctl(i, TIOCSCTTY, 0) != 0)
+            return error_set_errno(error, NULL, "cannot give the workload its terminal");
+    }
+    return close_range(COUNT(spec->streams), ~0U, CLOSE_RANGE_CLOEXEC) == 0 ||
+           error_set_errno(error, NULL, "cannot keep lychgate's descriptors from the workload");
+}
+
+static enum filter_kind choose_filter(const struct sandbox *sandbox)
+{
+    if (!sandbox->spec->allows_nesting)
+        return FILTER_PLAIN;
+    bool is_root = sandbox->identity.is_privileged || sandbox->identity.owns_kernel_settings;
+    for (size_t i = 0; i < sandbox->plan.count && is_root; i++)
+        if (sandbox->plan.steps[i].kind == STEP_READ_WRITE)
+            return FILTER_NESTING_AS_ROOT;
+    return FILTER_NESTING;
+}
+
+static bool confine(const struct sandbox *sandbox, int *exec_listener, struct error *error)
+{
+    const struct sandbox_spec *spec = sandbox->spec;
+    reset_signals();
+    if (!take_streams(spec, error) || !privileges_drop_all(error))
+        return false;
+    /* Pid 1 must be able to read the first exec, like any other. */
+    prctl(PR_SET_DUMPABLE, 1);
+    if (chdir(spec->workdir) != 0)
+        return error_set_errno(error, "start from a folder that you may read, or pass --no-workdir",
+                               "cannot enter %s in the sandbox", spec->workdir);
+    return second_wall_raise(sandbox, error) && filter_install(choose_filter(sandbox), exec_listener, error);
+}
+
+static _Noreturn void run_command(const struct sandbox_spec *spec)
+{
+    const char *name = spec->argv.items[0];
+    environ = (char **)spec->environment.items;
+    execvp(name, (char *const *)spec->argv.items);
+
+    struct error error;
+    bool is_missing = errno == ENOENT || errno == ENOTDIR;
+    if (!is_missing)
+        error_set_errno(&error, NULL, "%s", name);
+    else if (access(name, F_OK) == 0 && strchr(name, '/'))
+        error_set(&error, "mount the interpreter that its first line names", "%s: interpreter not found", name);
+    else
+        error_set(&error, "the sandbox sees only the system's programs; bring others in with --mount",
+                  "%s: command not found", name);
+    error_report(&error);
+    _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static _Noreturn void become_workload(const struct sandbox *sandbox, int gate)
+{
+    struct error error;
+    int exec_listener;
+    struct parcel report = {.type = confine(sandbox, &exec_listener, &error) ? GATE_READY : GATE_FAILED};
+    if (report.type == GATE_READY)
+        parcel_add_fd(&report, exec_listener);
+    else
+        parcel_add_error(&report, &error);
+    struct parcel order = {0};
+    if (parcel_send(gate, &report, &error) && report.type == GATE_READY &&
+        parcel_receive(gate, 0, &order) == PARCEL_READY)
+        run_command(sandbox->spec);
+    _exit(EXIT_LYCHGATE_FAILED);
+}
+
+bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error)
+{
+    int gate[2];
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
+    if (pid < 0)
+        return error_set_errno(error, "check the limits on your processes and open files", "cannot start the workload");
+    if (pid == 0) {
+        close(gate[0]);
+        become_workload(sandbox, gate[1]);
+    }
+    close(gate[1]);
+    for (size_t i = 0; i < COUNT(sandbox->spec->streams); i++)
+        close(sandbox->spec->streams[i]);
+    *out = (struct workload){.pid = pid, .gate = gate[0], .exec_listener = -1};
+    return true;
+}
+
+bool workload_release(struct workload *workload, struct error *error)
+{
+    CLEANUP(fd_close) int gate = fd_take(&workload->gate);
+    CLEANUP(parcel_free) struct parcel report = {0};
+    if (parcel_receive(gate, SANDBOX_ANSWER_MAX_BYTES, &report) != PARCEL_READY)
+        return error_set(error, NULL, "the workload's process died before it was confined");
+    if (report.type != GATE_READY) {
+        parcel_error(&report, error);
+        return false;
+    }
+    workload->exec_listener = parcel_take_fd(&report);
+    return parcel_send(gate, &(struct parcel){.type = GATE_OPEN}, error);
+}
+
+void workload_signal(const struct workload *workload, int number)
+{
+    kill(-workload->pid, number);
+}
+
+static void reap(struct workload *workload, int options)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, options | __WALL)) > 0;) {
+        /* A process that asks its parent to trace it would stay stopped. */
+        if (WIFSTOPPED(status))
+            ptrace(PTRACE_DETACH, pid, NULL, NULL);
+        else if (pid == workload->pid && !workload->has_ended) {
+            workload->has_ended = true;
+            workload->wait_status = status;
+        }
+    }
+}
+
+void workload_reap(struct workload *workload)
+{
+    reap(workload, WNOHANG);
+}
+
+static uint64_t microseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
+struct sandbox_ending workload_finish(struct workload *workload)
+{
+    kill(-1, SIGKILL);
+    reap(workload, 0);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct sandbox_ending){.wait_status = workload->wait_status,
+                                   .cpu_us = microseconds(usage.ru_utime) + microseconds(usage.ru_stime),
+                                   .peak_memory_bytes = (uint64_t)usage.ru_maxrss * 1024};
+}

@@ -1,0 +1,27 @@
+/* Starts the workload's first process, and ends them all. For pid 1. */
+#pragma once
+
+#include "sandbox-shim/sandbox.h"
+
+struct workload {
+    pid_t pid;
+    int gate;          /* a socket to the process, until it is released */
+    int exec_listener; /* see sandbox-shim/exec_log.h */
+    bool has_ended;
+    int wait_status;
+};
+
+/* Starts the process, which confines itself and then waits. It takes the spec's streams: pid 1 keeps none. */
+MUST_USE bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error);
+
+/* Lets it run the command. */
+MUST_USE bool workload_release(struct workload *workload, struct error *error);
+
+/* Signals the first process's group, as a terminal would. */
+void workload_signal(const struct workload *workload, int number);
+
+/* Collects the processes that have ended, orphans included, without waiting. */
+void workload_reap(struct workload *workload);
+
+/* Kills every process but pid 1, and waits until they are gone. */
+struct sandbox_ending workload_finish(struct workload *workload);
