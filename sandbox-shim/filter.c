@@ -145,6 +145,8 @@ static void add_rules(struct compiler *compiler, enum filter_kind kind)
 /* Sets errno. */
 static bool compile(enum filter_kind kind, struct buffer *program)
 {
+    /* The library only compiles, so it need not probe the kernel. Level 5 has notifications. */
+    seccomp_api_set(5);
     CLEANUP(fd_close) int file = memfd_create("filter", MFD_CLOEXEC);
     struct compiler compiler = {.context = file < 0 ? NULL : seccomp_init(SCMP_ACT_ALLOW)};
     if (!compiler.context)

@@ -7,14 +7,19 @@
 #include <libnftnl/table.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nf_tables_compat.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/xt_NFQUEUE.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
 #define TABLE "lychgate"
+#define TARGET "NFQUEUE"
+enum { TARGET_REVISION = 3 };
 
 /* Writes rules into a batch, an expression at a time. */
 struct writer {
@@ -139,12 +144,12 @@ static void queue_by_target(struct writer *writer)
     struct nftnl_expr *target = add_expression(writer, "target");
     struct xt_NFQ_info_v3 *options = memory_new(sizeof *options); /* the expression frees it */
     *options = (struct xt_NFQ_info_v3){.queuenum = STEERING_QUEUE, .queues_total = 1};
-    nftnl_expr_set_str(target, NFTNL_EXPR_TG_NAME, "NFQUEUE");
-    nftnl_expr_set_u32(target, NFTNL_EXPR_TG_REV, 3);
+    nftnl_expr_set_str(target, NFTNL_EXPR_TG_NAME, TARGET);
+    nftnl_expr_set_u32(target, NFTNL_EXPR_TG_REV, TARGET_REVISION);
     nftnl_expr_set(target, NFTNL_EXPR_TG_INFO, options, sizeof *options);
 }
 
-static void write_sort(struct writer *writer, const struct network *network)
+static void write_sort(struct writer *writer, const struct network *network, bool uses_target)
 {
     /* At this hook a queued packet still counts against its socket, so a flood waits and is not lost. */
     begin_chain(writer, "sort", NF_INET_LOCAL_OUT, 0);
@@ -155,6 +160,8 @@ static void write_sort(struct writer *writer, const struct network *network)
     match_protocol(writer, IPPROTO_UDP);
     match_bytes(writer, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, dest), &port, sizeof port);
     then_accept(writer);
+    (uses_target ? queue_by_target : queue_natively)(writer);
+    end_rule(writer);
 }
 
 static void write_refuse(struct writer *writer)
@@ -191,35 +198,39 @@ static void write_divert(struct writer *writer, const struct network *network)
         divert_to(writer, &network->door_v6);
 }
 
-static bool commit(struct mnl_socket *socket, struct writer *writer)
+/* Kernels have one way to queue, or both. Trying one in a batch is slow: a failed batch waits for an RCU grace period.
+ */
+static bool choose_target(struct mnl_socket *socket, bool *uses_target)
 {
-    nftnl_batch_end(netlink_next(&writer->batch), 0);
-    return netlink_send(socket, &writer->batch);
-}
-
-/* A batch of its own: the kernel waits for an RCU grace period when it must undo a batch's earlier messages. */
-static bool install_queue_rule(struct mnl_socket *socket, void (*queue)(struct writer *writer))
-{
-    struct writer writer = {.chain = "sort"};
-    nftnl_batch_begin(netlink_next(&writer.batch), 0);
-    queue(&writer);
-    end_rule(&writer);
-    return commit(socket, &writer);
+    *uses_target = false;
+    if (access("/sys/module/nft_queue", F_OK) == 0)
+        return true;
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *question = mnl_nlmsg_put_header(netlink_next(&batch));
+    question->nlmsg_type = NFNL_SUBSYS_NFT_COMPAT << 8 | NFNL_MSG_COMPAT_GET;
+    question->nlmsg_flags = NLM_F_REQUEST;
+    ((struct nfgenmsg *)mnl_nlmsg_put_extra_header(question, sizeof(struct nfgenmsg)))->nfgen_family = AF_INET;
+    mnl_attr_put_strz(question, NFTA_COMPAT_NAME, TARGET);
+    mnl_attr_put_u32(question, NFTA_COMPAT_REV, htonl(TARGET_REVISION));
+    mnl_attr_put_u32(question, NFTA_COMPAT_TYPE, htonl(1)); /* a target, as opposed to a match */
+    *uses_target = netlink_send(socket, &batch);
+    return *uses_target || errno == ENOENT || errno == EINVAL || errno == EPROTONOSUPPORT;
 }
 
 bool steering_install(struct mnl_socket *socket, const struct network *network, struct error *error)
 {
-    struct writer writer = {0};
-    nftnl_batch_begin(netlink_next(&writer.batch), 0);
-    begin_table(&writer);
-    write_sort(&writer, network);
-    write_refuse(&writer);
-    write_divert(&writer, network);
-    if (!commit(socket, &writer))
-        return error_set_errno(error, "as root, run `modprobe -a nf_tables nft_tproxy nft_reject_inet`",
-                               "cannot install the sandbox's packet rules");
-    if (install_queue_rule(socket, queue_natively) || (errno == ENOENT && install_queue_rule(socket, queue_by_target)))
-        return true;
-    return error_set_errno(error, "as root, run `modprobe nft_queue`, or else `modprobe -a nft_compat xt_NFQUEUE`",
-                           "cannot install the rule that queues packets");
+    bool uses_target;
+    if (choose_target(socket, &uses_target)) {
+        struct writer writer = {0};
+        nftnl_batch_begin(netlink_next(&writer.batch), 0);
+        begin_table(&writer);
+        write_sort(&writer, network, uses_target);
+        write_refuse(&writer);
+        write_divert(&writer, network);
+        nftnl_batch_end(netlink_next(&writer.batch), 0);
+        if (netlink_send(socket, &writer.batch))
+            return true;
+    }
+    return error_set_errno(error, "as root, run `modprobe -a nf_tables nft_tproxy nft_reject_inet nft_queue`",
+                           "cannot install the sandbox's packet rules");
 }

@@ -63,7 +63,8 @@ static bool confine(const struct sandbox *sandbox, int *exec_listener, struct er
     if (!take_streams(spec, error) || !privileges_drop_all(error))
         return false;
     /* Pid 1 must be able to read the first exec, like any other. */
-    prctl(PR_SET_DUMPABLE, 1);
+    if (prctl(PR_SET_DUMPABLE, 1) != 0)
+        return error_set_errno(error, NULL, "cannot open the workload to the exec log");
     if (chdir(spec->workdir) != 0)
         return error_set_errno(error, "start from a folder that you may read, or pass --no-workdir",
                                "cannot enter %s in the sandbox", spec->workdir);
