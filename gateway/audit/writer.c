@@ -28,6 +28,13 @@ void audit_append_opening(struct buffer *out, const char *task)
     emit_string(out, "task", task);
 }
 
+void audit_append_closing(struct buffer *out, const struct chain *chain)
+{
+    buffer_append(out, SPAN(",\"prev\":\""));
+    hex_encode(out, (struct span){chain->prev, CHAIN_HASH_BYTES});
+    buffer_append(out, SPAN("\"}"));
+}
+
 struct audit_writer *audit_writer_new(int fd, const char *task, const struct chain *chain)
 {
     struct audit_writer *writer = memory_new(sizeof *writer);
@@ -74,9 +81,7 @@ struct buffer *audit_begin(struct audit_writer *writer, const char *event)
 uint64_t audit_end(struct audit_writer *writer)
 {
     struct buffer *batch = &writer->batch;
-    buffer_append(batch, SPAN(",\"prev\":\""));
-    hex_encode(batch, (struct span){writer->chain.prev, CHAIN_HASH_BYTES});
-    buffer_append(batch, SPAN("\"}"));
+    audit_append_closing(batch, &writer->chain);
     audit_chain_advance(&writer->chain, span_skip(buffer_view(batch), writer->record_offset));
     buffer_append_byte(batch, '\n');
     return writer->chain.seq - 1;

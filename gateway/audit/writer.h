@@ -32,5 +32,6 @@ MUST_USE bool audit_flush(struct audit_writer *writer, struct error *error);
 /* Where the chain stands after the last ended record. */
 const struct chain *audit_writer_chain(const struct audit_writer *writer);
 
-/* Appends how every record of `task` starts, up to its `seq`. These bytes occur nowhere else in a log. */
+/* For readers: how every record of `task` starts, and how the record that continues `chain` ends. */
 void audit_append_opening(struct buffer *out, const char *task);
+void audit_append_closing(struct buffer *out, const struct chain *chain);

@@ -4,15 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/proxy_link.h"
 #include "gateway/cli/command.h"
+#include "gateway/proxy/main.h"
 
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-    &check_command,
-    &explain_command,
-    &presets_command,
-    NULL,
+    &run_command, &check_command, &explain_command, &presets_command, NULL,
 };
 
 static void append_overview(struct buffer *out)
@@ -48,7 +47,7 @@ static bool parse_and_run(const struct command *command, const char *const *argu
     return command->run(options, status, error);
 }
 
-static int run_command(const char *name, const char *const *arguments)
+static int dispatch(const char *name, const char *const *arguments)
 {
     const struct command *const *command = commands;
     while (*command && strcmp((*command)->name, name) != 0)
@@ -78,9 +77,11 @@ int main(int count, char **arguments)
     if (!fill_closed_streams())
         return EXIT_LYCHGATE_FAILED;
     const char *name = count > 1 ? arguments[1] : "--help";
+    if (strcmp(name, PROXY_COMMAND) == 0)
+        return proxy_main(PROXY_CHANNEL_FD);
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && count > 2)
-        return run_command(arguments[2], (const char *[]){"--help", NULL});
+        return dispatch(arguments[2], (const char *[]){"--help", NULL});
 
     CLEANUP(buffer_free) struct buffer text = {0};
     if (wants_help)
@@ -88,6 +89,6 @@ int main(int count, char **arguments)
     else if (strcmp(name, "--version") == 0)
         buffer_append_string(&text, "lychgate " VERSION "\n");
     else
-        return run_command(name, (const char *const *)arguments + 2);
+        return dispatch(name, (const char *const *)arguments + 2);
     return command_print(&text, &(struct error){0}) && count > 1 ? EXIT_SUCCESS : EXIT_BAD_INPUT;
 }

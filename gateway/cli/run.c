@@ -1,0 +1,114 @@
+/* `lychgate run`: one task, from start to end. */
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/emit.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "gateway/cli/command.h"
+#include "gateway/keeper/foreground.h"
+#include "gateway/keeper/result_file.h"
+
+static void tell(const struct buffer *text)
+{
+    UNUSED bool is_told = fd_write_all(STDERR_FILENO, buffer_view(text));
+}
+
+static void tell_of_empty_home(const struct view *view)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_append_string(&text, "lychgate: the task starts in an empty home, since ");
+    text_append_printable(&text, span_view_string(view->current_folder));
+    buffer_append_string(&text, " is too much to show it; start from a project's folder, or use --mount\n");
+    tell(&text);
+}
+
+static bool write_result(const struct result_file *file, const struct outcome *outcome, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    emit_object(&text, NULL);
+    emit_string(&text, "task", outcome->task);
+    outcome_emit(outcome, &text);
+    emit_object_end(&text);
+    buffer_append_byte(&text, '\n');
+    return result_file_write(file, buffer_view(&text), error);
+}
+
+/* Writes the result, where there is a place for it, and gives the exit status. */
+static int conclude(const struct result_file *result, const struct outcome *outcome)
+{
+    struct error error;
+    if (!result->name || write_result(result, outcome, &error))
+        return outcome_exit_status(outcome);
+    error_report(&error);
+    return EXIT_LYCHGATE_FAILED;
+}
+
+static bool run_task(struct options *options, struct result_file *result, struct outcome *outcome, struct error *error)
+{
+    if (options->operands.count == 0)
+        return error_set(error, "put it after the flags: lychgate run -- COMMAND…", "there is no command to run");
+    struct caller caller = caller_find(&options->arena);
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    struct view view;
+    if (!options_load_policy(options, &policy, error) ||
+        !view_plan(&policy->sandbox, &caller, &options->arena, &view, error))
+        return false;
+    if (result->name && !(view_check_links(&view, &result->folder, error) && result_file_clear(result, error))) {
+        result->name = NULL;
+        return error_wrap(error, "--result");
+    }
+    if (view.is_current_folder_withheld && !options->is_quiet)
+        tell_of_empty_home(&view);
+    struct task_order order = {.policy = policy,
+                               .input = &options->input,
+                               .view = &view,
+                               .argv = options->operands,
+                               .labels = options->labels,
+                               .name = options->name,
+                               .audit = options->audit};
+    foreground_run(&order, outcome);
+    return true;
+}
+
+static bool run(struct options *options, int *status, struct error *error)
+{
+    /* Our environment and memory hold secrets, which the user's other programs need not see either. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return error_set_errno(error, NULL, "cannot hide lychgate's memory");
+    struct result_file result = {0};
+    if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
+        return false;
+    CLEANUP(outcome_free) struct outcome outcome = {.task = options->name};
+    if (!run_task(options, &result, &outcome, error))
+        outcome_fail(&outcome, error);
+    *status = conclude(&result, &outcome);
+
+    CLEANUP(buffer_free) struct buffer summary = {0};
+    if (!options->is_quiet)
+        denials_append_summary(&outcome.denials, &summary);
+    tell(&summary);
+    if (outcome.has_failed)
+        error_report(&outcome.error);
+    return true;
+}
+
+static int on_failure(const struct options *options, const struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct result_file result;
+    if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))
+        conclude(&result, &(struct outcome){.task = options->name, .has_failed = true, .error = *error});
+    return EXIT_LYCHGATE_FAILED;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .usage = "[FLAGS] -- COMMAND [ARGUMENT…]",
+    .summary = "Run a command in a sandbox whose only way out is the gateway.",
+    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_TASK | OPTIONS_COMMAND_LINE,
+    .max_operands = SIZE_MAX,
+    .run = run,
+    .on_failure = on_failure,
+};

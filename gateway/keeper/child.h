@@ -1,0 +1,35 @@
+/* Starts other programs with nothing but what they are given: no stray descriptor, ignored signal or blocked one. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct child_program {
+    const char *path;
+    const char *const *argv, *const *environment; /* each ends with NULL */
+    int output;  /* standard output, or -1 for /dev/null; standard input is always that, and standard error is ours */
+    int channel; /* becomes descriptor 3, or -1 */
+    bool has_own_session; /* so that the terminal's signals do not reach it */
+};
+
+/* It runs in "/". */
+MUST_USE bool child_start(const struct child_program *program, pid_t *out, struct error *error);
+
+/* Gives the wait status. */
+int child_reap(pid_t pid);
+
+/* "exited with status 3" or "was killed by SIGKILL", say. */
+struct child_fate {
+    char text[48];
+};
+struct child_fate child_describe(int wait_status);
+
+/* One of lychgate's own processes, and the socket to it. */
+struct child {
+    pid_t pid;
+    int channel;
+};
+
+MUST_USE bool child_start_proxy(struct child *out, struct error *error);
+MUST_USE bool child_start_shim(struct child *out, struct error *error);

@@ -1,0 +1,26 @@
+/* Tallies a task's distinct denials from its records, for the summary and the result. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/map.h"
+
+/* All zeros is an empty tally. */
+struct denials {
+    struct denial **items; /* in the order in which they first came */
+    size_t count;
+    uint64_t unlisted; /* attempts beyond the number of distinct ones that are kept */
+    struct map by_key;
+    struct arena arena;
+};
+
+/* Takes any record, and passes quickly over those that are not denials. */
+void denials_count(struct denials *denials, struct span record);
+
+/* Appends lines for a person; nothing if there is no denial. */
+void denials_append_summary(const struct denials *denials, struct buffer *out);
+
+/* Emits the member "denials". */
+void denials_emit(const struct denials *denials, struct buffer *out);
+
+void denials_free(struct denials *denials);

@@ -1,0 +1,58 @@
+#include "gateway/keeper/environment.h"
+
+#include <stdlib.h>
+
+#include "certs/trust.h"
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* The terminal's and the locale's. */
+static const char *const passed_on[] = {
+    "TERM",         "COLORTERM",  "NO_COLOR",          "LANG",           "LANGUAGE",    "TZ",
+    "LC_ALL",       "LC_COLLATE", "LC_CTYPE",          "LC_MESSAGES",    "LC_MONETARY", "LC_NUMERIC",
+    "LC_TIME",      "LC_ADDRESS", "LC_IDENTIFICATION", "LC_MEASUREMENT", "LC_NAME",     "LC_PAPER",
+    "LC_TELEPHONE",
+};
+
+/* A later value takes the place of an earlier one. */
+static void put(struct string_list *environment, const char *entry, struct arena *arena)
+{
+    size_t name_bytes = strcspn(entry, "=") + 1, index = 0;
+    while (index < environment->count && strncmp(environment->items[index], entry, name_bytes) != 0)
+        index++;
+    *(index < environment->count ? &environment->items[index]
+                                 : ARENA_PUSH(arena, environment->items, environment->count)) = entry;
+}
+
+static void set(struct string_list *environment, const char *name, const char *value, struct arena *arena)
+{
+    if (value)
+        put(environment, arena_printf(arena, "%s=%s", name, value).ptr, arena);
+}
+
+struct string_list environment_make(const struct task_order *order)
+{
+    struct arena *arena = order->view->arena;
+    struct string_list environment = {0};
+    set(&environment, "PATH", getenv("PATH") ? getenv("PATH") : SYSTEM_PATH, arena);
+    set(&environment, "HOME", order->view->home, arena);
+    set(&environment, "USER", order->view->caller->user, arena);
+    for (size_t i = 0; i < COUNT(passed_on); i++)
+        set(&environment, passed_on[i], getenv(passed_on[i]), arena);
+    struct sandbox_strings trust = trust_variables();
+    for (size_t i = 0; i < trust.count; i++)
+        put(&environment, trust.items[i], arena);
+    for (size_t i = 0; i < order->policy->sandbox.env_count; i++) {
+        const struct policy_variable *variable = &order->policy->sandbox.env[i];
+        set(&environment, variable->name, variable->value ? variable->value : getenv(variable->name), arena);
+    }
+    return environment;
+}
+
+void environment_add_placeholders(struct string_list *environment, const struct task_order *order,
+                                  const struct proxy_credential *credentials)
+{
+    for (size_t i = 0; i < order->policy->credential_count; i++)
+        if (order->policy->credentials[i].env)
+            set(environment, order->policy->credentials[i].env, credentials[i].placeholder.ptr, order->view->arena);
+}

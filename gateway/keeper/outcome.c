@@ -1,0 +1,54 @@
+#include "gateway/keeper/outcome.h"
+
+#include <sys/wait.h>
+
+#include "base/emit.h"
+
+enum { EXIT_SIGNAL_BASE = 128 };
+
+void outcome_fail(struct outcome *outcome, const struct error *error)
+{
+    if (!outcome->has_failed)
+        outcome->error = *error;
+    outcome->has_failed = true;
+}
+
+int outcome_exit_status(const struct outcome *outcome)
+{
+    int status = outcome->ending.wait_status;
+    if (outcome->has_failed)
+        return EXIT_LYCHGATE_FAILED;
+    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static const char *ended_by(const struct outcome *outcome)
+{
+    if (outcome->has_failed)
+        return "error";
+    return WIFSIGNALED(outcome->ending.wait_status) ? "signal" : "exit";
+}
+
+void outcome_emit(const struct outcome *outcome, struct buffer *out)
+{
+    emit_string(out, "ended_by", ended_by(outcome));
+    emit_number(out, "exit", outcome_exit_status(outcome));
+    emit_string(out, "limit", NULL);
+    denials_emit(&outcome->denials, out);
+    emit_object(out, "usage");
+    emit_number(out, "ms", outcome->duration_us / 1000);
+    emit_number(out, "cpu_ms", outcome->ending.cpu_us / 1000);
+    emit_number(out, "peak_memory", outcome->ending.peak_memory_bytes);
+    emit_number(out, "requests", outcome->usage.requests);
+    emit_number(out, "sent", outcome->usage.sent_bytes);
+    emit_number(out, "received", outcome->usage.received_bytes);
+    emit_object_end(out);
+    emit_string(out, "error", outcome->has_failed ? outcome->error.cause : NULL);
+    if (outcome->has_failed && outcome->error.fix[0])
+        emit_string(out, "fix", outcome->error.fix);
+    emit_string(out, "audit", outcome->audit);
+}
+
+void outcome_free(struct outcome *outcome)
+{
+    denials_free(&outcome->denials);
+}

@@ -1,0 +1,27 @@
+/* How a task ended: what `task.end` and --result hold. */
+#pragma once
+
+#include "base/proxy_link.h"
+#include "base/sandbox_link.h"
+#include "gateway/keeper/denials.h"
+
+/* Starts as all zeros. */
+struct outcome {
+    const char *task, *audit; /* NULL until the task has a name, and a log */
+    struct sandbox_ending ending;
+    struct proxy_usage usage;
+    uint64_t duration_us;
+    struct denials denials;
+    bool has_failed; /* lychgate itself */
+    struct error error;
+};
+
+/* The first failure is kept, since later ones tend to follow from it. */
+void outcome_fail(struct outcome *outcome, const struct error *error);
+
+int outcome_exit_status(const struct outcome *outcome);
+
+/* Emits the members of the result, all but `task`. */
+void outcome_emit(const struct outcome *outcome, struct buffer *out);
+
+void outcome_free(struct outcome *outcome);

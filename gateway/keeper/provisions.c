@@ -1,0 +1,164 @@
+#include "gateway/keeper/provisions.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "gateway/credentials/placeholder.h"
+#include "gateway/keeper/environment.h"
+#include "gateway/keeper/secret_source.h"
+
+enum { ROOTS_MAX_BYTES = 4 << 20 };
+
+/* The next task will read this file too. */
+static bool hold_file(struct view *view, const char *path, struct error *error)
+{
+    struct route route = view_trace(view, path);
+    view_hold(view, route.end);
+    return view_check_links(view, &route, error);
+}
+
+static bool read_roots(const struct task_order *order, struct proxy_start *start, struct error *error)
+{
+    const struct policy_upstream *upstream = &order->policy->upstream;
+    CLEANUP(buffer_free) struct buffer all = {0};
+    for (const struct policy_path *file = upstream->ca; file < upstream->ca + upstream->ca_count; file++) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        const char *path = caller_expand(order->view->caller, file->path, order->view->arena);
+        if (!hold_file(order->view, path, error) || !file_read(path, ROOTS_MAX_BYTES, &text, error))
+            return error_wrap(error, "%s", file->place);
+        struct span pem = buffer_view(&text);
+        span_drop_prefix(&pem, SPAN("\xef\xbb\xbf"));
+        if (!span_contains(pem, SPAN("CERTIFICATE-----")))
+            return error_set(error, "if it is in DER, convert it: openssl x509 -inform der -in FILE -out FILE.pem",
+                             "%s: %s holds no PEM certificate", file->place, path);
+        /* These texts can end up in the sandbox's trust store. */
+        if (span_contains(pem, SPAN("PRIVATE KEY-----")))
+            return error_set(error, "name a file with the certificates alone", "%s: %s holds a private key",
+                             file->place, path);
+        buffer_append(&all, pem);
+        buffer_append_byte(&all, '\n');
+    }
+    start->extra_roots = arena_copy(order->view->arena, buffer_view(&all));
+    return true;
+}
+
+/* As in curl, the name in lower case wins. */
+static struct span proxy_variable(const char *lower, const char *upper)
+{
+    struct span value = span_trim(span_view_string(getenv(lower)));
+    return value.len ? value : span_trim(span_view_string(getenv(upper)));
+}
+
+static void choose_upstream_proxy(const struct policy_upstream *upstream, struct proxy_start *start)
+{
+    start->upstream_proxy =
+        upstream->proxy ? span_view_string(upstream->proxy) : proxy_variable("https_proxy", "HTTPS_PROXY");
+    start->no_proxy = upstream->proxy ? SPAN("") : proxy_variable("no_proxy", "NO_PROXY");
+}
+
+static bool listen_on_loopback(uint16_t port, int *out, struct error *error)
+{
+    struct address loopback = address_from_ipv4(INADDR_LOOPBACK);
+    union endpoint endpoint = endpoint_make(&loopback, port);
+    *out = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (*out < 0 || setsockopt(*out, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(*out, &endpoint.any, endpoint_size(&endpoint)) < 0 || listen(*out, SOMAXCONN) < 0)
+        return error_set_errno(error, "pick a free port of the host, above 1023, with HOSTPORT:PORT",
+                               "cannot listen on 127.0.0.1:%u", port);
+    return true;
+}
+
+static bool publish_ports(const struct task_order *order, struct proxy_start *start, struct error *error)
+{
+    const struct policy_sandbox *sandbox = &order->policy->sandbox;
+    if (sandbox->publish_count > PROXY_MAX_PUBLISHED)
+        return error_set(error, "publish fewer", "%s: a task can publish at most %d ports",
+                         sandbox->publish[PROXY_MAX_PUBLISHED].place, PROXY_MAX_PUBLISHED);
+    start->published = arena_alloc(order->view->arena, sandbox->publish_count, sizeof *start->published);
+    for (size_t i = 0; i < sandbox->publish_count; i++) {
+        const struct policy_publish *wanted = &sandbox->publish[i];
+        bool is_overridden = false;
+        for (size_t later = i + 1; later < sandbox->publish_count; later++)
+            is_overridden |= sandbox->publish[later].host_port == wanted->host_port;
+        if (is_overridden)
+            continue;
+        struct proxy_published *published = &start->published[start->published_count++];
+        published->port = wanted->port;
+        if (!listen_on_loopback(wanted->host_port, &published->listener, error))
+            return error_wrap(error, "%s", wanted->place);
+    }
+    return true;
+}
+
+static const char *find_holder(const struct string_list *texts, const struct secret *secret)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (span_contains(span_view_string(texts->items[i]), secret_expose(secret)))
+            return texts->items[i];
+    return NULL;
+}
+
+/* The flags count as well as the command, since they reach the log. */
+static bool is_on_command_line(const struct task_order *order, const struct secret *secret)
+{
+    const struct string_list others = {(const char *[]){order->name, order->audit}, 2};
+    bool is_there =
+        find_holder(&order->argv, secret) || find_holder(&order->labels, secret) || find_holder(&others, secret);
+    for (size_t i = 0; i < order->input->setting_count; i++)
+        is_there |= span_contains(span_view_string(order->input->settings[i].value), secret_expose(secret));
+    return is_there;
+}
+
+static bool check_kept_out(const struct task_order *order, const struct string_list *environment,
+                           const struct policy_credential *credential, const struct secret *secret, struct error *error)
+{
+    const char *variable = find_holder(environment, secret);
+    if (variable)
+        return error_set(error, "do not pass that variable in: the task gets a placeholder without being told to",
+                         "its secret is in the variable %.*s, which the task would see", (int)strcspn(variable, "="),
+                         variable);
+    if (!is_on_command_line(order, secret))
+        return true;
+    error_set(error, "take it out: the gateway adds it", "its secret is on the command line, which the task would see");
+    if (credential->env)
+        error_set_fix(error, "let the sandbox's shell put in the placeholder, with single quotes: sh -c '… $%s …'",
+                      credential->env);
+    return false;
+}
+
+static bool fetch_credentials(const struct task_order *order, struct provisions *out, struct error *error)
+{
+    struct arena *arena = order->view->arena;
+    out->start.credential_count = order->policy->credential_count;
+    out->start.credentials = arena_alloc(arena, out->start.credential_count, sizeof *out->start.credentials);
+    for (size_t i = 0; i < out->start.credential_count; i++) {
+        const struct policy_credential *credential = &order->policy->credentials[i];
+        struct proxy_credential *fetched = &out->start.credentials[i];
+        enum secret_finding finding = secret_source_fetch(&credential->secret, order->view, &fetched->secret, error);
+        if (finding == SECRET_ABSENT && credential->is_optional)
+            continue;
+        if (finding != SECRET_FOUND || !check_kept_out(order, &out->environment, credential, fetched->secret, error))
+            return error_wrap(error, "%s: credential %s", credential->secret.place, credential->name);
+        fetched->placeholder = placeholder_new(span_view_string(credential->placeholder), fetched->secret, arena);
+    }
+    environment_add_placeholders(&out->environment, order, out->start.credentials);
+    return true;
+}
+
+bool provisions_gather(const struct task_order *order, struct provisions *out, struct error *error)
+{
+    if (order->input->path && !hold_file(order->view, order->input->path, error))
+        return error_wrap(error, "--policy");
+    out->environment = environment_make(order);
+    choose_upstream_proxy(&order->policy->upstream, &out->start);
+    return read_roots(order, &out->start, error) && fetch_credentials(order, out, error) &&
+           publish_ports(order, &out->start, error);
+}
+
+void provisions_release(struct provisions *provisions)
+{
+    for (size_t i = 0; i < provisions->start.credential_count; i++)
+        secret_free(&provisions->start.credentials[i].secret);
+    for (size_t i = 0; i < provisions->start.published_count; i++)
+        fd_close(&provisions->start.published[i].listener);
+}

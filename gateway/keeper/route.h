@@ -1,0 +1,24 @@
+/* Resolves a path of the host, and keeps each symbolic link on the way, since whoever can replace one of those decides
+ * where the path leads. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct route {
+    const char *end;    /* absolute and free of links; from the first part that does not exist, as it was written */
+    const char **links; /* where each link lies, spelled like `end` */
+    size_t link_count;
+};
+
+/* A relative `path` starts at `from`, which is absolute and free of links. The result lives in `arena`. */
+struct route route_trace(const char *from, const char *path, struct arena *arena);
+
+/* As `route_trace`, but by the spelling alone: links are not followed. */
+const char *route_tidy(const char *from, const char *path, struct arena *arena);
+
+/* Whether `path` is `folder` or lies below it. Both are spelled like a route's end. */
+bool route_is_within(const char *path, const char *folder);
+
+/* Makes the folder and its missing parents, with mode 0700. Sets errno on failure. */
+MUST_USE bool route_make_folders(const char *path);

@@ -1,0 +1,147 @@
+#include "gateway/keeper/secret_command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gateway/keeper/child.h"
+
+/* Long enough for a person to unlock a password manager. */
+enum { TIMEOUT_S = 60 };
+
+#define TRY_IT "run the command yourself: it must print the secret and exit with status 0"
+
+static const char *search_path(void)
+{
+    const char *path = getenv("PATH");
+    return path ? path : "/usr/local/bin:/usr/bin:/bin";
+}
+
+/* A relative entry of PATH is passed over, since it leads into the folder that the task works in. */
+static const char *find_program(const char *name, const struct view *view)
+{
+    if (strchr(name, '/'))
+        return route_tidy(view->current_folder, caller_expand(view->caller, name, view->arena), view->arena);
+    for (struct span rest = span_view_string(search_path()), folder; span_next(&rest, ':', &folder);) {
+        const char *path = arena_printf(view->arena, "%.*s/%s", SPAN_ARG(folder), name).ptr;
+        struct stat status;
+        if (folder.len && path[0] == '/' && access(path, X_OK) == 0 && stat(path, &status) == 0 &&
+            S_ISREG(status.st_mode))
+            return path;
+    }
+    return NULL;
+}
+
+static const struct sandbox_mount *find_changing(struct span path, const struct view *view)
+{
+    const char *expanded = caller_expand(view->caller, arena_copy(view->arena, path).ptr, view->arena);
+    struct route route = route_trace("/", expanded, view->arena);
+    return view_find_changing(view, &route);
+}
+
+static bool check_path(struct span path, const struct view *view, struct error *error)
+{
+    const struct sandbox_mount *mount = span_has_byte(path, '/') ? find_changing(path, view) : NULL;
+    return !mount || error_set(error, "move it out of the mount, or mount that read-only",
+                               "the secret's command uses %.*s, which a task can change through the rw mount %s",
+                               SPAN_ARG(path), mount->source);
+}
+
+/* A path may be the whole argument, or a word of "--config=PATH" or of a line for a shell. */
+static bool check_argument(const char *argument, const struct view *view, struct error *error)
+{
+    if (!check_path(span_view_string(argument), view, error))
+        return false;
+    for (size_t length; *argument; argument += length ? length : 1) {
+        length = strcspn(argument, " \t\n=:@'\"`;|&<>()");
+        if (!check_path((struct span){argument, length}, view, error))
+            return false;
+    }
+    return true;
+}
+
+/* Ours, but without the entries of PATH where a task could plant a program for the command to call. */
+static const char *const *make_environment(const struct view *view)
+{
+    CLEANUP(buffer_free) struct buffer kept = {0};
+    for (struct span rest = span_view_string(search_path()), folder; span_next(&rest, ':', &folder);)
+        if (folder.len && !find_changing(folder, view))
+            buffer_printf(&kept, "%s%.*s", buffer_size(&kept) ? ":" : "", SPAN_ARG(folder));
+    struct string_list list = {0};
+    *ARENA_PUSH(view->arena, list.items, list.count) =
+        arena_printf(view->arena, "PATH=%s", buffer_view_string(&kept)).ptr;
+    for (char **variable = environ; *variable; variable++)
+        if (!span_starts_with(span_view_string(*variable), SPAN("PATH=")))
+            *ARENA_PUSH(view->arena, list.items, list.count) = *variable;
+    *ARENA_PUSH(view->arena, list.items, list.count) = NULL;
+    return list.items;
+}
+
+/* Reads until the command exits and not until the pipe closes, which an agent that it started may hold open. */
+static bool collect(pid_t pid, int output, struct buffer *out, struct error *error)
+{
+    CLEANUP(fd_close) int process = pidfd_open(pid, 0);
+    if (process < 0 || fcntl(output, F_SETFL, O_NONBLOCK) < 0)
+        return error_set_errno(error, NULL, "cannot be watched");
+    struct pollfd watched[] = {{.fd = output, .events = POLLIN}, {.fd = process, .events = POLLIN}};
+    while (!watched[1].revents) {
+        int count = poll(watched, COUNT(watched), TIMEOUT_S * 1000);
+        if (count < 0)
+            return error_set(error, NULL, "was interrupted");
+        if (count == 0)
+            return error_set(error, TRY_IT, "printed nothing for %d seconds", TIMEOUT_S);
+        if (fd_read_all(output, SECRET_MAX_BYTES, out))
+            watched[0].fd = -1;
+        if (buffer_size(out) > SECRET_MAX_BYTES)
+            return error_set(error, TRY_IT, "printed more than %d bytes", SECRET_MAX_BYTES);
+    }
+    return true;
+}
+
+static enum secret_finding run(struct child_program *program, struct buffer *out, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    bool has_pipe = pipe2(ends, O_CLOEXEC) == 0 || error_set_errno(error, NULL, "cannot make a pipe");
+    CLEANUP(fd_close) int output = ends[0];
+    program->output = ends[1];
+    pid_t pid = 0;
+    bool is_started = has_pipe && (child_start(program, &pid, error) || error_set_fix(error, TRY_IT));
+    fd_close(&ends[1]);
+    if (!is_started)
+        return SECRET_FAULTY;
+
+    bool is_collected = collect(pid, output, out, error);
+    if (!is_collected)
+        kill(pid, SIGKILL);
+    int status = child_reap(pid);
+    if (is_collected && status == 0)
+        return SECRET_FOUND;
+    if (is_collected)
+        error_set(error, TRY_IT, "%s", child_describe(status).text);
+    error_set(error, error->fix, "the secret's command %s %s", program->path, error->cause);
+    return is_collected ? SECRET_ABSENT : SECRET_FAULTY;
+}
+
+enum secret_finding secret_command_run(const struct string_list *command, const struct view *view, struct buffer *out,
+                                       struct error *error)
+{
+    const char *path = find_program(command->items[0], view);
+    if (path && !check_path(span_view_string(path), view, error))
+        return SECRET_FAULTY;
+    for (size_t i = 1; i < command->count; i++)
+        if (!check_argument(command->items[i], view, error))
+            return SECRET_FAULTY;
+    if (!path || access(path, F_OK) < 0) {
+        error_set(error, "install it, or give its full path", "cannot find the secret's command %s", command->items[0]);
+        return SECRET_ABSENT;
+    }
+    struct child_program program = {
+        .path = path, .argv = command->items, .environment = make_environment(view), .channel = -1};
+    return run(&program, out, error);
+}

@@ -1,0 +1,17 @@
+/* Runs the command that prints a secret. It runs outside the sandbox, so no task may have a say in what it is. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/keeper/view.h"
+
+enum secret_finding {
+    SECRET_FOUND,
+    SECRET_ABSENT, /* which an optional credential puts up with; the error is set all the same */
+    SECRET_FAULTY,
+};
+
+enum { SECRET_MAX_BYTES = 64 << 10 };
+
+/* Appends what the command prints to `out`. One that is not installed, or that fails, has no secret to give. */
+MUST_USE enum secret_finding secret_command_run(const struct string_list *command, const struct view *view,
+                                                struct buffer *out, struct error *error);

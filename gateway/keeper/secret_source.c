@@ -1,0 +1,120 @@
+#include "gateway/keeper/secret_source.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+
+static enum secret_finding from_env(const struct secret_source *source, UNUSED struct view *view, struct buffer *out,
+                                    struct error *error)
+{
+    const char *value = getenv(source->env);
+    buffer_append_string(out, value);
+    if (buffer_size(out))
+        return SECRET_FOUND;
+    error_set(error, NULL, "the variable %s is %s", source->env, value ? "empty" : "not set");
+    error_set_fix(error, "export %s=… before you start lychgate, or give the credential `optional: true`", source->env);
+    return SECRET_ABSENT;
+}
+
+static enum secret_finding from_file(const struct secret_source *source, struct view *view, struct buffer *out,
+                                     struct error *error)
+{
+    struct route route = view_trace(view, source->file);
+    const struct sandbox_mount *mount = view_find_showing(view, &route);
+    if (mount) {
+        error_set(error, "move the file out of that folder, or do not mount it (--no-workdir, for the current one)",
+                  "the secret's file %s lies under the mount %s, where the task could read it", route.end,
+                  mount->source);
+        return SECRET_FAULTY;
+    }
+    if (!view_check_links(view, &route, error))
+        return SECRET_FAULTY;
+    view_cover(view, route.end);
+    /* By its own name, since the route to a pipe such as /dev/fd/63 ends nowhere. */
+    if (file_read(caller_expand(view->caller, source->file, view->arena), SECRET_MAX_BYTES, out, error))
+        return SECRET_FOUND;
+    return errno == ENOENT ? SECRET_ABSENT : SECRET_FAULTY;
+}
+
+static enum secret_finding from_command(const struct secret_source *source, struct view *view, struct buffer *out,
+                                        struct error *error)
+{
+    return secret_command_run(&source->command, view, out, error);
+}
+
+static enum secret_finding (*const readers[])(const struct secret_source *, struct view *, struct buffer *,
+                                              struct error *) = {
+    [SECRET_FROM_ENV] = from_env,
+    [SECRET_FROM_FILE] = from_file,
+    [SECRET_FROM_COMMAND] = from_command,
+};
+
+/* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */
+static json_t *step_into(json_t *value, struct span token)
+{
+    uint64_t index;
+    if (json_is_array(value))
+        return span_parse_number(token, SIZE_MAX, &index) ? json_array_get(value, index) : NULL;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    for (; token.len; token = span_skip(token, 1)) {
+        bool is_slash = span_starts_with(token, SPAN("~1")), is_tilde = span_starts_with(token, SPAN("~0"));
+        buffer_append_byte(&name, is_slash ? '/' : token.ptr[0]);
+        token = span_skip(token, is_slash || is_tilde);
+    }
+    return json_object_get(value, buffer_view_string(&name));
+}
+
+static enum secret_finding accept_text(struct span text, struct secret **out, struct error *error)
+{
+    text = span_trim(text);
+    if (text.len == 0) {
+        error_set(error, "put the secret there, or give the credential `optional: true`", "the secret is empty");
+        return SECRET_ABSENT;
+    }
+    /* A line break would start a second header in the upstream's request. */
+    for (size_t i = 0; i < text.len; i++) {
+        if ((uint8_t)text.ptr[i] < ' ' || text.ptr[i] == 0x7f) {
+            error_set(error, "put the secret alone on one line, or pick a field of JSON with `json: /NAME`",
+                      "the secret holds a line break or another control character");
+            return SECRET_FAULTY;
+        }
+    }
+    *out = secret_new(text);
+    return SECRET_FOUND;
+}
+
+static enum secret_finding accept_field(struct span text, const char *pointer, struct secret **out, struct error *error)
+{
+    json_error_t fault;
+    json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
+    if (!document) {
+        /* jansson's own message quotes the text. */
+        error_set(error, "take `json:` out if the source gives the bare secret",
+                  "the secret's source is not valid JSON at line %d, column %d", fault.line, fault.column);
+        return SECRET_FAULTY;
+    }
+    json_t *value = document;
+    struct span rest = span_view_string(pointer), token;
+    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more; value = step_into(value, token))
+        has_more = span_split(rest, '/', &token, &rest);
+    if (json_is_string(value))
+        return accept_text((struct span){json_string_value(value), json_string_length(value)}, out, error);
+    error_set(error, "point `json:` at the string that holds the secret", "the secret's JSON has no string at %s",
+              pointer);
+    return !value || json_is_null(value) ? SECRET_ABSENT : SECRET_FAULTY;
+}
+
+enum secret_finding secret_source_fetch(const struct secret_source *source, struct view *view, struct secret **out,
+                                        struct error *error)
+{
+    CLEANUP(buffer_wipe) struct buffer bytes = {0};
+    enum secret_finding finding = readers[source->kind](source, view, &bytes, error);
+    if (finding != SECRET_FOUND)
+        return finding;
+    struct span text = buffer_view(&bytes);
+    span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
+    return source->json && span_trim(text).len ? accept_field(text, source->json, out, error)
+                                               : accept_text(text, out, error);
+}

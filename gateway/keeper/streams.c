@@ -1,0 +1,47 @@
+#include "gateway/keeper/streams.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static bool is_same_file(int one, int other)
+{
+    struct stat first, second;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool open_stream(struct streams *streams, int fd, struct error *error)
+{
+    if (fd == STDERR_FILENO && is_same_file(STDOUT_FILENO, fd)) {
+        streams->inside[fd] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
+        return streams->inside[fd] >= 0 || error_set_errno(error, NULL, "cannot share a pipe");
+    }
+    return (fd == STDIN_FILENO ? pump_start_input : pump_start_output)(fd, &streams->pumps[fd], &streams->inside[fd],
+                                                                       error);
+}
+
+bool streams_open(struct streams *out, struct error *error)
+{
+    *out = (struct streams){.inside = {-1, -1, -1}};
+    for (int fd = 0; fd < STREAM_COUNT; fd++)
+        if (!open_stream(out, fd, error))
+            return false;
+    return true;
+}
+
+void streams_let_go(struct streams *streams)
+{
+    for (int fd = 0; fd < STREAM_COUNT; fd++)
+        fd_close(&streams->inside[fd]);
+}
+
+bool streams_finish(struct streams *streams, int timeout_ms)
+{
+    bool is_finished = true;
+    for (int fd = 0; fd < STREAM_COUNT; fd++)
+        is_finished &= pump_finish(&streams->pumps[fd], timeout_ms, &streams->failure);
+    return is_finished;
+}

@@ -1,0 +1,279 @@
+#include "gateway/keeper/task.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/sandbox_events.h"
+#include "certs/trust.h"
+#include "gateway/keeper/child.h"
+#include "gateway/keeper/provisions.h"
+#include "gateway/keeper/task_log.h"
+
+/* The proxy may need ten seconds to pass on what the workload sent last. */
+enum { ANSWER_MAX_BYTES = 64 << 10, TICK_S = 1, WIND_DOWN_TICKS = 15 };
+
+struct peer {
+    struct child process;
+    struct event *readable;
+    struct parcel incoming;
+    bool is_done;         /* it has said its last */
+    struct error failure; /* has a cause if that was not a good end */
+};
+
+struct task {
+    struct task_listener listener;
+    struct outcome *outcome;
+    const struct task_order *order;
+    struct peer proxy, shim;
+    struct event *tick;
+    struct task_log log;
+    struct provisions provisions;
+    uint64_t started_us;
+    bool is_running, is_winding_down;
+    bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
+    unsigned ticks_left;
+};
+
+/* The shim kills the workload when its channel closes, and the proxy finishes when the shim has. */
+static void wind_down(struct task *task)
+{
+    if (!task->is_winding_down)
+        task->ticks_left = WIND_DOWN_TICKS;
+    task->is_winding_down = true;
+    shutdown(task->shim.process.channel, SHUT_WR);
+}
+
+static bool release_workload(struct task *task, struct span ca_pem, struct error *error)
+{
+    struct trust_input trust = {.ca_pem = ca_pem,
+                                .meets_real_servers = task->order->policy->has_relay_rules,
+                                .extra_pem = task->provisions.start.extra_roots};
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    struct sandbox_files files;
+    if (!trust_files(&trust, &arena, &files, error))
+        return false;
+    sandbox_files_pack(&files, &parcel);
+    task->is_running = parcel_send(task->shim.process.channel, &parcel, &task->shim.failure);
+    if (!task->is_running)
+        wind_down(task);
+    return true;
+}
+
+/* These two return false for the peer's last parcel. */
+static bool hear_proxy(struct task *task, struct parcel *parcel)
+{
+    struct error error;
+    switch (parcel->type) {
+    case PROXY_READY:
+        if (!task->is_running && !task->is_winding_down && !release_workload(task, parcel_bytes(parcel), &error)) {
+            outcome_fail(task->outcome, &error);
+            wind_down(task);
+        }
+        return true;
+    case PROXY_USAGE:
+        proxy_usage_unpack(parcel, &task->outcome->usage);
+        return false;
+    default:
+        parcel_error(parcel, &task->proxy.failure);
+        return false;
+    }
+}
+
+static bool hear_shim(struct task *task, struct parcel *parcel)
+{
+    if (parcel->type == SANDBOX_FAILED)
+        parcel_error(parcel, &task->shim.failure);
+    else if (!sandbox_ending_unpack(parcel, &task->outcome->ending))
+        error_set(&task->shim.failure, NULL, "lychgate-shim said something that this lychgate does not understand");
+    return false;
+}
+
+static int end_process(struct child *process)
+{
+    if (!process->pid)
+        return 0;
+    kill(process->pid, SIGKILL);
+    int status = child_reap(process->pid);
+    process->pid = 0;
+    return status;
+}
+
+static void part_with(struct task *task, struct peer *peer)
+{
+    peer->is_done = true;
+    event_del(peer->readable);
+    wind_down(task);
+    if (!task->proxy.is_done || !task->shim.is_done)
+        return;
+    event_del(task->tick);
+    /* The shim fails whenever the proxy does, but the proxy ends well whatever becomes of the shim. */
+    const struct error *failure = task->proxy.failure.cause[0] ? &task->proxy.failure : &task->shim.failure;
+    if (failure->cause[0] && !task->was_called_off)
+        outcome_fail(task->outcome, failure);
+    task->listener.on_over(task->listener.context);
+}
+
+static void lose(struct task *task, struct peer *peer, const char *how)
+{
+    int status = end_process(&peer->process);
+    error_set(&peer->failure, "run the task again; if nothing else ended that process, report this as a bug",
+              "the task was stopped, since its %s %s", peer == &task->proxy ? "proxy" : "shim",
+              how ? how : child_describe(status).text);
+    part_with(task, peer);
+}
+
+static void on_readable(int fd, UNUSED short what, void *context)
+{
+    struct task *task = context;
+    struct peer *peer = fd == task->proxy.process.channel ? &task->proxy : &task->shim;
+    enum parcel_status status = parcel_poll(fd, ANSWER_MAX_BYTES, &peer->incoming);
+    if (status == PARCEL_CLOSED)
+        lose(task, peer, NULL);
+    if (status != PARCEL_READY)
+        return;
+    bool has_more = (peer == &task->proxy ? hear_proxy : hear_shim)(task, &peer->incoming);
+    parcel_free(&peer->incoming);
+    if (!has_more)
+        part_with(task, peer);
+}
+
+static void on_tick(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct task *task = context;
+    task_log_follow(&task->log, task->outcome);
+    if (!task->is_winding_down || --task->ticks_left)
+        return;
+    task->ticks_left = WIND_DOWN_TICKS;
+    lose(task, task->shim.is_done ? &task->proxy : &task->shim, "stopped answering");
+}
+
+bool task_new(struct event_base *events, const struct task_listener *listener, struct outcome *outcome,
+              struct task **out, struct error *error)
+{
+    struct task *task = *out = memory_new(sizeof *task);
+    task->listener = *listener;
+    task->outcome = outcome;
+    task->started_us = clock_steady_us();
+    task->proxy.process.channel = task->shim.process.channel = -1;
+    if (!child_start_proxy(&task->proxy.process, error) || !child_start_shim(&task->shim.process, error)) {
+        task_end(out);
+        return false;
+    }
+    struct peer *peers[] = {&task->proxy, &task->shim};
+    for (size_t i = 0; i < COUNT(peers); i++)
+        peers[i]->readable =
+            memory_require(event_new(events, peers[i]->process.channel, EV_READ | EV_PERSIST, on_readable, task));
+    task->tick = memory_require(event_new(events, -1, EV_PERSIST, on_tick, task));
+    return true;
+}
+
+static struct sandbox_strings as_sandbox_strings(struct string_list list)
+{
+    return (struct sandbox_strings){list.items, list.count};
+}
+
+static bool instruct_shim(struct task *task, const int streams[static 3], int proxy_channel, struct error *error)
+{
+    const struct policy *policy = task->order->policy;
+    const struct view *view = task->order->view;
+    struct sandbox_spec spec = {.argv = as_sandbox_strings(task->order->argv),
+                                .environment = as_sandbox_strings(task->provisions.environment),
+                                .workdir = view->workdir,
+                                .user = view->caller->user,
+                                .home = view->home,
+                                .mounts = view->mounts,
+                                .mount_count = view->mount_count,
+                                .covered = as_sandbox_strings(view->covered),
+                                .read_only = as_sandbox_strings(view->read_only),
+                                .addresses = policy->sandbox.addresses,
+                                .localhost_ports = policy->localhost_ports,
+                                .localhost_port_count = policy->localhost_port_count,
+                                .streams = {streams[0], streams[1], streams[2]},
+                                .proxy_channel = proxy_channel};
+    if (policy->localhost_port_count > SANDBOX_MAX_LOCALHOST_PORTS)
+        return error_set(error, "name fewer", "a policy can name at most %d ports of localhost",
+                         SANDBOX_MAX_LOCALHOST_PORTS);
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    sandbox_spec_pack(&spec, &parcel);
+    return parcel_send(task->shim.process.channel, &parcel, error);
+}
+
+static bool instruct_proxy(struct task *task, int shim_channel, struct error *error)
+{
+    struct proxy_start *start = &task->provisions.start;
+    start->task = task->outcome->task;
+    start->chain = task->log.follower.chain;
+    start->log = task->log.file.append_fd;
+    start->shim = shim_channel;
+    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_START};
+    proxy_start_pack(&parcel, start);
+    policy_input_add_to_parcel(task->order->input, &parcel);
+    bool is_sent = parcel_send(task->proxy.process.channel, &parcel, error);
+    provisions_release(&task->provisions);
+    return is_sent;
+}
+
+bool task_start(struct task *task, const struct task_order *order, const int streams[static 3], struct error *error)
+{
+    task->order = order;
+    if (!task_log_check(order, error) || !provisions_gather(order, &task->provisions, error) ||
+        !task_log_start(&task->log, order, task->outcome, error))
+        return false;
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
+        return error_set_errno(error, NULL, "cannot link the shim to the proxy");
+    CLEANUP(fd_close) int shims_end = link[0];
+    CLEANUP(fd_close) int proxys_end = link[1];
+    if (!instruct_shim(task, streams, shims_end, error) || !instruct_proxy(task, proxys_end, error))
+        return false;
+    if (event_add(task->proxy.readable, NULL) < 0 || event_add(task->shim.readable, NULL) < 0 ||
+        event_add(task->tick, &(struct timeval){.tv_sec = TICK_S}) < 0)
+        return error_set_errno(error, NULL, "cannot watch the task");
+    return true;
+}
+
+void task_signal(struct task *task, int number)
+{
+    if (task->is_winding_down)
+        return;
+    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_SIGNAL};
+    parcel_add_number(&parcel, number);
+    if (task->is_running && parcel_send(task->shim.process.channel, &parcel, &(struct error){0}))
+        return;
+    if (!task->is_running) {
+        task->was_called_off = true;
+        task->outcome->ending.wait_status = W_EXITCODE(0, number);
+    }
+    wind_down(task);
+}
+
+static void close_peer(struct peer *peer)
+{
+    end_process(&peer->process);
+    if (peer->readable)
+        event_free(peer->readable);
+    fd_close(&peer->process.channel);
+    parcel_free(&peer->incoming);
+}
+
+void task_end(struct task **pointer)
+{
+    struct task *task = *pointer;
+    if (!task)
+        return;
+    close_peer(&task->shim);
+    close_peer(&task->proxy);
+    if (task->tick)
+        event_free(task->tick);
+    provisions_release(&task->provisions);
+    task->outcome->duration_us = clock_steady_us() - task->started_us;
+    struct error error;
+    if (!task_log_end(&task->log, task->outcome, &error))
+        outcome_fail(task->outcome, &error);
+    memory_free(pointer);
+}

@@ -1,0 +1,31 @@
+/* The life of one task: its proxy and its shim, from their start until both have gone. Any number of tasks can share
+ * an event loop. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "gateway/keeper/order.h"
+#include "gateway/keeper/outcome.h"
+
+struct task;
+
+struct task_listener {
+    /* No process of the workload is left, and the proxy has written its last record. */
+    void (*on_over)(void *context);
+    void *context;
+};
+
+/* Starts the two processes first of all, so that they get ready while the keeper does. `outcome` is filled in as the
+ * task goes, and must outlive it. */
+MUST_USE bool task_new(struct event_base *events, const struct task_listener *listener, struct outcome *outcome,
+                       struct task **out, struct error *error);
+
+/* Gathers what the order needs and sets the task going. `streams` stay the caller's. */
+MUST_USE bool task_start(struct task *task, const struct task_order *order, const int streams[static 3],
+                         struct error *error);
+
+/* Passes a signal on. One that comes before the workload has started ends the task. */
+void task_signal(struct task *task, int number);
+
+/* Kills what is left, and writes `task.end`. A failure to do so goes into the outcome. */
+void task_end(struct task **task);

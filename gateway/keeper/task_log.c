@@ -1,0 +1,183 @@
+#include "gateway/keeper/task_log.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/random.h"
+#include "gateway/audit/digest.h"
+#include "gateway/audit/writer.h"
+
+enum { NAME_MAX_BYTES = 64 };
+
+static const char *const access_names[] = {
+    [SANDBOX_READ_ONLY] = "ro", [SANDBOX_READ_WRITE] = "rw", [SANDBOX_SCRATCH] = "scratch"};
+
+/* A name is part of a file's, and is typed in other commands. */
+static bool is_name(struct span name)
+{
+    for (size_t i = 0; i < name.len; i++)
+        if (!ascii_is_letter(name.ptr[i]) && !ascii_is_digit(name.ptr[i]) &&
+            (i == 0 || !span_has_byte(SPAN("._-"), name.ptr[i])))
+            return false;
+    return name.len <= NAME_MAX_BYTES;
+}
+
+bool task_log_check(const struct task_order *order, struct error *error)
+{
+    if (!is_name(span_view_string(order->name)))
+        return error_set(error, "use at most 64 letters, digits, dots, dashes and underscores, a letter or digit first",
+                         "--name: that cannot name a task");
+    for (size_t i = 0; i < order->labels.count; i++) {
+        const char *label = order->labels.items[i];
+        size_t key_bytes = strcspn(label, "=");
+        if (key_bytes == 0 || !label[key_bytes])
+            return error_set(error, "write --label KEY=VALUE", "--label: a label needs a key and a value");
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strncmp(order->labels.items[earlier], label, key_bytes + 1) == 0)
+                return error_set(error, "give it once", "--label: %.*s is given twice", (int)key_bytes, label);
+    }
+    return true;
+}
+
+/* Sorts by time, and is unique. */
+static const char *new_id(struct arena *arena)
+{
+    uint32_t number;
+    random_fill(&number, sizeof number);
+    char stamp[sizeof "20000101-000000"];
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    return arena_printf(arena, "%s-%08" PRIx32, stamp, number).ptr;
+}
+
+static bool open_file(struct task_log *log, const struct task_order *order, struct outcome *outcome,
+                      struct error *error)
+{
+    struct view *view = order->view;
+    const char *id = new_id(view->arena), *path = order->audit;
+    outcome->task = order->name ? order->name : id;
+    if (!path) {
+        const char *folder = view->caller->state_folder;
+        if (!route_make_folders(folder))
+            return error_set_errno(error, "set XDG_STATE_HOME to a folder that you can write to, or pass --audit FILE",
+                                   "cannot make %s for the audit log", folder);
+        path = order->name ? arena_printf(view->arena, "%s/%s.%s.jsonl", folder, order->name, id).ptr
+                           : arena_printf(view->arena, "%s/%s.jsonl", folder, id).ptr;
+    }
+    struct route route = view_trace(view, path);
+    if (!view_check_links(view, &route, error))
+        return error_wrap(error, "--audit");
+    if (!audit_log_open(caller_expand(view->caller, path, view->arena), &log->file, error))
+        return false;
+    view_cover(view, route.end);
+    outcome->audit = route.end;
+    return true;
+}
+
+static void emit_rules(struct buffer *out, const char *key, const struct rule_list *rules)
+{
+    emit_list(out, key);
+    for (size_t i = 0; i < rules->count; i++)
+        emit_string(out, NULL, rules->items[i].text);
+    emit_list_end(out);
+}
+
+static void emit_policy(struct buffer *out, const struct task_order *order)
+{
+    char hash[CHAIN_HASH_BYTES];
+    audit_digest(order->input->text, hash);
+    CLEANUP(buffer_free) struct buffer digits = {0};
+    hex_encode(&digits, (struct span){hash, sizeof hash});
+
+    const struct policy *policy = order->policy;
+    emit_object(out, "policy");
+    emit_string(out, "name", order->input->path);
+    emit_span(out, "hash", buffer_view(&digits));
+    emit_rules(out, "allow", &policy->allow);
+    emit_rules(out, "deny", &policy->deny);
+    emit_list(out, "credentials");
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        emit_object(out, NULL);
+        emit_string(out, "name", policy->credentials[i].name);
+        emit_rules(out, "scope", &policy->credentials[i].scope);
+        emit_object_end(out);
+    }
+    emit_list_end(out);
+    emit_object_end(out);
+}
+
+static void emit_mounts(struct buffer *out, const struct view *view)
+{
+    emit_list(out, "mounts");
+    for (size_t i = 0; i < view->mount_count; i++) {
+        emit_object(out, NULL);
+        emit_string(out, "source", view->mounts[i].source);
+        emit_string(out, "target", view->mounts[i].target);
+        emit_string(out, "mode", access_names[view->mounts[i].access]);
+        emit_object_end(out);
+    }
+    emit_list_end(out);
+}
+
+static void emit_start(struct buffer *out, const struct task_order *order)
+{
+    struct utsname machine = {0};
+    uname(&machine);
+    emit_strings(out, "argv", order->argv.items, order->argv.count);
+    emit_string(out, "cwd", order->view->workdir);
+    emit_string(out, "user", order->view->caller->user);
+    emit_string(out, "machine", machine.nodename);
+    emit_number(out, "keeper_pid", getpid());
+    emit_object(out, "labels");
+    for (size_t i = 0; i < order->labels.count; i++) {
+        struct span key, value;
+        span_split(span_view_string(order->labels.items[i]), '=', &key, &value);
+        emit_pair(out, key, value);
+    }
+    emit_object_end(out);
+    emit_policy(out, order);
+    emit_mounts(out, order->view);
+}
+
+bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)
+{
+    if (!open_file(log, order, outcome, error))
+        return false;
+    CLEANUP(audit_writer_free)
+    struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
+    emit_start(audit_begin(writer, "task.start"), order);
+    audit_end(writer);
+    log->is_open = audit_log_mend(&log->file, error) && audit_flush(writer, error);
+    if (!log->is_open) {
+        audit_log_close(&log->file);
+        return error_wrap(error, "%s", outcome->audit);
+    }
+    log->follower = audit_follower_new(log->file.read_fd, outcome->task, audit_writer_chain(writer));
+    return true;
+}
+
+void task_log_follow(struct task_log *log, struct outcome *outcome)
+{
+    for (struct span record; audit_follower_next(&log->follower, &record);)
+        denials_count(&outcome->denials, record);
+}
+
+bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error)
+{
+    if (!log->is_open)
+        return true;
+    /* First, since a record that lacked only its newline becomes part of the chain. */
+    bool is_mended = audit_log_mend(&log->file, error);
+    task_log_follow(log, outcome);
+    CLEANUP(audit_writer_free)
+    struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &log->follower.chain);
+    outcome_emit(outcome, audit_begin(writer, "task.end"));
+    audit_end(writer);
+    bool is_written = is_mended && audit_flush(writer, error);
+    audit_follower_free(&log->follower);
+    audit_log_close(&log->file);
+    log->is_open = false;
+    return is_written || error_wrap(error, "%s", outcome->audit);
+}

@@ -1,0 +1,27 @@
+/* The keeper's share of a task's log: it writes the first and the last record, and follows the proxy's between them. */
+#pragma once
+
+#include "gateway/audit/follower.h"
+#include "gateway/audit/log.h"
+#include "gateway/keeper/order.h"
+#include "gateway/keeper/outcome.h"
+
+/* Starts as all zeros. */
+struct task_log {
+    bool is_open;
+    struct audit_log file;
+    struct audit_follower follower; /* its chain is the task's, as far as it has been read */
+};
+
+/* Checks the name and the labels. */
+MUST_USE bool task_log_check(const struct task_order *order, struct error *error);
+
+/* Gives the outcome its task and its log, covers that in the view, and writes `task.start`. */
+MUST_USE bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome,
+                             struct error *error);
+
+/* Brings the outcome's denials up to date. */
+void task_log_follow(struct task_log *log, struct outcome *outcome);
+
+/* Writes `task.end` and closes the log, if it was started. Call it once the proxy has gone. */
+MUST_USE bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error);

@@ -1,0 +1,39 @@
+/* Works out what a task sees of the host's files: its mounts, and what stays covered or read-only within them. */
+#pragma once
+
+#include "base/sandbox_link.h"
+#include "gateway/keeper/caller.h"
+#include "gateway/keeper/route.h"
+#include "rules/policy.h"
+
+/* All of it lives in `arena`. */
+struct view {
+    struct arena *arena;
+    const struct caller *caller;
+    const char *current_folder;      /* on the host */
+    const char *home, *workdir;      /* inside */
+    bool is_current_folder_withheld; /* since it is a home folder, or holds one */
+    struct sandbox_mount *mounts;
+    size_t mount_count;
+    struct string_list covered, read_only;
+};
+
+/* Resolves the mounts and covers lychgate's own folders. `caller` must outlive the view. */
+MUST_USE bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller, struct arena *arena,
+                        struct view *out, struct error *error);
+
+/* Traces a path as a person wrote it: from the current folder, or from the home with "~". */
+struct route view_trace(const struct view *view, const char *path);
+
+/* The mount that shows a route's end, or NULL. */
+const struct sandbox_mount *view_find_showing(const struct view *view, const struct route *route);
+
+/* An `rw` mount in which the route's end or one of its links lies, or NULL. */
+const struct sandbox_mount *view_find_changing(const struct view *view, const struct route *route);
+
+/* Fails if one of the route's links lies in an `rw` mount, where a task may have planted it or could replace it. */
+MUST_USE bool view_check_links(const struct view *view, const struct route *route, struct error *error);
+
+/* Each takes a route's end. The task then cannot see it, or cannot change it. */
+void view_cover(struct view *view, const char *path);
+void view_hold(struct view *view, const char *path);
