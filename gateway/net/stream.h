@@ -65,4 +65,4 @@ void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms);
 
 /* Gives the stream up. Unless it is reset, it lives on to send what was written and to see the peer off, since closing
  * a socket with unread input would destroy the peer's. Accepts NULL, and leaves NULL. */
-void stream_close(struct stream **stream, enum ending ending);
+void stream_close(struct stream **owned, enum ending ending);

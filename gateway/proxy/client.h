@@ -13,8 +13,9 @@ struct client {
     struct account account;
 };
 
-/* Takes a connection that the sandbox steered here, whose local address is where it was meant to go. */
-void client_accept(void *proxy, int fd);
+/* Takes a connection that the sandbox steered here, whose local address is where it was meant to go. `context` is the
+ * proxy. */
+void client_accept(void *context, int fd);
 
 /* Whether `name`, from TLS or HTTP, means the host that the client connected to. */
 bool client_agrees(const struct client *client, const struct host *name);
