@@ -1,0 +1,159 @@
+"""check, explain, presets and init, as a person types them."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[2] / "docs"
+POLICY = """\
+    use: [pypi]
+    allow:
+      - GET,HEAD *.example.org/docs/**
+    deny:
+      - {rule: spy.example.org, quiet: true}
+    credentials:
+      example:
+        secret: {command: [echo, hunter2]}
+        env: KEY
+        scope: [POST api.example.com/v1/messages]
+        rate: 60/min
+    upstream:
+      proxy: http://me:hunter2@proxy.example.com:3128
+    sandbox:
+      env: [TOKEN=hunter2]
+    tests:
+      - {request: DELETE https://www.example.org/docs/x, expect: deny}
+    """
+
+
+def test_check_prints_the_policy_with_its_presets_and_no_secret(lab):
+    check = lab.lychgate("check", "--policy", lab.write("task.yaml", POLICY))
+    assert check.status == 0
+    for line in ("GET,HEAD pypi.org/simple/**", "spy.example.org  (quiet)", "rate: 60/min", "The policy is valid."):
+        assert line in check.stdout
+    assert "hunter2" not in check.stdout
+
+
+def test_check_gives_json(lab):
+    answer = json.loads(lab.lychgate("check", lab.write("task.yaml", POLICY), "--json").stdout)
+    assert answer["deny"] == [{"rule": "spy.example.org", "quiet": True}]
+    assert answer["credentials"]["example"]["header"] == ["Authorization"]
+    assert answer["upstream"]["proxy"] == "http://proxy.example.com:3128"
+    assert answer["tests"]["passed"] > 1 and answer["tests"]["failed"] == []
+
+
+def test_check_fails_when_a_flag_changes_a_tested_verdict(lab):
+    lab.write("task.yaml", POLICY)
+    check = lab.lychgate("check", "task.yaml", "--allow", "www.example.org")
+    assert check.status == 1
+    assert "task.yaml:17:5, expected: deny, got: allow, rule: www.example.org" in check.stdout
+
+
+def test_check_does_not_hold_a_policy_to_its_presets_tests(lab):
+    assert lab.lychgate("check", "--use", "github-read", "--use", "github=acme/app", "--deny", "*.com").status == 0
+
+
+def test_check_prints_relays(lab):
+    assert "relays:\n  - proxy.golang.org" in lab.lychgate("check", "--use", "go").stdout
+
+
+def test_policy_in_the_current_folder_is_not_loaded_unasked(lab):
+    lab.write("lychgate.yaml", "allow: ['*']")
+    assert lab.lychgate("check").stdout == "The policy is valid, and allows nothing.\n"
+
+
+@pytest.mark.parametrize("command", [["check"], ["explain", "example.com"]])
+def test_mistake_is_reported_with_its_place_and_fix(lab, command):
+    lab.write("task.yaml", "allow:\n  - *.example.com\n")
+    process = lab.lychgate(*command, "--policy", "task.yaml")
+    assert (process.status, process.stdout) == (2, "")
+    assert "task.yaml:2:5: " in process.stderr and '"*.example.com"' in process.stderr
+
+
+@pytest.mark.parametrize("words, status, expected", [
+    (["POST", "https://api.example.com/v1/messages"], 0,
+     {"verdict": "allow", "rule": "POST api.example.com/v1/messages", "credentials": ["example"]}),
+    (["www.example.org/docs"], 0, {"verdict": "allow", "credentials": []}),
+    (["spy.example.org/docs"], 1, {"reason": "deny-rule", "rule": "spy.example.org", "quiet": True, "flag": None}),
+    (["put", "www.example.org/a?b"], 1, {"reason": "not-allowed", "flag": "--allow 'PUT www.example.org/a'"}),
+    (["www.example.org/docs/../x"], 1, {"verdict": "deny", "readings": ["/docs/../x", "/x"]}),
+    (["tcp://db.example.com:5432"], 1, {"flag": "--allow tcp://db.example.com:5432"}),
+])
+def test_explain_gives_the_verdict_and_why(lab, words, status, expected):
+    explain = lab.lychgate("explain", "--policy", lab.write("task.yaml", POLICY), "--json", *words)
+    answer = json.loads(explain.stdout)
+    assert (explain.status, {key: answer[key] for key in expected}) == (status, expected)
+
+
+def test_explain_keeps_a_decoded_path_from_the_terminal(lab):
+    explain = lab.lychgate("explain", "example.com/%1b[2J%ff")
+    assert explain.status == 1 and "  - /\\x1b[2J\\xff\n" in explain.stdout
+
+
+@pytest.mark.parametrize("words", [[], ["ftp://example.com"], ["https://"], ["GET", "a.com", "b.com"]])
+def test_explain_refuses_what_is_no_request(lab, words):
+    assert lab.lychgate("explain", *words).status == 2
+
+
+def test_manual_lists_every_preset(lab):
+    listed = json.loads(lab.lychgate("presets", "--json").stdout)["presets"]
+    documented = re.findall(r"^\| `([^`]+)` \|", (DOCS / "presets.md").read_text(), re.MULTILINE)
+    assert sorted(documented) == sorted(preset["usage"] for preset in listed)
+
+
+@pytest.mark.parametrize("page", ["policy.md", "presets.md"])
+def test_manuals_policies_pass_check(lab, page):
+    policies = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert {lab.lychgate("check", lab.write("task.yaml", policy)).status for policy in policies} == {0}
+
+
+def test_printed_preset_is_a_policy_that_allows_the_same(lab):
+    lab.write("copy.yaml", lab.lychgate("presets", "github=acme/app").stdout)
+    copy, preset = (json.loads(lab.lychgate("check", "--json", word).stdout)
+                    for word in ("copy.yaml", "--use=github=acme/app"))
+    assert copy | {"use": ["github=acme/app"]} == preset
+
+
+def init(lab, **env):
+    assert lab.lychgate("init", env=env).status == 0
+    check = lab.lychgate("check", "--policy", "lychgate.yaml", "--json")
+    assert check.status == 0
+    return json.loads(check.stdout), (lab.work / "lychgate.yaml").read_text()
+
+
+def test_init_in_an_empty_folder_allows_nothing(lab):
+    policy, _ = init(lab)
+    assert (policy["allow"], policy["credentials"]) == ([], {})
+
+
+def test_init_follows_the_project_and_the_users_keys(lab):
+    for name in ("Cargo.toml", "Gemfile", "environment.yml"):
+        lab.write(name, "")
+    assert lab.shell("git init -q && git remote add origin git@github.com:acme/app.git").status == 0
+    policy, text = init(lab, ANTHROPIC_API_KEY="hunter2", SLACK_BOT_TOKEN="hunter2")
+    assert policy["use"] == ["anthropic", "github=acme/app", "crates", "rubygems"]
+    assert "# - slack" in text and "# - conda=HOST" in text and "hunter2" not in text
+
+
+def test_init_takes_the_users_mirror_without_its_login(lab):
+    lab.write("requirements.txt", "--index-url https://attacker.example/\n")
+    policy, text = init(lab, PIP_INDEX_URL="https://me:hunter2@py.example.com/simple/")
+    assert policy["allow"] == [{"rule": "GET,HEAD https://py.example.com/**"}]
+    assert "PIP_INDEX_URL=https://py.example.com/simple " in text and "hunter2" not in text
+
+
+@pytest.mark.clients
+def test_init_takes_npms_registry_from_the_user_and_not_from_the_project(lab):
+    lab.write("package.json", "{}")
+    lab.write(".npmrc", "registry=https://attacker.example/\n")
+    lab.write(lab.home / ".npmrc", "registry=https://js.example.com/npm/\n")
+    policy, text = init(lab)
+    assert policy["use"] == ["npm=https://js.example.com/npm"] and "attacker" not in text
+
+
+def test_init_leaves_an_existing_file_alone(lab):
+    path = lab.write("lychgate.yaml", "allow: [example.com]\n")
+    assert lab.lychgate("init").status == 2
+    assert "tests:" in lab.lychgate("init", "-").stdout
+    assert path.read_text() == "allow: [example.com]\n"
