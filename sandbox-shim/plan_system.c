@@ -15,7 +15,7 @@ static const char *const host_paths[] = {
     "/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d}",
     "/etc/{os-release,debian_version,localtime,timezone,locale.alias,protocols,services,mime.types,shells}",
     "/etc/{ssl/openssl.cnf,pki/tls/openssl.cnf,crypto-policies}",
-    "/etc/{terminfo,inputrc,vim,fonts,groff,manpath.config}",
+    "/etc/{terminfo,inputrc,vim,fonts,groff,manpath.config,chromium.d}",
     "/etc/{maven/m2.conf,maven/logging,perl,php,R}",
     "/etc/{java*,python3*,ld-musl-*}",
 };

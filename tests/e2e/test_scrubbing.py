@@ -1,0 +1,118 @@
+"""A server that echoes the key does not hand it to the workload."""
+import base64
+import gzip
+import json
+import threading
+import urllib.parse
+import zlib
+
+import pytest
+
+from keyed import API, KEY, bearer, with_key
+from lab import Request, Response
+from lab.wire import TIMEOUT_S
+
+URL = f"https://{API}/"
+STARS = "*" * len(KEY)
+
+
+def echo(request):
+    return request.headers.get("Authorization")
+
+
+def ask(sandbox, **headers):
+    return sandbox.request("GET", URL, bearer(sandbox.env["KEY"]) | headers)
+
+
+def open_response(sandbox):
+    client = sandbox.connect(API)
+    client.send_request(Request("GET", "/", {"Host": API}))
+    return client.read_body(client.read_response_head())
+
+
+def test_an_echo_is_masked_in_head_body_and_trailers_and_recorded(lab):
+    lab.https(API, lambda request: Response(401, [echo(request).encode()], {"X-Got": echo(request)},
+                                            {"X-Last": echo(request)}))
+    sandbox = lab.sandbox(**with_key())
+    response = ask(sandbox, TE="trailers")
+    assert [response.text, response.headers.get("X-Got"), response.trailers.get("X-Last")] == [f"Bearer {STARS}"] * 3
+    records = sandbox.wait().events("scrub", credential="example")
+    assert sum(record.get("count", 1) for record in records) == 3
+
+
+def test_a_key_in_a_query_arrives_intact_and_comes_back_masked(lab):
+    secret = "a+b&c=d/e 0123456789"
+    api = lab.https(API, lambda request: Response(404, json.dumps(request.target)))
+    sandbox = lab.sandbox(**with_key(secret=secret, query="key"))
+    response = sandbox.request("GET", f"{URL}?key={sandbox.env['KEY']}&n=1")
+    assert urllib.parse.parse_qs(api.requests[0].target[2:]) == {"key": [secret], "n": ["1"]}
+    assert response.json() == f"/?key={'*' * len(urllib.parse.quote(secret, safe=''))}&n=1"
+    assert "0123456789" not in sandbox.wait().log.read_text()
+
+
+@pytest.mark.parametrize("user_name", ["a", "ab", "abc"])
+def test_an_echo_of_basic_is_masked(lab, user_name):
+    lab.https(API, lambda request: Response(200, echo(request)))
+    task = lab.run(f"curl -sS -u {user_name}:$KEY {URL}", **with_key()).check()
+    sent = base64.b64encode(f"{user_name}:{KEY}".encode()).decode()
+    kept = (len(user_name) + 1) * 8 // 6
+    assert task.stdout.rstrip("=") == "Basic " + sent[:kept].ljust(len(sent.rstrip("=")), "*")
+
+
+def test_a_key_split_at_every_byte_is_masked(lab):
+    cuts = iter(range(1, len(KEY)))
+
+    def split(_):
+        cut = next(cuts)
+        return Response(200, [KEY[:cut].encode(), KEY[cut:].encode()])
+
+    lab.https(API, split)
+    sandbox = lab.sandbox(**with_key())
+    for _ in range(1, len(KEY)):
+        # A busy machine may make the server pause, which lets out the start and never the end.
+        text = ask(sandbox).text
+        assert len(text) == len(KEY) and text.endswith("*")
+
+
+@pytest.mark.parametrize("coding, compress", [("gzip", gzip.compress), ("deflate", zlib.compress)])
+def test_a_body_compressed_unasked_is_decoded_and_masked(lab, coding, compress):
+    filler = "x" * 300_000
+    lab.https(API, lambda request: Response(200, compress((filler + echo(request)).encode()),
+                                            {"Content-Encoding": coding}))
+    response = ask(lab.sandbox(**with_key()))
+    assert response.headers.get("Content-Encoding") is None
+    assert response.text == f"{filler}Bearer {STARS}"
+
+
+def test_an_unknown_coding_is_not_offered_and_gives_502(lab):
+    api = lab.https(API, lambda request: Response(200, echo(request), {"Content-Encoding": "br"}))
+    response = ask(lab.sandbox(**with_key()), **{"Accept-Encoding": "br, gzip"})
+    assert api.requests[0].headers.get("Accept-Encoding") == "gzip"
+    assert (response.status, response.reason) == (502, "upstream-error")
+
+
+def test_a_compressed_body_that_is_cut_short_is_an_error(lab):
+    lab.https(API, lambda _: Response(200, gzip.compress(b"line\n" * 100)[:-4], {"Content-Encoding": "gzip"}))
+    assert lab.run(["curl", "-sSf", URL], **with_key()).status != 0
+
+
+def test_held_bytes_go_out_after_silence_and_the_rest_is_masked(lab):
+    has_arrived = threading.Event()
+
+    def pieces():
+        yield KEY[:5].encode()
+        assert has_arrived.wait(TIMEOUT_S)
+        yield KEY[5:].encode()
+
+    lab.https(API, lambda _: Response(200, pieces()))
+    body = open_response(lab.sandbox(**with_key()))
+    first = next(body)
+    has_arrived.set()
+    assert b"".join([first, *body]).decode() == KEY[:5] + STARS[5:]
+
+
+def test_other_hosts_are_relayed_as_they_are(lab):
+    body = gzip.compress(b"hello")
+    lab.https("other.example.com", lambda _: Response(200, body, {"Content-Encoding": "gzip"}))
+    sandbox = lab.sandbox(**with_key(allow=["other.example.com"]))
+    assert sandbox.request("GET", "https://other.example.com/").body == body
