@@ -60,7 +60,7 @@ def test_pid_1_never_has_the_key_in_its_memory(lab, user):
 
 def test_no_record_or_message_holds_a_key(lab):
     api = lab.https(API)
-    sandbox = lab.sandbox(**with_key([f"GET {API}", "gone.example.com"], query="key"))
+    sandbox = lab.sandbox(**with_key([f"GET {API}", "gone.example.com"], header="Authorization", query="key"))
     mine = sandbox.env["KEY"]
     responses = [sandbox.request("GET", f"https://{API}/?key={mine}", bearer(mine)),
                  sandbox.request("POST", f"https://{API}/", bearer(mine)),

@@ -1,4 +1,5 @@
 """The name server of the lab's internet, which records what it is asked."""
+import ipaddress
 import socket
 import threading
 
@@ -33,6 +34,6 @@ class NameServer:
             reply.header.rcode = dnslib.RCODE.NXDOMAIN
         for address in self.names.get(name, []):
             if kind == ("AAAA" if ":" in address else "A"):
-                data = getattr(dnslib, kind)(address)
+                data = getattr(dnslib, kind)(tuple(ipaddress.ip_address(address).packed))
                 reply.add_answer(dnslib.RR(query.q.qname, query.q.qtype, ttl=self.ttl, rdata=data))
         return reply
