@@ -20,20 +20,28 @@ static long version(void)
     return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 }
 
-uint64_t landlock_known_rights(void)
+static uint64_t rights_of_version(long known)
 {
     static const unsigned count_by_version[] = {0, 13, 14, 15, 15, 16, 16, 16, 16, 17};
-    long known = version();
     size_t index = known < 0 ? 0 : known < (long)COUNT(count_by_version) ? (size_t)known : COUNT(count_by_version) - 1;
     return (1ULL << count_by_version[index]) - 1;
 }
 
+uint64_t landlock_known_rights(void)
+{
+    return rights_of_version(version());
+}
+
 bool landlock_begin(uint64_t rights, uint64_t scopes, struct landlock *out, struct error *error)
 {
-    *out = (struct landlock){.fd = -1, .handled = rights & landlock_known_rights()};
+    long known = version();
+    *out = (struct landlock){.fd = -1, .handled = rights & rights_of_version(known)};
+    /* These three say that there is none: not built, switched off, or hidden by a container's filter. */
+    if (known < 0 && errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM)
+        return error_set_errno(error, fix, "cannot tell whether the kernel has Landlock");
     struct {
         uint64_t files, network, scopes;
-    } ruleset = {.files = out->handled, .scopes = version() >= SCOPES_SINCE_VERSION ? scopes : 0};
+    } ruleset = {.files = out->handled, .scopes = known >= SCOPES_SINCE_VERSION ? scopes : 0};
     if (!ruleset.files && !ruleset.scopes)
         return true;
     out->fd = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);

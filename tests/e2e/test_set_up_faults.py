@@ -13,15 +13,19 @@ STEPS = {
     "privileges": "setgroups setresgid setresuid capset prctl seccomp "
                   "landlock_create_ruleset landlock_add_rule landlock_restrict_self",
 }
+# A failed question about the kernel leads to a second way. That must not work either, so such a call keeps failing.
+QUESTION = re.compile(r"LANDLOCK_CREATE_RULESET_VERSION|SECCOMP_GET_|SECCOMP_SET_MODE_FILTER, \w+, NULL")
+# lychgate's processes closing descriptors of their own, for which the C library has a second way.
+TIDYING = re.compile(r"close_range\(\d+, \d+, 0")
 
 
-def run_traced(lab, user, calls, *injection):
+def run_traced(lab, user, calls, *options):
     """Returns the task, and the (pid, call, rest of the line) of each call that was made before the workload began."""
     trace = lab.home / "trace"
     strace = ["strace", "--follow-forks", "--output", trace, "--trace", ",?".join(["execve", *calls])]
-    task = lab.run(["/bin/echo", "ran"], "--write", "--allow", "localhost:8080", user=user, under=strace + [*injection])
+    task = lab.run(["/bin/echo", "ran"], "--write", "--allow", "localhost:8080", user=user, under=strace + [*options])
     set_up = trace.read_text().partition('execve("/bin/echo"')[0]
-    return task, [made for made in re.findall(r"^(\d+) +(\w+)\((.*)", set_up, re.MULTILINE) if made[1] in calls]
+    return task, [made for made in re.findall(r"^(\d+) +(\w+)(\(.*)", set_up, re.MULTILINE) if made[1] in calls]
 
 
 @pytest.mark.parametrize("step", STEPS)
@@ -33,11 +37,13 @@ def test_the_workload_never_starts_after_a_failed_step(lab, user, step):
     counts, turns = collections.Counter(), {}
     for pid, call, arguments in made:
         counts[pid, call] += 1
-        turns.setdefault((call, counts[pid, call]), arguments)
+        if not TIDYING.match(call + arguments):
+            turns.setdefault((call, counts[pid, call]), arguments)
 
     faults = []
     for (call, turn), arguments in turns.items():
-        task, _ = run_traced(lab, user, [call], f"--inject={call}:error=EIO:when={turn}")
-        if (task.status, task.stdout) != (125, "") or not task.stderr:
-            faults.append(f"{call} {turn} ({arguments}: status {task.status}, {task.stdout!r}, {task.stderr!r}")
+        when = f"{turn}+" if QUESTION.search(arguments) else turn
+        task, _ = run_traced(lab, user, [call], "--seccomp-bpf", f"--inject={call}:error=EIO:when={when}")
+        if (task.status, task.stdout) != (125, "") or "lychgate: " not in task.stderr:
+            faults.append(f"{call} {turn} {arguments}: status {task.status}, {task.stdout!r}, {task.stderr!r}")
     assert not faults, "\n".join(faults)
