@@ -20,6 +20,9 @@ struct arrival {
     struct stream *stream; /* until it is handed on */
     enum treatment treatment;
     struct verdict verdict;
+    enum reason fault;  /* a reason to refuse it that comes before the rules' */
+    enum scheme scheme; /* that it speaks, as far as is known */
+    bool owes_record;
 };
 
 static bool is_local(const struct host *host)
@@ -43,10 +46,10 @@ static struct span suggest_rule(const struct client *client, enum scheme scheme,
     return decide_suggest(&whole_host, out) ? buffer_view(out) : SPAN("");
 }
 
-/* `fault` is a reason that comes before the rules', or none. */
-static uint64_t record(struct arrival *arrival, enum scheme scheme, enum reason fault, const char *detail)
+static uint64_t record(struct arrival *arrival, const char *detail)
 {
     struct client *client = &arrival->client;
+    enum reason fault = arrival->fault;
     CLEANUP(buffer_free) struct buffer rule = {0};
     enum reason reason = fault ? fault : arrival->verdict.reason;
     struct attempt attempt = {
@@ -58,15 +61,26 @@ static uint64_t record(struct arrival *arrival, enum scheme scheme, enum reason 
         .rule = fault ? NULL : arrival->verdict.rule,
         .claimed = fault == REASON_NAME_MISMATCH ? host_view(&client->server_name) : SPAN(""),
         .detail = span_view_string(detail),
-        .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, scheme, &rule) : SPAN(""),
+        .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, arrival->scheme, &rule) : SPAN(""),
         .is_quiet = !fault && arrival->verdict.is_quiet,
     };
     return journal_attempt(&client->proxy->journal, &attempt);
 }
 
-static void open_account(struct arrival *arrival, enum scheme scheme, enum reason fault)
+/* One attempt is one denial: a denied connection goes on record only if no request on it does. */
+static void admit(struct arrival *arrival, enum scheme scheme)
 {
-    journal_open(&arrival->client.proxy->journal, &arrival->client.account, record(arrival, scheme, fault, NULL), NULL);
+    arrival->scheme = scheme;
+    arrival->owes_record = arrival->fault || arrival->verdict.reason;
+    if (!arrival->owes_record)
+        journal_open(&arrival->client.proxy->journal, &arrival->client.account, record(arrival, NULL), NULL);
+}
+
+static void record_end(struct arrival *arrival, const struct error *error)
+{
+    if (arrival->owes_record)
+        record(arrival, NULL);
+    journal_close(&arrival->client.proxy->journal, &arrival->client.account, error ? error->cause : NULL);
 }
 
 static void dismiss(struct arrival *arrival, enum ending ending)
@@ -77,7 +91,8 @@ static void dismiss(struct arrival *arrival, enum ending ending)
 
 static void refuse(struct arrival *arrival, enum reason fault, const char *detail)
 {
-    record(arrival, SCHEME_TCP, fault, detail);
+    arrival->fault = fault;
+    record(arrival, detail);
     dismiss(arrival, ENDING_RESET);
 }
 
@@ -86,20 +101,21 @@ static void relay(struct arrival *arrival)
     const struct client *client = &arrival->client;
     struct destination destination = {client->host, client->port, DIAL_BYTES,
                                       decide_is_spelled(client->proxy->policy, &client->host)};
-    tunnel_dial(client->proxy, arrival->stream, &destination, record(arrival, SCHEME_TCP, REASON_NONE, NULL));
+    tunnel_dial(client->proxy, arrival->stream, &destination, record(arrival, NULL));
     free(arrival);
 }
 
 static void on_request(void *owner, struct leg *leg)
 {
-    exchange_start(&((struct arrival *)owner)->client, leg);
+    struct arrival *arrival = owner;
+    arrival->owes_record = false;
+    exchange_start(&arrival->client, leg);
 }
 
 static void on_closed(void *owner, const struct error *error)
 {
-    struct arrival *arrival = owner;
-    journal_close(&arrival->client.proxy->journal, &arrival->client.account, error ? error->cause : NULL);
-    free(arrival);
+    record_end(owner, error);
+    free(owner);
 }
 
 static const struct connection_listener connection_listener = {.request = on_request, .closed = on_closed};
@@ -136,7 +152,8 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
         X509 *leaf =
             authority_leaf(authority, status == HELLO_NAMED ? &client->server_name : &client->host, clock_wall_us());
         client->is_tls = true;
-        open_account(arrival, SCHEME_HTTPS, has_other_name(client) ? REASON_NAME_MISMATCH : REASON_NONE);
+        arrival->fault = has_other_name(client) ? REASON_NAME_MISMATCH : REASON_NONE;
+        admit(arrival, SCHEME_HTTPS);
         stream_start_tls(arrival->stream,
                          tls_server_new(client->proxy->tls_server, leaf, authority_leaf_key(authority)));
     }
@@ -146,8 +163,8 @@ static void greet_plain(struct arrival *arrival, struct span bytes)
 {
     enum http1_likeness likeness = http1_sniff(bytes);
     if (likeness == HTTP1_LIKE) {
-        bool is_passthrough = arrival->treatment == TREATMENT_PASSTHROUGH;
-        open_account(arrival, SCHEME_HTTP, is_passthrough ? REASON_MALFORMED : REASON_NONE);
+        arrival->fault = arrival->treatment == TREATMENT_PASSTHROUGH ? REASON_MALFORMED : REASON_NONE;
+        admit(arrival, SCHEME_HTTP);
         serve_http(arrival, span_starts_with(bytes, SPAN("PRI ")));
     } else if (likeness == HTTP1_UNLIKE) {
         refuse(arrival, arrival->verdict.reason ? REASON_NONE : REASON_MALFORMED, "it speaks neither TLS nor HTTP");
@@ -167,23 +184,20 @@ static void record_failed_handshake(struct arrival *arrival, const struct error 
 {
     struct client *client = &arrival->client;
     struct buffer *record = journal_begin_close(&client->proxy->journal, &client->account, error->cause);
-    if (!arrival->verdict.reason && !has_other_name(client)) {
-        CLEANUP(buffer_free) struct buffer rule = {0};
-        emit_span(record, "host", host_view(&client->host));
-        emit_span(record, "suggest", suggest_rule(client, SCHEME_PASSTHROUGH, &rule));
-    }
+    CLEANUP(buffer_free) struct buffer rule = {0};
+    emit_span(record, "host", host_view(&client->host));
+    emit_span(record, "suggest", suggest_rule(client, SCHEME_PASSTHROUGH, &rule));
     journal_end(&client->proxy->journal);
 }
 
 static void on_ended(void *owner, enum ending ending, const struct error *error)
 {
     struct arrival *arrival = owner;
-    if (arrival->client.is_tls) {
+    if (!arrival->client.is_tls)
+        admit(arrival, SCHEME_TCP);
+    else if (!arrival->owes_record)
         record_failed_handshake(arrival, error);
-    } else {
-        open_account(arrival, SCHEME_TCP, REASON_NONE);
-        journal_close(&arrival->client.proxy->journal, &arrival->client.account, NULL);
-    }
+    record_end(arrival, NULL);
     dismiss(arrival, arrival->verdict.reason ? ENDING_RESET : ending);
 }
 
@@ -219,7 +233,8 @@ void client_accept(void *context, int fd)
         return;
     }
     struct arrival *arrival = memory_new(sizeof *arrival);
-    *arrival = (struct arrival){client, stream_new(&proxy->loop, fd, &stream_listener, arrival), treatment, verdict};
+    *arrival = (struct arrival){.client = client, .treatment = treatment, .verdict = verdict, .scheme = SCHEME_TCP};
+    arrival->stream = stream_new(&proxy->loop, fd, &stream_listener, arrival);
     if (treatment == TREATMENT_TCP)
         relay(arrival);
     else if (treatment == TREATMENT_DENY)
