@@ -9,10 +9,10 @@ enum sandbox_event_type {
     /* From the shim. */
     SANDBOX_SOCKETS = 100, /* struct sandbox_sockets */
     SANDBOX_PACKET,        /* struct sandbox_packet */
-    SANDBOX_SOCKET,        /* answers SOCKET_WANTED, in order: a descriptor, or none if the shim could not make one */
+    SANDBOX_SOCKET,        /* answers SOCKET_WANTED: a descriptor, or none if nothing listens there */
     SANDBOX_EXEC,          /* struct sandbox_exec; the program waits */
     /* From the proxy. */
-    SANDBOX_SOCKET_WANTED, /* no fields; asks for an unconnected, non-blocking AF_INET TCP socket of the sandbox */
+    SANDBOX_SOCKET_WANTED, /* a port; asks for a non-blocking connection to it on the sandbox's loopback */
     SANDBOX_EXEC_RECORDED, /* no fields; answers each EXEC, in order, once its record is written */
 };
 

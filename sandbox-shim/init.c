@@ -84,9 +84,9 @@ static bool hear_keeper(struct init *init, struct error *error)
     return true;
 }
 
-static bool send_socket(const struct init *init, struct error *error)
+static bool send_socket(const struct init *init, uint16_t port, struct error *error)
 {
-    CLEANUP(fd_close) int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    CLEANUP(fd_close) int fd = network_connect_inside(port);
     struct parcel parcel = {.type = SANDBOX_SOCKET};
     if (fd >= 0)
         parcel_add_fd(&parcel, fd);
@@ -96,9 +96,9 @@ static bool send_socket(const struct init *init, struct error *error)
 static bool hear_proxy(struct init *init, struct error *error)
 {
     CLEANUP(parcel_free) struct parcel parcel = {0};
-    switch (parcel_receive(init->proxy, 0, &parcel) == PARCEL_READY ? parcel.type : 0) {
+    switch (parcel_receive(init->proxy, sizeof(uint64_t), &parcel) == PARCEL_READY ? parcel.type : 0) {
     case SANDBOX_SOCKET_WANTED:
-        return send_socket(init, error);
+        return send_socket(init, (uint16_t)parcel_number(&parcel), error);
     case SANDBOX_EXEC_RECORDED:
         exec_log_resume(&init->exec_log);
         return true;

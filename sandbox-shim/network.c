@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -12,7 +13,7 @@
 #include "sandbox-shim/obstacle.h"
 #include "sandbox-shim/setting.h"
 
-enum { LOOPBACK_INDEX = 1 };
+enum { LOOPBACK_INDEX = 1, LOOPBACK_ANSWER_MS = 10 };
 
 static const struct address loopback_v6 = {{[15] = 1}};
 /* From RFC 6666's block for traffic that goes nowhere. */
@@ -78,6 +79,8 @@ bool network_start(const struct address_range *addresses, gid_t gid, struct netw
     /* With no capability, the workload can still ping, and serve on a low port. */
     return setting_write("/proc/sys/net/ipv4/ping_group_range", groups, error) &&
            setting_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error) &&
+           /* So that the proxy's probes soon tell a closed socket from a half-closed one. */
+           setting_write("/proc/sys/net/ipv4/tcp_fin_timeout", "1", error) &&
            (!out->has_ipv6 || setting_write(ipv6_switch, "0", error)) &&
            (configure_loopback(out) || obstacle_explain(error, "cannot set up the sandbox's network"));
 }
@@ -141,4 +144,19 @@ bool network_hand_over(const struct network *network, const struct sandbox_spec 
     CLEANUP(parcel_free) struct parcel parcel = {0};
     sandbox_sockets_pack(&sockets, &parcel);
     return parcel_send(spec->proxy_channel, &parcel, error);
+}
+
+int network_connect_inside(uint16_t port)
+{
+    const struct address addresses[] = {address_from_ipv4(INADDR_LOOPBACK), loopback_v6};
+    for (size_t i = 0; i < COUNT(addresses); i++) {
+        union endpoint endpoint = endpoint_make(&addresses[i], port);
+        CLEANUP(fd_close) int fd = socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        struct pollfd outcome = {.fd = fd, .events = POLLOUT};
+        /* A refusal comes at once. A busy server is left to accept in its own time. */
+        if (fd >= 0 && (connect(fd, &endpoint.any, endpoint_size(&endpoint)) == 0 || errno == EINPROGRESS) &&
+            poll(&outcome, 1, LOOPBACK_ANSWER_MS) >= 0 && !(outcome.revents & POLLERR))
+            return fd_take(&fd);
+    }
+    return -1;
 }

@@ -20,3 +20,6 @@ MUST_USE bool network_start(const struct address_range *addresses, gid_t gid, st
 
 /* Opens the sockets and sends them to the proxy, keeping none. */
 MUST_USE bool network_hand_over(const struct network *network, const struct sandbox_spec *spec, struct error *error);
+
+/* A non-blocking connection to a server on the sandbox's loopback, IPv4 or IPv6; -1 if there is none. */
+MUST_USE int network_connect_inside(uint16_t port);

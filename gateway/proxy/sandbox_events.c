@@ -32,9 +32,9 @@ struct published {
 };
 
 /* If this fails the task is over, as the next read will show. */
-static void tell_shim(const struct shim *shim, enum sandbox_event_type type)
+static void tell_shim(const struct shim *shim, const struct parcel *parcel)
 {
-    UNUSED bool is_sent = parcel_send(shim->channel, &(struct parcel){.type = type}, &(struct error){0});
+    UNUSED bool is_sent = parcel_send(shim->channel, parcel, &(struct error){0});
 }
 
 static bool take_sockets(struct shim *shim)
@@ -87,8 +87,16 @@ static bool record_exec(struct shim *shim)
         emit_bool(record, "partial", true);
     journal_end(journal);
     journal_flush(journal);
-    tell_shim(shim, SANDBOX_EXEC_RECORDED);
+    tell_shim(shim, &(struct parcel){.type = SANDBOX_EXEC_RECORDED});
     return true;
+}
+
+/* One at a time, so that the channel never fills in both directions. */
+static void ask_for_next_visitor(const struct shim *shim)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_SOCKET_WANTED};
+    parcel_add_number(&parcel, STAILQ_FIRST(&shim->visitors)->port);
+    tell_shim(shim, &parcel);
 }
 
 static void on_visitor(void *context, int fd)
@@ -97,7 +105,8 @@ static void on_visitor(void *context, int fd)
     struct visitor *visitor = memory_new(sizeof *visitor);
     *visitor = (struct visitor){.fd = fd, .port = published->port};
     STAILQ_INSERT_TAIL(&published->shim->visitors, visitor, in_queue);
-    tell_shim(published->shim, SANDBOX_SOCKET_WANTED);
+    if (visitor == STAILQ_FIRST(&published->shim->visitors))
+        ask_for_next_visitor(published->shim);
 }
 
 static bool admit_visitor(struct shim *shim)
@@ -106,6 +115,8 @@ static bool admit_visitor(struct shim *shim)
     if (!visitor)
         return false;
     STAILQ_REMOVE_HEAD(&shim->visitors, in_queue);
+    if (!STAILQ_EMPTY(&shim->visitors))
+        ask_for_next_visitor(shim);
     int inside = parcel_take_fd(&shim->parcel);
     if (inside < 0) {
         close(visitor->fd);
