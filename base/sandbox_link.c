@@ -2,12 +2,12 @@
 
 #include "base/landlock.h"
 
-uint64_t sandbox_landlock_rights(const struct sandbox_spec *spec)
+uint64_t sandbox_landlock_rights(bool allows_nesting)
 {
     /* Any rule on files forbids mounting, which a nested sandbox must do. The first Landlock, with no right to refer,
      * forbids moving a file to another folder. */
     uint64_t known = landlock_known_rights();
-    return spec->allows_nesting || !(known & LANDLOCK_ACCESS_FS_REFER) ? 0 : known;
+    return allows_nesting || !(known & LANDLOCK_ACCESS_FS_REFER) ? 0 : known;
 }
 
 void sandbox_strings_pack(const struct sandbox_strings *strings, struct parcel *parcel)

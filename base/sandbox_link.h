@@ -79,9 +79,9 @@ struct sandbox_ending {
     uint64_t peak_memory_bytes; /* of the largest process */
 };
 
-/* The Landlock rights over files that are taken from this sandbox, on this kernel. Without LANDLOCK_RIGHT_UNIX_SOCKET
+/* The Landlock rights over files that are taken from a sandbox, on this kernel. Without LANDLOCK_RIGHT_UNIX_SOCKET
  * among them, the host's sockets are kept out only by covering those that the mounts hold at the start. */
-uint64_t sandbox_landlock_rights(const struct sandbox_spec *spec);
+uint64_t sandbox_landlock_rights(bool allows_nesting);
 
 /* `_pack` fills an empty parcel, type included. `_unpack` checks the type and the form; what it gives points into the
  * parcel and the arena, and the descriptors become the caller's. */

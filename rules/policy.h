@@ -102,7 +102,7 @@ struct policy_sandbox {
     struct policy_publish *publish;
     size_t publish_count;
     struct address_range addresses; /* IPv4, from /8 to /24 */
-    bool has_workdir;
+    bool has_workdir, allows_nesting;
 };
 
 struct policy_test {

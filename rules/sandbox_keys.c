@@ -111,6 +111,8 @@ static const struct key keys[] = {
      .help = "Open a port of the sandbox on the host's loopback."},
     {"addresses", parse_addresses, FIELD(addresses), .default_text = "28.0.0.0/16",
      .help = "The range from which names get their addresses inside."},
+    {"nested", key_parse_bool, FIELD(allows_nesting), .default_text = "false",
+     .help = "Let the workload make user namespaces, for a sandbox of its own."},
 };
 
 const struct section sandbox_section = {"under sandbox:", keys, COUNT(keys)};

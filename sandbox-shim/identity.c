@@ -32,19 +32,19 @@ static bool has_every_id(void)
            span_contains(buffer_view(&map), SPAN(" 4294967295\n"));
 }
 
-struct identity identity_choose(const struct sandbox_spec *spec)
+bool identity_choose(const struct sandbox_spec *spec, struct identity *out, struct error *error)
 {
-    struct identity identity = {.uid = geteuid(), .host_uid = geteuid(), .gid = getegid(), .host_gid = getegid()};
-    identity.is_privileged = identity.uid == 0 && has_every_id();
-    struct stat settings;
+    *out = (struct identity){.uid = geteuid(), .host_uid = geteuid(), .gid = getegid(), .host_gid = getegid()};
+    out->is_privileged = out->uid == 0 && has_every_id();
     /* An id for each task, so that tasks share none of the kernel's allowances per user. */
-    if (identity.is_privileged)
-        identity.host_uid = identity.host_gid = FIRST_UNCLAIMED_ID + getpid();
-    else
-        identity.owns_kernel_settings = stat("/proc/sys", &settings) != 0 || settings.st_uid == identity.uid;
-    if (identity.uid == 0 && spec->allows_nesting)
-        identity.uid = NESTING_ROOT_ID;
-    return identity;
+    if (out->is_privileged)
+        out->host_uid = out->host_gid = FIRST_UNCLAIMED_ID + getpid();
+    if (out->uid == 0 && spec->allows_nesting)
+        out->uid = NESTING_ROOT_ID;
+    /* The machine's uid 0 may change the kernel's settings with no capability, by whatever id it goes here. */
+    return out->is_privileged || access("/proc/sys/kernel/core_pattern", W_OK) != 0 ||
+           error_set(error, "start lychgate outside this user namespace, or as an ordinary user",
+                     "the workload cannot give up root within this user namespace");
 }
 
 pid_t identity_fork(unsigned long namespaces, struct error *error)

@@ -12,11 +12,10 @@ struct identity {
     gid_t gid, host_gid;
     /* The caller is the machine's root. The workload is then someone else on the host, and is lent what is root's. */
     bool is_privileged;
-    /* The caller is the machine's root behind a user namespace, where no other id can be had. */
-    bool owns_kernel_settings;
 };
 
-struct identity identity_choose(const struct sandbox_spec *spec);
+/* Fails if the workload would have to be the machine's root. */
+MUST_USE bool identity_choose(const struct sandbox_spec *spec, struct identity *out, struct error *error);
 
 /* Like fork(), into new namespaces. */
 MUST_USE pid_t identity_fork(unsigned long namespaces, struct error *error);

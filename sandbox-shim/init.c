@@ -44,14 +44,15 @@ static bool build(struct init *init, struct error *error)
     struct network network;
     if (!network_start(&sandbox->spec->addresses, sandbox->identity.gid, &network, error) ||
         !packets_start(&network, init->proxy, &init->packets, error) ||
-        !network_hand_over(&network, sandbox->spec, error) ||
-        !(sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)))
+        !network_hand_over(&network, sandbox->spec, error))
         return false;
 
     mode_t callers_mask = umask(0);
     bool is_entered = root_enter(&sandbox->plan, error);
     umask(callers_mask);
-    return is_entered && watch_children(init, error) && workload_prepare(sandbox, &init->workload, error);
+    return is_entered &&
+           (sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)) &&
+           watch_children(init, error) && workload_prepare(sandbox, &init->workload, error);
 }
 
 static bool lost_keeper(struct error *error)

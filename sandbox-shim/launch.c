@@ -61,8 +61,9 @@ static void close_all_but(int kept)
 
 bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct error *error)
 {
-    struct sandbox sandbox = {.spec = spec, .identity = identity_choose(spec), .arena = arena};
-    if (!plan_make(spec, &sandbox.identity, arena, &sandbox.plan, error))
+    struct sandbox sandbox = {.spec = spec, .arena = arena};
+    if (!identity_choose(spec, &sandbox.identity, error) ||
+        !plan_make(spec, &sandbox.identity, arena, &sandbox.plan, error))
         return false;
     if (sandbox.identity.is_privileged && !(lend_sources(&sandbox.identity, &sandbox.plan, error) &&
                                             identity_lend_streams(&sandbox.identity, spec, error)))

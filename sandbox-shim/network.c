@@ -1,6 +1,6 @@
 #include "sandbox-shim/network.h"
 
-#include <errno.h>
+#include <assert.h>
 #include <limits.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
@@ -135,9 +135,7 @@ static void close_sockets(struct sandbox_sockets *sockets)
 
 bool network_hand_over(const struct network *network, const struct sandbox_spec *spec, struct error *error)
 {
-    if (spec->localhost_port_count > SANDBOX_MAX_LOCALHOST_PORTS)
-        return error_set(error, "allow fewer of them", "the rules name more than %d ports of localhost",
-                         SANDBOX_MAX_LOCALHOST_PORTS);
+    assert(spec->localhost_port_count <= SANDBOX_MAX_LOCALHOST_PORTS);
     CLEANUP(close_sockets) struct sandbox_sockets sockets = {.dns = -1};
     if (!open_sockets(network, spec, &sockets))
         return obstacle_explain(error, "cannot open the proxy's sockets in the sandbox");

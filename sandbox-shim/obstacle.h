@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* As `error_set_errno`, with a fix that fits this machine. Reads the host's /proc. */
+/* As `error_set_errno`, with a fix that fits this machine. */
 PRINTF(2, 3) bool obstacle_explain(struct error *error, const char *format, ...);

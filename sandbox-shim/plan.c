@@ -123,7 +123,7 @@ bool plan_make(const struct sandbox_spec *spec, const struct identity *identity,
     for (size_t i = 0; i < spec->mount_count; i++)
         mounts[i] = &spec->mounts[i];
     qsort(mounts, spec->mount_count, sizeof *mounts, compare_targets);
-    bool covers_sockets = !(sandbox_landlock_rights(spec) & LANDLOCK_RIGHT_UNIX_SOCKET);
+    bool covers_sockets = !(sandbox_landlock_rights(spec->allows_nesting) & LANDLOCK_RIGHT_UNIX_SOCKET);
     for (size_t i = 0; i < spec->mount_count; i++) {
         if (!check_target(mounts[i]->target, "give the mount another target, as in SOURCE:TARGET", error))
             return false;

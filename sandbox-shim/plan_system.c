@@ -31,10 +31,6 @@ static const struct {
 
 static const char *const temporary_folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
 
-/* These ask only for the machine's uid 0, and for no capability. */
-static const char *const kernel_settings[] = {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus",
-                                              "/proc/fs",  "/proc/acpi",          "/proc/scsi"};
-
 static void add_host_path(struct plan *plan, const char *found, const struct sandbox_spec *spec)
 {
     char real[PATH_MAX], link[PATH_MAX];
@@ -115,7 +111,4 @@ void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const s
         plan_add(plan, STEP_TEMPORARY, temporary_folders[i], NULL)->mode = 01777;
 
     plan_add(plan, STEP_PROC, "/proc", NULL);
-    for (size_t i = 0; i < COUNT(kernel_settings) && identity->owns_kernel_settings; i++)
-        if (access(kernel_settings[i], F_OK) == 0)
-            plan_add(plan, STEP_HOLD, kernel_settings[i], NULL);
 }

@@ -32,7 +32,7 @@ static uint64_t rights_of(const struct step *step)
 bool second_wall_raise(const struct sandbox *sandbox, struct error *error)
 {
     CLEANUP(landlock_close) struct landlock landlock = {.fd = -1};
-    if (!landlock_begin(sandbox_landlock_rights(sandbox->spec),
+    if (!landlock_begin(sandbox_landlock_rights(sandbox->spec->allows_nesting),
                         LANDLOCK_SCOPES_ABSTRACT_SOCKETS | LANDLOCK_SCOPES_SIGNALS, &landlock, error) ||
         !landlock_allow(&landlock, "/", read_rights, error))
         return false;

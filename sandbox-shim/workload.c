@@ -1,12 +1,14 @@
 #include "sandbox-shim/workload.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,8 +25,9 @@ enum { GATE_READY = 1, GATE_FAILED, GATE_OPEN };
 /* The caller's ignored and blocked signals would pass through exec. */
 static void reset_signals(void)
 {
+    /* All zeros is the default action. glibc's call would refuse the two signals that its posix_spawn() ignores. */
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        syscall(SYS_rt_sigaction, number, &(struct sigaction){0}, NULL, NSIG / CHAR_BIT);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -49,8 +52,7 @@ static enum filter_kind choose_filter(const struct sandbox *sandbox)
 {
     if (!sandbox->spec->allows_nesting)
         return FILTER_PLAIN;
-    bool is_root = sandbox->identity.is_privileged || sandbox->identity.owns_kernel_settings;
-    for (size_t i = 0; i < sandbox->plan.count && is_root; i++)
+    for (size_t i = 0; i < sandbox->plan.count && sandbox->identity.is_privileged; i++)
         if (sandbox->plan.steps[i].kind == STEP_READ_WRITE)
             return FILTER_NESTING_AS_ROOT;
     return FILTER_NESTING;

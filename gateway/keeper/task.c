@@ -192,6 +192,7 @@ static bool instruct_shim(struct task *task, const int streams[static 3], int pr
                                 .read_only = as_sandbox_strings(view->read_only),
                                 .addresses = policy->sandbox.addresses,
                                 .localhost_ports = policy->localhost_ports,
+                                .allows_nesting = policy->sandbox.allows_nesting,
                                 .localhost_port_count = policy->localhost_port_count,
                                 .streams = {streams[0], streams[1], streams[2]},
                                 .proxy_channel = proxy_channel};

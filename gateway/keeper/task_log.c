@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
+#include "base/landlock.h"
 #include "base/random.h"
 #include "gateway/audit/digest.h"
 #include "gateway/audit/writer.h"
@@ -139,6 +140,8 @@ static void emit_start(struct buffer *out, const struct task_order *order)
     emit_object_end(out);
     emit_policy(out, order);
     emit_mounts(out, order->view);
+    uint64_t rights = sandbox_landlock_rights(order->policy->sandbox.allows_nesting);
+    emit_string(out, "host_sockets", rights & LANDLOCK_RIGHT_UNIX_SOCKET ? "landlock" : "covered-at-start");
 }
 
 bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)

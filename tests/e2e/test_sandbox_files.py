@@ -1,0 +1,161 @@
+"""What the workload sees of the host's files, and what it can change."""
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from lab import kernel, python
+from lab.network import owner
+
+WITHOUT_LANDLOCK = ["strace", "-f", "-o", "/dev/null", "--trace=landlock_create_ruleset",
+                    "--inject=landlock_create_ruleset:error=ENOSYS"]
+
+
+def succeeding(lab, commands, *flags, **options):
+    """Those of the commands that succeed, in one task."""
+    script = "".join(f"if ({command}) >&2; then echo {index}; fi\n" for index, command in enumerate(commands))
+    return [commands[int(index)] for index in lab.run(script, *flags, **options).check().stdout.split()]
+
+
+def test_the_root_holds_the_programs_and_little_else(lab, user):
+    lab.write(lab.home / "private", "x")
+    script = 'echo $(ls /); echo $(ls /etc); echo $(ls /dev); find ~ /tmp /var/tmp -type f ! -path "*/.pki/*"'
+    task = lab.run(script, "--no-workdir", user=user)
+    root, etc, dev, *files = (set(line.split()) for line in task.check().stdout.splitlines())
+    assert root <= set("bin dev etc lib lib32 lib64 libx32 proc run sbin srv tmp usr var".split())
+    assert etc >= {"passwd", "group", "hosts", "resolv.conf", "nsswitch.conf", "ld.so.cache"}
+    assert not etc & {"shadow", "machine-id", "gitconfig", "npmrc", "pip.conf", "ssh", "apt"}
+    assert dev == set("fd full null ptmx pts random shm stderr stdin stdout tty urandom zero".split())
+    assert not files
+
+
+def test_only_the_home_and_the_temporary_folders_are_writable(lab, user):
+    writable = [f"touch {folder}/x" for folder in ("$HOME", "/tmp", "/var/tmp", "/dev/shm")]
+    others = [f"touch {path}" for path in ("/x", "/usr/x", "/etc/x", "/etc/hosts", "/dev/x", "x", "$SSL_CERT_FILE")]
+    assert succeeding(lab, writable + others + ["chmod 666 /dev/null"], user=user) == writable
+
+
+def test_a_second_task_sees_nothing_of_the_first(lab, user):
+    first = lab.start("touch ~/mark /tmp/mark /dev/shm/mark; ipcmk -Q >&2; echo ready; read -r _", user=user)
+    assert first.read_line() == "ready"
+    second = lab.run("find ~ /tmp /dev/shm -name mark; tail -n +2 /proc/sysvipc/msg; echo /proc/[0-9]*", user=user)
+    assert second.check().stdout == "/proc/1 /proc/2\n"
+
+
+@pytest.mark.parametrize("kind", ["file", "folder"])
+@pytest.mark.parametrize("mode, inside, outside",
+                         [("ro", "old", "old"), ("rw", "new", "new"), ("scratch", "new", "old")])
+def test_a_mount_keeps_writes_as_its_mode_says(lab, user, kind, mode, inside, outside):
+    file = lab.write("with space/a file", "old")
+    spec = f"{file}:/in side/a file" if kind == "file" else f"{file.parent}:/in side"
+    task = lab.run("f='/in side/a file'; cat \"$f\"; printf new >\"$f\"; cat \"$f\"", "--mount", f"{spec}:{mode}",
+                   user=user)
+    assert (task.check().stdout, file.read_text()) == ("old" + inside, outside)
+
+
+def test_a_scratch_folder_can_be_reshaped(lab, user):
+    lab.write("a/b/file", "old")
+    task = lab.run("mv a c && cat c/b/file && rm -r c && mkdir a && ls -A a", "--mount", ".:scratch", user=user)
+    assert task.check().stdout == "old" and (lab.work / "a/b/file").exists()
+
+
+def test_written_files_belong_to_the_caller(lab, user):
+    lab.write("private", "x", 0o600)
+    task = lab.run("mkdir a && cp private a/b && stat -c %u a/b && id -un", "--write", user=user)
+    made = (lab.work / "a/b").stat()
+    assert (made.st_uid, made.st_gid) == (owner(user), owner(user))
+    assert task.check().stdout.split()[1] == user
+
+
+def test_a_folder_of_another_user_is_used_as_its_owner_by_root_alone(lab, user):
+    folder = lab.files / "theirs"
+    folder.mkdir(0o755)
+    stranger = 60400 if kernel.is_real_root() else 0
+    os.chown(folder, stranger, stranger)
+    lab.run(["touch", folder / "x"], "--mount", f"{folder}:rw", user=user)
+    assert [file.stat().st_uid for file in folder.iterdir()] == [stranger] * (owner(user) == 0)
+
+
+def test_mounts_nest_in_any_order(lab, user):
+    lab.write("out/old", "")
+    flags = ["--mount", "out:/p/out:rw", "--mount", ".:/p"]
+    assert succeeding(lab, ["touch /p/out/x", "touch /p/x"], *flags, user=user) == ["touch /p/out/x"]
+
+
+def test_no_mount_point_is_left_in_a_folder_of_the_host(lab, user):
+    task = lab.run("true", "--write", "--mount", f"{lab.files}:{lab.work}/absent", user=user)
+    assert task.status == 125 and "must exist there already" in task.stderr
+    assert not list(lab.work.iterdir())
+
+
+def test_a_mount_within_a_read_only_one_is_read_only(lab, user):
+    inner = lab.work / "inner"
+    inner.mkdir()
+    kernel.mount("inner", inner, "tmpfs")
+    lab.defer(kernel.unmount, inner)
+    lab.write(inner / "file", "x")
+    assert succeeding(lab, ["cat inner/file", "touch inner/x"], user=user) == ["cat inner/file"]
+
+
+def test_a_link_never_brings_in_what_lies_outside(lab, user):
+    outside = lab.write(lab.files / "outside", "x")
+    lab.write("real/file", "x")
+    for name, target in {".bashrc": outside, ".dangling": "/absent", "link": "real"}.items():
+        (lab.work / name).symlink_to(target)
+    commands = ["cat /linked/file", "cat .bashrc", "cat .dangling"]
+    assert succeeding(lab, commands, "--mount", "link:/linked", user=user) == ["cat /linked/file"]
+
+
+@pytest.mark.parametrize("nested", ["false", "true"])
+def test_the_policy_and_the_log_are_out_of_reach_in_a_writable_mount(lab, user, nested):
+    text = f"sandbox: {{nested: {nested}}}\n"
+    policy, log = lab.write("a/b/task.yaml", text), lab.write("c/d/log", "", 0o600)
+    attempts = [f"{verb} {path}" for path in ("a/b/task.yaml", "c/d/log") for verb in ("echo >>", "rm", "chmod 666")]
+    attempts += [f"mv {path} {path}.old" for path in ("a/b/task.yaml", "a/b", "a", "c/d/log", "c/d", "c")]
+    attempts += ["touch a/b/new && mv a/b/new a/b/task.yaml", "ln a/b/task.yaml a/b/alias", "grep . c/d/log",
+                 "unshare -Urm umount c/d/log"]
+    works = ["grep nested a/b/task.yaml", "touch a/b/other c/other"]
+    assert succeeding(lab, attempts + works, "--write", "--policy", policy, log=log, user=user) == works
+    assert policy.read_text() == text
+
+
+@pytest.mark.parametrize("wall", ["default", "nested", pytest.param("no Landlock", marks=pytest.mark.release)])
+def test_a_socket_of_the_host_answers_only_if_a_mount_names_it(lab, user, wall):
+    for folder in ("ro", "rw", "scratch"):
+        (lab.work / folder).mkdir()
+    paths = [str(lab.work / name) for name in ("ro/s", "rw/s", "scratch/s", "named")]
+    for address in paths + ["\0lab"]:
+        server = socket.socket(socket.AF_UNIX)
+        lab.defer(server.close)
+        server.bind(address)
+        server.listen()
+    client = python("""
+        import socket, sys
+        own = socket.socket(socket.AF_UNIX)
+        own.bind("rw/own")
+        own.listen()
+        for address in sys.argv[1:] + ["\\0lab", "rw/own"]:
+            if socket.socket(socket.AF_UNIX).connect_ex(address) == 0:
+                print(address)
+        """, *paths)
+    policy = {"sandbox": {"nested": wall == "nested", "mounts": ["rw:rw", "scratch:scratch", "named"]}}
+    task = lab.run(client, policy=policy, user=user, under=WITHOUT_LANDLOCK if wall == "no Landlock" else None)
+    assert task.check().stdout.split() == [paths[-1], "rw/own"]
+    assert task.records[0]["host_sockets"] in ["covered-at-start"] + ["landlock"] * (wall == "default")
+
+
+def test_programs_run_where_usr_is_not_merged(lab, user):
+    """The host's root is a stand-in, in which /bin and /lib are folders of their own."""
+    root = lab.files / "root"
+    root.mkdir()
+    names = [path.name for path in Path("/").iterdir() if path.name.startswith(("bin", "sbin", "lib"))]
+    script = f"""
+        set -e; mount -t tmpfs root {root}; cd {root}; mkdir old tmp
+        for name in {" ".join(names)} usr etc dev proc; do mkdir $name; mount --rbind /$name/ $name; done
+        mkdir -p srv/lab; mount --bind /srv/lab srv/lab
+        pivot_root . old; cd {lab.work}; exec "$@"
+    """
+    task = lab.run("test -d /bin && test ! -L /bin && test ! -L /lib && /bin/echo ran", user=user,
+                   launcher=["unshare", "--mount", "sh", "-c", script, "sh"])
+    assert task.check().stdout == "ran\n"
