@@ -1,0 +1,221 @@
+"""HTTP/2, on either side and on both."""
+import contextlib
+import random
+import socket
+import threading
+
+import pytest
+from h2.errors import ErrorCodes
+
+from http2_ends import http2_client, http2_server
+from keyed import API, KEY, bearer, keys_seen, with_key
+from lab import Request, Response, wait_until
+from lab.http2 import Http2Peer, speak_http2
+
+
+def serve(lab, version, handler=lambda request: Response(200, "ok")):
+    return http2_server(lab, API, speak_http2(handler)) if version == 2 else lab.https(API, handler)
+
+
+@pytest.mark.parametrize("server_version", [1, 2])
+@pytest.mark.parametrize("client_version", [1, 2])
+def test_each_pairing_carries_the_key_the_bodies_and_the_trailers(lab, client_version, server_version):
+    data = random.Random(2).randbytes(1_000_000)
+    api = serve(lab, server_version, lambda request: Response(201, [request.body], trailers={"x-sum": "down"}))
+    sandbox = lab.sandbox(**with_key())
+    key = bearer(sandbox.env["KEY"])
+    if client_version == 2:
+        client = http2_client(sandbox, API)
+        response = client.open("POST", API, "/a?b", key, is_last=False)
+        client.send_data(response, data)
+        client.send_fields(response, {"x-sum": "up"}, is_last=True)
+        client.finish(response)
+    else:
+        client = sandbox.connect(API)
+        client.send_request(Request("POST", "/a?b", {"Host": API, **key}, [data], {"x-sum": "up"}))
+        response = client.read_response()
+    [request] = api.requests
+    assert (request.target, request.body == data, request.trailers) == ("/a?b", True, [("x-sum", "up")])
+    assert (response.status, response.body == data, response.trailers) == (201, True, [("x-sum", "down")])
+    assert keys_seen(api) == [f"Bearer {KEY}"]
+
+
+def test_each_stream_is_judged_on_its_own(lab):
+    api = serve(lab, 2)
+    other = lab.https("other.example.com")
+    sandbox = lab.sandbox("--allow", f"GET {API}/open/**", "--allow", "other.example.com")
+    client = http2_client(sandbox, API)
+    streams = [client.open("GET", API, "/open/1"), client.open("GET", API, "/closed"),
+               client.open("GET", "other.example.com", "/open/2"),
+               client.open("GET", API, "/open/3", {"host": "other.example.com"}), client.open("GET", API, "/open/4")]
+    assert [client.finish(stream).reason for stream in streams] == [
+        None, "not-allowed", "name-mismatch", "name-mismatch", None]
+    assert [request.target for request in api.requests] == ["/open/1", "/open/4"]
+    assert (api.connections, other.connections) == (1, 0)
+
+
+@pytest.mark.parametrize("method, path, headers", [
+    ("GET", "/a HTTP/1.1\r\nX: y", {}),
+    ("GET /b HTTP/1.1\r\nX:", "/", {}),
+    ("GET", "/a#b", {}),
+    ("GET", "/", {"x": "a\r\nContent-Length: 5"}),
+    ("GET", "/", {"x y": "z"}),
+    ("POST", "/", {"transfer-encoding": "chunked"}),
+    ("POST", "/", [("content-length", "0"), ("content-length", "1")]),
+])
+def test_a_stream_that_would_read_as_something_else_in_http1_is_refused(lab, method, path, headers):
+    api = serve(lab, 1)
+    sandbox = lab.sandbox("--allow", API)
+    client = http2_client(sandbox, API)
+    stream = client.finish(client.open(method, API, path, headers))
+    assert stream.status == 400 or stream.reset == ErrorCodes.PROTOCOL_ERROR
+    assert client.finish(client.open("GET", API, "/next")).status == 200
+    assert [request.target for request in api.requests] == ["/next"]
+    assert sandbox.wait().denials == [("malformed", API)]
+
+
+def test_a_body_longer_than_its_length_smuggles_nothing(lab):
+    api = serve(lab, 1)
+    sandbox = lab.sandbox("--allow", f"{API}/open")
+    client = http2_client(sandbox, API)
+    stream = client.open("POST", API, "/open", {"content-length": "1"}, is_last=False)
+    wait_until(lambda: api.requests)
+    client.send_data(stream, f"xGET /closed HTTP/1.1\r\nHost: {API}\r\n\r\n", is_last=True)
+    assert client.finish(stream).reset == ErrorCodes.PROTOCOL_ERROR
+    assert sandbox.wait().events("response")[0]["sent"] == 0
+    assert [request.target for request in api.requests] == ["/open"]
+
+
+def test_split_cookies_are_joined(lab):
+    api = serve(lab, 1)
+    client = http2_client(lab.sandbox("--allow", API), API)
+    client.finish(client.open("GET", API, "/", [("cookie", "a=1"), ("cookie", "b=2")]))
+    assert api.requests[0].headers == [("Host", API), ("cookie", "a=1; b=2")]
+
+
+@pytest.mark.parametrize("server_version", [1, 2])
+def test_cleartext_http2_is_judged_and_reaches_either_kind_of_server(lab, server_version):
+    def speak_only_http1(peer):
+        while peer.socket.recv(3, socket.MSG_PEEK) != b"PRI":
+            peer.send_response(Response(200, peer.read_request().target))
+
+    script = speak_http2(lambda request: Response(200, request.target)) if server_version == 2 else speak_only_http1
+    api = lab.raw(API, script, 80, tls=False)
+    client = http2_client(lab.sandbox("--allow", f"http://{API}/open"), API, tls=False)
+    assert client.finish(client.open("GET", API, "/closed", scheme="http")).reason == "not-allowed"
+    assert client.finish(client.open("GET", API, "/open", scheme="http")).body == b"/open"
+    assert [request.target for request in api.requests] == ["/open"]
+
+
+def test_an_h2c_upgrade_is_dropped(lab):
+    api = lab.http(API)
+    task = lab.run(f"curl -sS --http2 -w ' %{{http_version}}' http://{API}/", "--allow", f"http://{API}").check()
+    assert task.stdout == "ok 1.1"
+    assert [api.requests[0].headers.get(name) for name in ("Upgrade", "HTTP2-Settings", "Connection")] == [None] * 3
+
+
+def test_a_stalled_stream_holds_back_its_server_and_no_other_stream(lab):
+    sent = [0]
+
+    def flood():
+        while sent[0] < 200 << 20:
+            sent[0] += 1 << 16
+            yield bytes(1 << 16)
+
+    serve(lab, 1, lambda request: Response(200, flood() if request.path == "/flood" else "ok"))
+    client = http2_client(lab.sandbox("--allow", API), API)
+    stalled = client.open("GET", API, "/flood")
+    client.stalled.add(stalled.id)
+    client.wait_for(lambda: len(stalled.body) == 65535)
+    for _ in range(100):
+        assert client.finish(client.open("GET", API)).body == b"ok"
+    assert sent[0] < 30 << 20
+
+
+def test_a_server_that_reads_nothing_holds_back_the_client(lab):
+    def script(peer):
+        server = Http2Peer(peer, is_client=False)
+        server.stalled.add(server.accept().id)
+        while True:
+            server.send_fields(server.accept(), {":status": "204"}, is_last=True)
+
+    http2_server(lab, API, script)
+    client = http2_client(lab.sandbox("--allow", API), API)
+    upload, sent = client.open("PUT", API, is_last=False), 0
+    for _ in range(50):
+        room = client.session.local_flow_control_window(upload.id)
+        client.send_data(upload, bytes(room))
+        sent += room
+        assert client.finish(client.open("GET", API)).status == 204
+    assert client.session.local_flow_control_window(upload.id) == 0 and sent < 5 << 20
+
+
+@pytest.mark.parametrize("client_version", ["--http1.1", "--http2"])
+def test_a_response_that_the_server_resets_is_an_error(lab, client_version):
+    def script(peer):
+        server = Http2Peer(peer, is_client=False)
+        stream = server.accept()
+        server.send_fields(stream, {":status": "200"})
+        server.send_data(stream, "half")
+        server.session.reset_stream(stream.id, ErrorCodes.NO_ERROR)
+        server.accept()
+
+    http2_server(lab, API, script)
+    task = lab.run(f"curl -sS {client_version} https://{API}/", "--allow", API)
+    assert task.status != 0 and task.events("response", status=200)[0]["error"]
+
+
+def test_a_cancelled_stream_is_cancelled_upstream(lab):
+    arrived, resets = threading.Event(), []
+
+    def script(peer):
+        server = Http2Peer(peer, is_client=False)
+        stream = server.accept()
+        arrived.set()
+        server.wait_for(lambda: stream.reset)
+        resets.append(stream.reset)
+
+    http2_server(lab, API, script)
+    client = http2_client(lab.sandbox("--allow", API), API)
+    stream = client.open("GET", API)
+    assert arrived.wait(10)
+    client.session.reset_stream(stream.id)
+    client.flush()
+    assert wait_until(lambda: resets) == [ErrorCodes.CANCEL]
+
+
+def test_a_request_that_the_server_turns_away_unread_is_sent_again(lab):
+    def script(peer):
+        if len(api.peers) > 1:
+            return speak_http2(lambda request: Response(200, request.body))(peer)
+        server = Http2Peer(peer, is_client=False)
+        server.accept()
+        server.session.close_connection(last_stream_id=0)
+        server.flush()
+        peer.read_to_end()
+
+    api = http2_server(lab, API, script)
+    assert lab.sandbox("--allow", API).request("POST", f"https://{API}/", body="once").text == "once"
+    assert (api.connections, len(api.requests)) == (2, 1)
+
+
+def test_a_flood_of_resets_ends_the_connection(lab):
+    serve(lab, 2)
+    sandbox = lab.sandbox("--allow", API)
+    client = http2_client(sandbox, API)
+    with contextlib.suppress(OSError):
+        for _ in range(3000):
+            client.session.reset_stream(client.open("GET", API).id)
+    assert wait_until(lambda: sandbox.events("close"))
+    assert len(sandbox.events("request")) < 1500
+
+
+@pytest.mark.parametrize("count, is_answered", [(20, True), (2000, False)])
+def test_a_flood_of_headers_is_refused(lab, count, is_answered):
+    api = serve(lab, 1)
+    client = http2_client(lab.sandbox("--allow", API), API)
+    # After its first use, each of these takes one byte on the wire.
+    stream = client.open("GET", API, "/", [("x", "y" * 4000)] * count)
+    client.wait_for(lambda: stream.has_ended or client.goaway)
+    assert (stream.status, client.goaway) == ((400, None) if is_answered else (0, ErrorCodes.ENHANCE_YOUR_CALM))
+    assert api.connections == 0

@@ -1,0 +1,167 @@
+"""Traffic that lasts: WebSocket, event streams, half-closed and numerous connections."""
+import os
+import re
+import resource
+import socket
+import threading
+
+import pytest
+
+from http2_ends import http2_client, http2_server
+from keyed import API, KEY, bearer, keys_seen, with_key
+from lab import Request, Response, python, wait_until
+from lab.http2 import speak_http2
+from lab.process import read_proc
+
+UPGRADE = {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+FRAME = b"\x81\x05hello"
+
+
+def descriptor_count(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def test_a_websocket_gets_the_key_and_the_frame_that_came_with_the_101(lab):
+    def script(peer):
+        assert peer.read_request().headers.get("Upgrade") == "websocket"
+        peer.send(SWITCHED + FRAME)
+        peer.send(peer.read(len(FRAME)))
+        peer.read_to_end()
+
+    api = lab.raw(API, script)
+    sandbox = lab.sandbox(**with_key())
+    client = sandbox.connect(API)
+    client.send_request(Request("GET", "/", UPGRADE | bearer(sandbox.env["KEY"])))
+    assert client.read_response_head().status == 101
+    assert client.read(len(FRAME)) == FRAME
+    client.send(FRAME)
+    assert client.read(len(FRAME)) == FRAME
+    assert keys_seen(api) == [f"Bearer {KEY}"]
+    assert sandbox.wait().events("response", status=101, sent=len(FRAME), received=2 * len(FRAME))
+
+
+def test_what_follows_a_declined_upgrade_is_judged_as_a_request(lab):
+    api = lab.https(API)
+    client = lab.sandbox("--allow", f"{API}/open").connect(API)
+    client.send_request(Request("GET", "/open", UPGRADE))
+    client.send_request(Request("GET", "/closed", {"Host": API}))
+    assert [client.read_response().status for _ in range(2)] == [200, 403]
+    assert [request.target for request in api.requests] == ["/open"]
+
+
+def test_a_websocket_needs_more_than_a_get_rule(lab):
+    api = lab.https(API)
+    response = lab.sandbox("--allow", f"GET {API}").request("GET", f"https://{API}/", UPGRADE)
+    assert response.reason == "not-allowed" and f"WS {API}" in response.text
+    assert api.connections == 0
+
+
+def test_a_101_that_nobody_asked_for_opens_no_tunnel(lab):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(SWITCHED), peer.read_to_end()))
+    assert lab.sandbox("--allow", API).request("GET", f"https://{API}/").status == 502
+
+
+@pytest.mark.parametrize("server_version", [1, 2])
+@pytest.mark.parametrize("client_version", ["--http1.1", "--http2"])
+def test_an_event_arrives_before_the_next_is_sent(lab, client_version, server_version):
+    has_arrived = threading.Event()
+
+    def events():
+        yield b"data: 1\n\n"
+        assert has_arrived.wait(20)
+        yield b"data: 2\n\n"
+
+    def handler(request):
+        return Response(200, events(), {"Content-Type": "text/event-stream"})
+
+    http2_server(lab, API, speak_http2(handler)) if server_version == 2 else lab.https(API, handler)
+    task = lab.start(f"curl -sSN {client_version} https://{API}/", **with_key())
+    assert task.read_line() == "data: 1"
+    has_arrived.set()
+    assert task.wait().check().stdout.endswith("data: 2\n\n")
+
+
+@pytest.mark.parametrize("framing", ["Transfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n", "Content-Length: 9\r\n\r\na\n",
+                                     "\r\na\n"], ids=["chunked", "length", "none"])
+def test_a_cut_stream_gives_what_came_and_then_a_reset(lab, framing):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(f"HTTP/1.1 200 OK\r\n{framing}")))
+    client = http2_client(lab.sandbox("--allow", API), API)
+    stream = client.finish(client.open("GET", API))
+    assert (stream.status, stream.body, stream.has_ended) == (200, b"a\n", False)
+
+
+def test_a_client_may_end_its_side_and_still_get_its_answer(lab):
+    lab.http(API)
+    client = lab.sandbox("--allow", f"http://{API}").connect(API, 80, tls=False)
+    client.send_request(Request("GET", "/", {"Host": API}))
+    client.socket.shutdown(socket.SHUT_WR)
+    assert (client.read_response().text, client.read_to_end()) == ("ok", b"")
+
+
+@pytest.mark.parametrize("rule", [f"http://{API}", f"tcp://{API}:80"])
+def test_a_client_that_leaves_a_silent_server_leaks_nothing(lab, rule):
+    is_over = threading.Event()
+    lab.defer(is_over.set)
+    api = lab.raw(API, lambda peer: (peer.read_request(), is_over.wait(30)), 80, tls=False)
+    sandbox = lab.sandbox("--allow", rule)
+    before = descriptor_count(sandbox.pids()["proxy"])
+    client = sandbox.connect(API, 80, tls=False)
+    client.send_request(Request("GET", "/", {"Host": API}))
+    wait_until(lambda: api.requests)
+    client.close()
+    proxy = sandbox.pids()["proxy"]
+    wait_until(lambda: descriptor_count(proxy) == before, "the proxy to close both sides")
+
+
+@pytest.mark.release
+def test_2000_parallel_connections_succeed_and_leave_no_descriptor(lab):
+    count = 2000
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    all_have_arrived = threading.Barrier(count, timeout=60)
+
+    def handler(request):
+        all_have_arrived.wait()
+        return Response(200, "ok", {"Connection": "close"})
+
+    lab.https(API, handler)
+    task = lab.start(python(f"""
+        import asyncio, resource, ssl
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+        async def fetch(context):
+            reader, writer = await asyncio.open_connection("{API}", 443, ssl=context)
+            writer.write(b"GET / HTTP/1.1\\r\\nHost: {API}\\r\\n\\r\\n")
+            head = await reader.readuntil(b"ok")
+            writer.close()
+            return head.split()[1] == b"200"
+
+        async def main():
+            context = ssl.create_default_context()
+            print(sum(await asyncio.gather(*(fetch(context) for _ in range({count})))))
+
+        print("ready"), input(), asyncio.run(main()), input()
+        """), "--allow", API)
+    assert task.read_line() == "ready"
+    proxy = task.pids()["proxy"]
+    before = descriptor_count(proxy)
+    task.send("\n")
+    assert task.read_line(timeout_s=120) == str(count)
+    wait_until(lambda: descriptor_count(proxy) == before, "the proxy to close them all")
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("rule", [API, f"passthrough://{API}"])
+def test_a_slow_reader_holds_the_proxys_memory_flat(lab, rule):
+    lab.https(API, lambda request: Response(200, [bytes(1 << 20)] * 200))
+    sandbox = lab.sandbox("--allow", rule)
+    proxy = sandbox.pids()["proxy"]
+    client = sandbox.connect(API)
+    client.send_request(Request("GET", "/", {"Host": API}))
+    client.read_response_head()
+    peaks_kb = []
+    for _ in range(2):
+        for _ in range(20_000):
+            client.read(1000)
+        peaks_kb.append(int(re.search(r"VmHWM:\s*(\d+)", read_proc(proxy, "status"))[1]))
+    assert peaks_kb[1] - peaks_kb[0] < 2000 and peaks_kb[1] < 20_000
