@@ -1,6 +1,7 @@
 #include "sandbox-shim/network.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <limits.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
