@@ -52,18 +52,9 @@ class Task(Process):
 
     @property
     def denials(self) -> list[tuple[str, str]]:
-        """The (reason, host) of each refused request, and of each refused connection that carried none, in order."""
-        denied, unanswered = [], []
-        for record in self.events(verdict="deny"):
-            place = (record.get("host"), record.get("port"))
-            if record.get("protocol") == "tcp":
-                unanswered.append((place, record))
-            elif record["event"] == "request" and (carrier := dict(unanswered).get(place)):
-                unanswered.remove((place, carrier))
-                denied.remove(carrier)
-            if record["event"] != "dns":
-                denied.append(record)
-        return [(record["reason"], record.get("host")) for record in denied for _ in range(record.get("count", 1))]
+        """The (reason, host) of each refused request and connection, in order. Lookups are left out."""
+        return [(record["reason"], record.get("host")) for record in self.events(verdict="deny")
+                if record["event"] != "dns" for _ in range(record.get("count", 1))]
 
     def pids(self) -> dict[str, int]:
         """The ids of the "keeper", "proxy", "shim" and "workload". Ask once the workload has started."""
