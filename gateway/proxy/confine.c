@@ -50,6 +50,7 @@ static const int allowed_calls[] = {
     SCMP_SYS(munmap),
     SCMP_SYS(mremap),
     SCMP_SYS(madvise),
+    SCMP_SYS(sigaltstack), /* AddressSanitizer asks before each call that does not return */
     SCMP_SYS(futex),
     SCMP_SYS(getrandom),
     SCMP_SYS(clock_gettime),

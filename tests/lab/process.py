@@ -11,7 +11,7 @@ from typing import Any, Callable, TypeVar
 
 from .wire import TIMEOUT_S, to_bytes
 
-SANITIZER_REPORT = re.compile(r"^==\d+==.*Sanitizer|^\S+:\d+:\d+: runtime error: ", re.MULTILINE)
+SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|:\d+:\d+: runtime error: ")
 Value = TypeVar("Value")
 
 
