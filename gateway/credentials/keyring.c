@@ -172,9 +172,7 @@ static struct keyring_finding explain(const struct keyring *keyring, struct faul
                             "this request",
                             carrier, credential);
     else
-        text = arena_printf(arena,
-                            "%s holds a key that is not this task's, on a host of the credential \"%s\"; "
-                            "send the placeholder, or list the request under that credential's `foreign`",
+        text = arena_printf(arena, "%s holds a key that is not this task's, on a host of the credential \"%s\"",
                             carrier, credential);
     return (struct keyring_finding){.reason = fault.reason, .credential = fault.credential, .explanation = text.ptr};
 }
