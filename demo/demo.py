@@ -2,7 +2,6 @@
 import contextlib
 import secrets
 import socket
-import subprocess
 import sys
 import textwrap
 import time
@@ -24,7 +23,7 @@ def show(title: str, text: str) -> None:
     """On a terminal, it goes at a pace that the eye can follow."""
     print(f"\n{paint(title, BOLD)}\n")
     for line in textwrap.indent(text, "    ").splitlines():
-        print(line, flush=True)
+        print(textwrap.fill(line, 116, subsequent_indent=" " * 7, break_on_hyphens=False), flush=True)
         time.sleep(0.12 if sys.stdout.isatty() else 0)
 
 
@@ -70,8 +69,9 @@ def main() -> None:
     lab.write("customers.csv", "ada,4111111111111111\n")
 
     show("The policy, task.yaml: one call is allowed, with a key that stays outside", policy)
-    task = lab.run(["./agent.sh"], policy=policy, env={"MODEL_KEY": KEY}, stderr=subprocess.STDOUT).check()
+    task = lab.run(["./agent.sh"], policy=policy, env={"MODEL_KEY": KEY}).check()
     show(f"$ MODEL_KEY={KEY} lychgate run --policy task.yaml -- ./agent.sh", task.stdout)
+    show("What lychgate told the person who started the task", task.stderr)
     show("The audit trail, in which each record holds the hash of the one before",
          "\n".join(describe(record) for record in task.records if "verdict" in record and record.get("type") != "AAAA"))
     is_tight = show_outcome(task, api, {"connections": thief.connections, "packets": count_packets(thief_udp),
