@@ -2,6 +2,8 @@
 
 #include "base/encoding.h"
 
+enum { BLOCK_BYTES = 256 };
+
 /* An escape of `length` bytes, which stands for `count` others. A length of 0 means that there is none. */
 struct escape {
     uint8_t length, count;
@@ -48,9 +50,27 @@ static struct escape read_json(struct span text)
                                         : as_utf8(6, unit);
 }
 
+static inline uint8_t begins_rare_json(const char bytes[static 2])
+{
+    return (bytes[0] == '\\') & ((bytes[1] == 'u') | (bytes[1] == '/'));
+}
+
 static struct escape read_rare_json(struct span text)
 {
-    return text.len > 1 && (text.ptr[1] == 'u' || text.ptr[1] == '/') ? read_json(text) : (struct escape){0};
+    return text.len > 1 && begins_rare_json(text.ptr) ? read_json(text) : (struct escape){0};
+}
+
+/* Stopping at each "\n" in JSON would cost more than all the rest. Compilers vectorise the inner loop. */
+static size_t skip_common_json(struct span text, size_t from)
+{
+    for (; text.len - from > BLOCK_BYTES; from += BLOCK_BYTES) {
+        uint8_t count = 0;
+        for (size_t i = 0; i < BLOCK_BYTES; i++)
+            count += begins_rare_json(text.ptr + from + i);
+        if (count)
+            break;
+    }
+    return from;
 }
 
 static const struct {
@@ -65,12 +85,12 @@ static const struct {
 /* Gives the length of `text` if it has no more escapes. */
 static size_t next_escape(enum escape_kind kind, struct span text, size_t from, struct escape *escape)
 {
-    for (const char *mark; from < text.len && (mark = memchr(text.ptr + from, kinds[kind].mark, text.len - from));
-         from++) {
+    for (const char *mark; from < text.len && (mark = memchr(text.ptr + from, kinds[kind].mark, text.len - from));) {
         from = mark - text.ptr;
         *escape = kinds[kind].read(span_skip(text, from));
         if (escape->length)
             return from;
+        from = kind == ESCAPE_JSON_RARE ? skip_common_json(text, from + 1) : from + 1;
     }
     *escape = (struct escape){0};
     return text.len;

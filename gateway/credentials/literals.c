@@ -11,7 +11,15 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-enum { GRAM_BYTES = sizeof(uint64_t), MAX_STRIDE = 24, FILTER_BITS = 12, FIRST_CAPACITY = 16 };
+enum {
+    GRAM_BYTES = sizeof(uint64_t),
+    KNOWN_START_BYTES = 12,
+    /* Below the first, speed counts for more than leaving the start out. Past the second, the filter fills up. */
+    LEAST_GOOD_STRIDE = 16,
+    MAX_STRIDE = 40,
+    FILTER_BITS = 12,
+    FIRST_CAPACITY = 16,
+};
 
 struct entry {
     uint64_t gram;
@@ -112,6 +120,8 @@ static void index_anew(struct literals *literals)
 {
     literals->gram_bytes = literals->shortest < GRAM_BYTES ? literals->shortest : GRAM_BYTES;
     size_t stride = literals->shortest - literals->gram_bytes + 1;
+    if (stride > LEAST_GOOD_STRIDE)
+        stride = stride > LEAST_GOOD_STRIDE + KNOWN_START_BYTES ? stride - KNOWN_START_BYTES : LEAST_GOOD_STRIDE;
     literals->stride = stride < MAX_STRIDE ? stride : MAX_STRIDE;
     entries_free(literals);
     literals->entry_count = 4 * literals->count * literals->stride;

@@ -165,7 +165,7 @@ static void append_escaped_at_random(struct buffer *out, struct span secret, uin
 static void many_secrets_in_random_text_are_masked_exactly(UNUSED void **state)
 {
     static const struct span noises[] = {SPAN_INIT("0123456789abcdef"), SPAN_INIT("0123456789abcdefu%\\/\" \n"),
-                                         SPAN_INIT("\x80\xff%\\a")};
+                                         SPAN_INIT("\\nnnn"), SPAN_INIT("\x80\xff%\\a")};
     uint64_t seed = 1;
     CLEANUP(rig_free) struct rig rig = rig_new(KEY);
     struct span secrets[50];
