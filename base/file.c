@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 enum { READ_BYTES = 16 * 1024 };
@@ -38,9 +39,10 @@ bool fd_write_all(int fd, struct span bytes)
 {
     while (bytes.len) {
         ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.ptr, bytes.len));
-        if (count < 0)
+        if (count >= 0)
+            bytes = span_skip(bytes, count);
+        else if (errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1)) < 0)
             return false;
-        bytes = span_skip(bytes, count);
     }
     return true;
 }

@@ -11,7 +11,7 @@ int fd_take(int *fd);
 /* Appends all that `fd` gives to `out`. Sets errno on failure: EFBIG past `max_bytes`. */
 MUST_USE bool fd_read_all(int fd, size_t max_bytes, struct buffer *out);
 
-/* For a blocking descriptor. Sets errno on failure. */
+/* Waits, even if another program has made a shared descriptor non-blocking. Sets errno on failure. */
 MUST_USE bool fd_write_all(int fd, struct span bytes);
 
 /* As `fd_read_all`, errno included. */

@@ -1,7 +1,7 @@
 /* What the keeper and the shim say to each other.
  *
  * The keeper starts lychgate-shim with no arguments, an empty environment, a session of its own and a Unix stream
- * socket on SANDBOX_CHANNEL_FD. It sends SPEC, later GO, and then any number of SIGNALs. The shim answers once, with
+ * socket on SANDBOX_CHANNEL_FD. It sends SPEC, later GO, and then any number of SIGNALs. The shim ends with
  * FAILED or ENDED. By then no process of the workload is left, and the shim has closed the streams and the proxy's
  * channel, so the keeper need not wait for it to exit: the kernel takes milliseconds to take namespaces apart.
  * When either of its channels closes, the shim kills the workload. */
@@ -18,6 +18,7 @@ enum sandbox_parcel_type {
     SANDBOX_GO,       /* struct sandbox_files; the workload starts */
     SANDBOX_SIGNAL,   /* a number: the signal to pass on */
     SANDBOX_FAILED,   /* an error */
+    SANDBOX_STOPPED,  /* no fields; the first process has been stopped by a signal, which may happen often */
     SANDBOX_ENDED,    /* struct sandbox_ending */
 };
 

@@ -108,12 +108,11 @@ static bool hear_proxy(struct init *init, struct error *error)
     }
 }
 
-static bool hear_children(struct init *init, UNUSED struct error *error)
+static bool hear_children(struct init *init, struct error *error)
 {
     struct signalfd_siginfo signal;
-    if (read(init->children, &signal, sizeof signal) > 0)
-        workload_reap(&init->workload);
-    return true;
+    bool is_stopped = read(init->children, &signal, sizeof signal) > 0 && workload_reap(&init->workload);
+    return !is_stopped || parcel_send(SANDBOX_CHANNEL_FD, &(struct parcel){.type = SANDBOX_STOPPED}, error);
 }
 
 static bool hear_exec(struct init *init, struct error *error)

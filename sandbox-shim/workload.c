@@ -33,17 +33,28 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static bool take_streams(const struct sandbox_spec *spec, struct error *error)
+/* The session is pid 1's, as it would be a shell's: the kernel lets Ctrl-Z stop only a group whose parent is in its
+ * session. Pid 1 keeps the terminal as its standard input, to ask which group is in the foreground. */
+static bool start_session(const struct sandbox_spec *spec, struct error *error)
 {
     if (setsid() < 0)
         return error_set_errno(error, NULL, "cannot give the workload a session");
-    bool has_terminal = false;
-    for (int i = 0; i < (int)COUNT(spec->streams); i++) {
+    for (size_t i = 0; i < COUNT(spec->streams); i++)
+        if (isatty(spec->streams[i]))
+            return (dup2(spec->streams[i], STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) ||
+                   error_set_errno(error, NULL, "cannot give the workload its terminal");
+    return true;
+}
+
+static bool take_streams(const struct sandbox_spec *spec, struct error *error)
+{
+    signal(SIGTTOU, SIG_IGN);
+    if (setpgid(0, 0) != 0 || (isatty(STDIN_FILENO) && tcsetpgrp(STDIN_FILENO, getpid()) != 0))
+        return error_set_errno(error, NULL, "cannot put the workload in the foreground");
+    reset_signals();
+    for (int i = 0; i < (int)COUNT(spec->streams); i++)
         if (dup2(spec->streams[i], i) < 0)
             return error_set_errno(error, NULL, "cannot give the workload its standard streams");
-        if (!has_terminal && (has_terminal = isatty(i)) && ioctl(i, TIOCSCTTY, 0) != 0)
-            return error_set_errno(error, NULL, "cannot give the workload its terminal");
-    }
     return close_range(COUNT(spec->streams), ~0U, CLOSE_RANGE_CLOEXEC) == 0 ||
            error_set_errno(error, NULL, "cannot keep lychgate's descriptors from the workload");
 }
@@ -61,7 +72,6 @@ static enum filter_kind choose_filter(const struct sandbox *sandbox)
 static bool confine(const struct sandbox *sandbox, int *exec_listener, struct error *error)
 {
     const struct sandbox_spec *spec = sandbox->spec;
-    reset_signals();
     if (!take_streams(spec, error) || !privileges_drop_all(error))
         return false;
     /* Pid 1 must be able to read the first exec, like any other. */
@@ -110,6 +120,8 @@ static _Noreturn void become_workload(const struct sandbox *sandbox, int gate)
 
 bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error)
 {
+    if (!start_session(sandbox->spec, error))
+        return false;
     int gate[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
     if (pid < 0)
@@ -141,7 +153,10 @@ bool workload_release(struct workload *workload, struct error *error)
 
 void workload_signal(const struct workload *workload, int number)
 {
-    kill(-workload->pid, number);
+    bool is_key = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
+    pid_t foreground = is_key ? tcgetpgrp(STDIN_FILENO) : -1;
+    if (kill(foreground > 1 ? -foreground : -workload->pid, number) != 0)
+        kill(workload->pid, number);
 }
 
 static void reap(struct workload *workload, int options)
@@ -158,9 +173,14 @@ static void reap(struct workload *workload, int options)
     }
 }
 
-void workload_reap(struct workload *workload)
+bool workload_reap(struct workload *workload)
 {
+    siginfo_t stop = {0};
+    waitid(P_PID, workload->pid, &stop, WSTOPPED | WNOHANG);
+    if (stop.si_code == CLD_TRAPPED)
+        ptrace(PTRACE_DETACH, workload->pid, NULL, NULL);
     reap(workload, WNOHANG);
+    return stop.si_code == CLD_STOPPED;
 }
 
 static uint64_t microseconds(struct timeval time)

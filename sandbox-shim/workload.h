@@ -11,17 +11,18 @@ struct workload {
     int wait_status;
 };
 
-/* Starts the process, which confines itself and then waits. It takes the spec's streams: pid 1 keeps none. */
+/* Starts the process, which confines itself and then waits. It takes the spec's streams: pid 1 keeps no pipe. */
 MUST_USE bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error);
 
 /* Lets it run the command. */
 MUST_USE bool workload_release(struct workload *workload, struct error *error);
 
-/* Signals the first process's group, as a terminal would. */
+/* Signals the first process's group; or, for the signal of a key, the terminal's foreground group. */
 void workload_signal(const struct workload *workload, int number);
 
-/* Collects the processes that have ended, orphans included, without waiting. */
-void workload_reap(struct workload *workload);
+/* Collects the processes that have ended, orphans included, without waiting. Says whether the first has newly
+ * been stopped. */
+MUST_USE bool workload_reap(struct workload *workload);
 
 /* Kills every process but pid 1, and waits until they are gone. */
 struct sandbox_ending workload_finish(struct workload *workload);

@@ -101,28 +101,15 @@ static void *run_input(void *context)
     return NULL;
 }
 
-static bool write_to_host(const struct pump *pump, struct span bytes)
-{
-    while (bytes.len) {
-        ssize_t count = write(pump->host, bytes.ptr, bytes.len);
-        if (count >= 0)
-            bytes = span_skip(bytes, count);
-        else if (errno != EAGAIN || poll(&(struct pollfd){.fd = pump->host, .events = POLLOUT}, 1, -1) < 0)
-            return false;
-    }
-    return true;
-}
-
 static void *run_output(void *context)
 {
     struct pump *pump = context;
-    struct pollfd watched[] = {
-        {.fd = pump->pipe, .events = POLLIN}, {.fd = pump->finish, .events = POLLIN}, {.fd = pump->host}};
+    struct pollfd watched[] = {{.fd = pump->pipe, .events = POLLIN}, {.fd = pump->finish, .events = POLLIN}};
     while (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) > 0) {
         ssize_t count = read(pump->pipe, pump->chunk, sizeof pump->chunk);
         if (count <= 0)
             break;
-        if (!write_to_host(pump, (struct span){pump->chunk, count})) {
+        if (!fd_write_all(pump->host, (struct span){pump->chunk, count})) {
             /* A reader that has seen enough, as `head` does, is no fault. */
             pump->failure = errno == EPIPE || errno == ECONNRESET ? 0 : errno;
             break;

@@ -89,9 +89,14 @@ static bool collect(pid_t pid, int output, struct buffer *out, struct error *err
     CLEANUP(fd_close) int process = pidfd_open(pid, 0);
     if (process < 0 || fcntl(output, F_SETFL, O_NONBLOCK) < 0)
         return error_set_errno(error, NULL, "cannot be watched");
+    /* Any other signal that the keeper catches ends the wait. */
+    sigset_t harmless;
+    sigemptyset(&harmless);
+    sigaddset(&harmless, SIGWINCH);
+    sigaddset(&harmless, SIGCONT);
     struct pollfd watched[] = {{.fd = output, .events = POLLIN}, {.fd = process, .events = POLLIN}};
     while (!watched[1].revents) {
-        int count = poll(watched, COUNT(watched), TIMEOUT_S * 1000);
+        int count = ppoll(watched, COUNT(watched), &(struct timespec){.tv_sec = TIMEOUT_S}, &harmless);
         if (count < 0)
             return error_set(error, NULL, "was interrupted");
         if (count == 0)

@@ -26,8 +26,10 @@ static bool open_stream(struct streams *streams, int fd, struct error *error)
 bool streams_open(struct streams *out, struct error *error)
 {
     *out = (struct streams){.inside = {-1, -1, -1}};
+    if (!terminal_open(&out->terminal, out->inside, error))
+        return false;
     for (int fd = 0; fd < STREAM_COUNT; fd++)
-        if (!open_stream(out, fd, error))
+        if (out->inside[fd] < 0 && !open_stream(out, fd, error))
             return false;
     return true;
 }
@@ -40,7 +42,7 @@ void streams_let_go(struct streams *streams)
 
 bool streams_finish(struct streams *streams, int timeout_ms)
 {
-    bool is_finished = true;
+    bool is_finished = terminal_finish(&streams->terminal, timeout_ms);
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         is_finished &= pump_finish(&streams->pumps[fd], timeout_ms, &streams->failure);
     return is_finished;

@@ -4,12 +4,14 @@
 #pragma once
 
 #include "gateway/keeper/pump.h"
+#include "gateway/keeper/terminal.h"
 
 enum { STREAM_COUNT = 3 };
 
 struct streams {
     int inside[STREAM_COUNT];
     struct pump *pumps[STREAM_COUNT];
+    struct terminal terminal;
     int failure; /* errno, if output was lost */
 };
 

@@ -86,6 +86,10 @@ static bool hear_proxy(struct task *task, struct parcel *parcel)
 
 static bool hear_shim(struct task *task, struct parcel *parcel)
 {
+    if (parcel->type == SANDBOX_STOPPED) {
+        task->listener.on_stopped(task->listener.context);
+        return true;
+    }
     if (parcel->type == SANDBOX_FAILED)
         parcel_error(parcel, &task->shim.failure);
     else if (!sandbox_ending_unpack(parcel, &task->outcome->ending))
@@ -240,7 +244,7 @@ bool task_start(struct task *task, const struct task_order *order, const int str
 
 void task_signal(struct task *task, int number)
 {
-    if (task->is_winding_down)
+    if (task->is_winding_down || (!task->is_running && (number == SIGTSTP || number == SIGCONT)))
         return;
     CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_SIGNAL};
     parcel_add_number(&parcel, number);

@@ -12,6 +12,8 @@ struct task;
 struct task_listener {
     /* No process of the workload is left, and the proxy has written its last record. */
     void (*on_over)(void *context);
+    /* Its first process has been stopped by a signal. SIGCONT lets it go on. */
+    void (*on_stopped)(void *context);
     void *context;
 };
 
@@ -24,7 +26,7 @@ MUST_USE bool task_new(struct event_base *events, const struct task_listener *li
 MUST_USE bool task_start(struct task *task, const struct task_order *order, const int streams[static 3],
                          struct error *error);
 
-/* Passes a signal on. One that comes before the workload has started ends the task. */
+/* Passes a signal on. Before the workload has started, it ends the task, unless it is one of job control. */
 void task_signal(struct task *task, int number);
 
 /* Kills what is left, and writes `task.end`. A failure to do so goes into the outcome. */
