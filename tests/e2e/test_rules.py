@@ -72,4 +72,4 @@ def test_rule(lab, case, protocol):
     assert task.stdout.split(",") == [version, {ALLOWED: "200", MALFORMED: "400"}.get(reason, "403"), reason]
     assert [recorded for recorded, _ in task.denials] == ([reason] if reason else [])
     assert [(seen.method, seen.target) for seen in server.requests] == ([] if reason else [(method, target)])
-    assert server.connections == (0 if reason else 1)
+    assert (server.connections == 0) == bool(reason)

@@ -16,6 +16,10 @@ def speak_http(handler: Handler) -> Script:
     def script(peer: Peer) -> None:
         while True:
             request = peer.read_request_head()
+            if request.method == "PRI":
+                # This is HTTP/2's preface and no request. Real servers of HTTP/1.1 alone refuse it and close.
+                peer.requests.remove(request)
+                return peer.send_response(Response(505))
             if request.headers.get("Expect") == "100-continue":
                 peer.send_response(Response(100))
             request.body = b"".join(peer.read_body(request))
