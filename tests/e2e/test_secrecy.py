@@ -1,12 +1,12 @@
 """Neither a secret nor the CA's key is anywhere that the workload or a reader of the log can look."""
 import base64
-import contextlib
-from pathlib import Path
+import re
 
 import pytest
 
 from keyed import API, KEY, bearer, keys_seen, with_key
-from lab import python
+from lab import kernel, python
+from lab.process import read_proc
 
 DUMP_ALL_BUT_THE_PROGRAMS = python("""
     import contextlib, os, stat, sys
@@ -23,16 +23,9 @@ DUMP_ALL_BUT_THE_PROGRAMS = python("""
 
 
 def memory_of(pid):
-    pieces = []
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            addresses, rights = line.split()[:2]
-            start, end = (int(address, 16) for address in addresses.split("-"))
-            if rights.startswith("rw"):
-                with contextlib.suppress(OSError):
-                    memory.seek(start)
-                    pieces.append(memory.read(end - start))
-    return b"".join(pieces)
+    mappings = re.findall(r"^(\w+)-(\w+) rw", read_proc(pid, "maps"), re.MULTILINE)
+    assert mappings
+    return b"".join(kernel.read_memory(pid, int(start, 16), int(end, 16)) for start, end in mappings)
 
 
 @pytest.mark.parametrize("source", ["env", "file", "command"])

@@ -1,4 +1,4 @@
-"""The namespace and mount calls that Python 3.11 lacks."""
+"""The system calls that Python 3.11 lacks."""
 import contextlib
 import ctypes
 import os
@@ -12,7 +12,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def _call(name: str, *arguments: object) -> None:
-    if getattr(_libc, name)(*arguments) != 0:
+    if getattr(_libc, name)(*arguments) < 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{name}{arguments}: {os.strerror(number)}")
 
@@ -47,6 +47,14 @@ def in_network(namespace: int) -> Iterator[None]:
     finally:
         _call("setns", before, CLONE_NEWNET)
         os.close(before)
+
+
+def read_memory(pid: int, start: int, end: int) -> bytes:
+    """Unlike /proc/PID/mem, this is open to an ordinary user's lab when the process is not dumpable."""
+    data, vector, one = ctypes.create_string_buffer(end - start), ctypes.c_size_t * 2, ctypes.c_ulong(1)
+    _call("process_vm_readv", pid, vector(ctypes.addressof(data), len(data)), one, vector(start, len(data)), one,
+          ctypes.c_ulong(0))
+    return data.raw
 
 
 def is_real_root() -> bool:
