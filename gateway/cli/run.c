@@ -80,7 +80,7 @@ static bool run(struct options *options, int *status, struct error *error)
     struct result_file result = {0};
     if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
         return false;
-    CLEANUP(outcome_free) struct outcome outcome = {.task = options->name};
+    CLEANUP(outcome_free) struct outcome outcome = {0};
     if (!run_task(options, &result, &outcome, error))
         outcome_fail(&outcome, error);
     *status = conclude(&result, &outcome);
@@ -99,7 +99,7 @@ static int on_failure(const struct options *options, const struct error *error)
     CLEANUP(arena_free) struct arena arena = {0};
     struct result_file result;
     if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))
-        conclude(&result, &(struct outcome){.task = options->name, .has_failed = true, .error = *error});
+        conclude(&result, &(struct outcome){.has_failed = true, .error = *error});
     return EXIT_LYCHGATE_FAILED;
 }
 
