@@ -35,3 +35,47 @@ const char *units_period_name(const struct rate *rate)
             return periods[i].name;
     return "";
 }
+
+/* Reads a number and the letter that multiplies it, and leaves the rest in `text`. */
+static bool take_amount(struct span *text, uint64_t base, uint64_t *out)
+{
+    enum { MAX_DIGITS = 18 };
+    uint64_t number = 0, divisor = 0, factor = 1;
+    size_t digits = 0;
+    for (*text = span_trim(*text); text->len && digits <= MAX_DIGITS; *text = span_skip(*text, 1)) {
+        if (ascii_is_digit(text->ptr[0])) {
+            number = number * 10 + (text->ptr[0] - '0');
+            divisor *= 10;
+            digits++;
+        } else if (text->ptr[0] == '.' && !divisor) {
+            divisor = 1;
+        } else if (text->ptr[0] != '_') {
+            break;
+        }
+    }
+    *text = span_trim(*text);
+    size_t power = text->len ? span_find_byte(SPAN("kmgt"), ascii_lower(text->ptr[0])) + 1 : 0;
+    *text = span_skip(*text, power > 0);
+    while (power--)
+        factor *= base;
+    if (!digits || digits > MAX_DIGITS || number > INT64_MAX / factor || (divisor && factor == 1))
+        return false;
+    *out = number * factor / (divisor ? divisor : 1);
+    return true;
+}
+
+bool units_parse_size(struct span text, uint64_t *out_bytes, struct error *error)
+{
+    struct span unit = text;
+    return (take_amount(&unit, 1024, out_bytes) &&
+            (!unit.len || span_equal_nocase(unit, SPAN("B")) || span_equal_nocase(unit, SPAN("iB")))) ||
+           error_set(error, "write a number of bytes, with K, M, G or T if you like, such as 10M",
+                     "\"%.*s\" is not a size", SPAN_ARG(text));
+}
+
+bool units_parse_count(struct span text, uint64_t *out, struct error *error)
+{
+    struct span rest = text;
+    return (take_amount(&rest, 1000, out) && !rest.len) ||
+           error_set(error, "write a whole number, such as 1000 or 2M", "\"%.*s\" is not a count", SPAN_ARG(text));
+}

@@ -14,3 +14,9 @@ MUST_USE bool units_parse_rate(struct span text, struct rate *out, struct error 
 
 /* The short name of a parsed rate's period: "min", say. */
 const char *units_period_name(const struct rate *rate);
+
+/* Accepts "4096", "512K", "1.5G", "10MB" or "10 MiB". K, M, G and T are powers of 1024. */
+MUST_USE bool units_parse_size(struct span text, uint64_t *out_bytes, struct error *error);
+
+/* Accepts "2000000", "2_000_000", "500k" or "2M". Here K, M, G and T are powers of 1000. */
+MUST_USE bool units_parse_count(struct span text, uint64_t *out, struct error *error);

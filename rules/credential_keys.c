@@ -150,6 +150,7 @@ static const struct key keys[] = {
     {"foreign", add_foreign, FIELD(foreign), .is_list = true,
      .help = "The requests that may carry someone else's key."},
     {"rate", key_parse_rate, FIELD(rate), .help = "How often the secret may be used."},
+    {"budget", NULL, FIELD(budget), .section = &budget_section, .help = "How much it may be used in all."},
     {"optional", key_parse_bool, FIELD(is_optional), .help = "Leave the credential out if its secret is absent."},
     {"placeholder", parse_word, FIELD(placeholder), .help = "The placeholder's prefix, or jwt."},
 };

@@ -2,6 +2,7 @@
 
 #include "rules/index.h"
 #include "rules/method.h"
+#include "rules/query.h"
 #include "rules/readings.h"
 
 enum { SHORT_PATH_BYTES = 2048 };
@@ -11,6 +12,7 @@ struct door_list {
     const struct door *items[2 * COUNT((struct site_list){0}.items)];
     size_t count;
     uint64_t credentials;
+    bool has_terms;
 };
 
 /* For each credential, the ways of reading the path under which one of its rules matches. */
@@ -22,6 +24,7 @@ struct coverage {
 /* What the rules say of a request under one method. */
 struct match {
     enum scheme scheme;
+    struct span target;
     uint32_t method;
     uint64_t ways; /* of the reading that is being searched */
     uint64_t allowed_ways;
@@ -35,9 +38,11 @@ static void find_doors(const struct policy *policy, const struct host *host, uin
     struct site_list sites;
     rule_index_find_sites(policy->index, &hosts, &sites);
     out->count = out->credentials = 0;
+    out->has_terms = false;
     for (size_t i = 0; i < 2 * sites.count; i++) {
         const struct door *door = rule_index_find_door(policy->index, sites.items[i / 2], i % 2 ? 0 : port);
         out->credentials |= sites.items[i / 2]->credentials | (door ? door->credentials : 0);
+        out->has_terms |= door && door->has_terms;
         if (door)
             out->items[out->count++] = door;
     }
@@ -59,6 +64,13 @@ static void cover(struct coverage *coverage, size_t credential, uint64_t ways)
         coverage->complete |= bit;
 }
 
+static bool denies_query(const struct rule *rule, struct span target)
+{
+    CLEANUP(arena_free) struct arena scratch = {0};
+    struct parameters query = query_read(target, &scratch);
+    return query_could_meet(&query, &rule->terms->query);
+}
+
 static void count_entry(void *context, const struct path_entry *entry)
 {
     struct match *match = context;
@@ -69,7 +81,8 @@ static void count_entry(void *context, const struct path_entry *entry)
     if (rule->role == RULE_SCOPE || rule->role == RULE_FOREIGN)
         cover(rule->role == RULE_SCOPE ? match->scope : match->foreign, entry->credential, ways);
     if (rule->role == RULE_DENY) {
-        match->denying = rule_more_specific(match->denying, rule);
+        if (!rule->terms || denies_query(rule, match->target))
+            match->denying = rule_more_specific(match->denying, rule);
     } else if (rule->role != RULE_FOREIGN) {
         match->allowed_ways |= ways;
         match->allowing = rule_more_specific(match->allowing, rule);
@@ -88,10 +101,21 @@ static void search_doors(const struct policy *policy, const struct door_list *do
     }
 }
 
+static struct span path_of(struct span target)
+{
+    return span_first(target, span_find_byte(target, '?'));
+}
+
+static uint32_t methods_of(const struct rule_request *request)
+{
+    return methods_of_request(request->method, request->overrides, request->override_count, request->is_websocket);
+}
+
 /* Every method under every reading must be allowed, and none denied. */
 static struct verdict judge_path(const struct policy *policy, const struct door_list *doors, enum scheme scheme,
-                                 uint32_t methods, struct span path)
+                                 uint32_t methods, struct span target)
 {
+    struct span path = path_of(target);
     CLEANUP(arena_free) struct arena scratch = {0};
     char short_room[SHORT_PATH_BYTES],
         *room = path.len <= sizeof short_room ? short_room : arena_alloc(&scratch, path.len, 1);
@@ -99,7 +123,7 @@ static struct verdict judge_path(const struct policy *policy, const struct door_
     readings_list(path, &scratch, &readings);
 
     struct coverage scope, foreign;
-    struct match match = {.scheme = scheme, .scope = &scope, .foreign = &foreign};
+    struct match match = {.scheme = scheme, .target = target, .scope = &scope, .foreign = &foreign};
     bool is_allowed = !(methods & METHODS_NEVER_FORWARDED);
     uint64_t in_scope = UINT64_MAX, foreign_exempt = UINT64_MAX;
     for (; methods; methods &= methods - 1) {
@@ -143,13 +167,68 @@ struct verdict decide_request(const struct policy *policy, const struct rule_req
 
     struct span target = request->target;
     struct verdict verdict = {.reason = REASON_MALFORMED};
-    if ((span_starts_with(target, SPAN("/")) || span_equal(target, SPAN("*"))) && !span_has_byte(target, '#')) {
-        uint32_t methods =
-            methods_of_request(request->method, request->overrides, request->override_count, request->is_websocket);
-        verdict = judge_path(policy, &doors, request->scheme, methods, span_first(target, span_find_byte(target, '?')));
-    }
+    if ((span_starts_with(target, SPAN("/")) || span_equal(target, SPAN("*"))) && !span_has_byte(target, '#'))
+        verdict = judge_path(policy, &doors, request->scheme, methods_of(request), target);
     verdict.on_host = doors.credentials;
+    verdict.may_have_terms = doors.has_terms;
     return verdict;
+}
+
+struct terms_search {
+    struct rule_matches *matches;
+    struct arena *arena;
+    enum scheme scheme;
+    uint64_t ways; /* of the reading that is being searched */
+    bool is_wide;
+};
+
+static void collect_entry(void *context, const struct path_entry *entry)
+{
+    struct terms_search *search = context;
+    const struct rule *rule = entry->rule;
+    uint64_t ways = entry->ways & search->ways;
+    if (ways && rule->methods & search->matches->methods && rule->scheme == search->scheme)
+        matches_add(search->matches, (struct rule_match){rule, search->is_wide ? 0 : ways, ways}, search->arena);
+}
+
+struct rule_matches decide_matches(const struct policy *policy, const struct rule_request *request, struct arena *arena)
+{
+    bool is_relayed = scheme_is_relayed(request->scheme);
+    struct span path = is_relayed ? SPAN("/") : path_of(request->target);
+    char *room = arena_alloc(arena, path.len, 1);
+    struct door_list doors;
+    struct readings readings;
+    find_doors(policy, request->host, request->port, &doors);
+    readings_list(path, arena, &readings);
+
+    struct rule_matches matches = {.methods = is_relayed ? METHOD_OTHER : methods_of(request)};
+    struct terms_search found = {&matches, arena, .scheme = request->scheme};
+    struct path_search search = {.tree = &policy->index->tree, .found = collect_entry, .context = &found};
+    for (const struct reading *reading = readings.items; reading < readings.items + readings.count; reading++) {
+        found.ways = reading->ways;
+        for (size_t i = 0; i < doors.count; i++) {
+            found.is_wide = false;
+            path_trie_search(&search, &doors.items[i]->termed_paths, reading->path);
+            found.is_wide = true;
+            path_trie_search(&search, &doors.items[i]->widely_termed_paths, reading_widen(reading->path, room));
+        }
+    }
+    return matches;
+}
+
+bool decide_terms(const struct policy *policy, const struct rule_request *request, struct arena *arena,
+                  struct verdict *verdict, struct rule_matches *matches, struct error *error)
+{
+    *matches = (struct rule_matches){0};
+    if (verdict->reason || !verdict->may_have_terms)
+        return true;
+    *matches = decide_matches(policy, request, arena);
+    const struct rule *unmet = matches_check_head(matches, request->target, arena, error);
+    if (unmet) {
+        verdict->reason = REASON_NOT_ALLOWED;
+        verdict->rule = unmet->text;
+    }
+    return !unmet;
 }
 
 static bool has_allowing(const struct door_list *doors, enum scheme scheme)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/reason.h"
+#include "rules/matches.h"
 #include "rules/policy.h"
 
 /* With SCHEME_TCP or SCHEME_PASSTHROUGH it is a bare connection, and only `host` and `port` are read. */
@@ -20,6 +21,7 @@ struct verdict {
     enum reason reason; /* REASON_NONE allows; else REASON_MALFORMED, REASON_DENY_RULE or REASON_NOT_ALLOWED */
     const char *rule;   /* the text of the most specific rule that allowed or denied, or NULL; the policy owns it */
     bool is_quiet;
+    bool may_have_terms; /* an allowed request has yet to pass `decide_terms` */
 
     /* Sets of credentials, by index in the policy. They are filled in for a denied request too. */
     uint64_t in_scope;       /* whose scope covers the request */
@@ -29,6 +31,16 @@ struct verdict {
 
 /* CONNECT and TRACE are never allowed. A plain path allocates nothing, unless it fits a segment with two stars. */
 MUST_USE struct verdict decide_request(const struct policy *policy, const struct rule_request *request);
+
+/* The rules whose conditions and limits bear on a request or a relayed connection. */
+struct rule_matches decide_matches(const struct policy *policy, const struct rule_request *request,
+                                   struct arena *arena);
+
+/* Finds those rules for an allowed request, and checks what its head can show:
+ * the query, and that no WebSocket hides what should be read. If that fails, it makes `verdict` a denial
+ * and says why. */
+MUST_USE bool decide_terms(const struct policy *policy, const struct rule_request *request, struct arena *arena,
+                           struct verdict *verdict, struct rule_matches *matches, struct error *error);
 
 enum treatment {
     TREATMENT_DENY,        /* no request on it can be allowed */

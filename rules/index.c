@@ -30,10 +30,17 @@ static void add_paths(struct tree *tree, struct door *door, const struct rule *r
         char room[RULE_MAX_BYTES];
         struct span path = readings.items[i].path;
         struct path_entry entry = {.rule = rule, .ways = readings.items[i].ways, .credential = credential};
-        if (rule->role == RULE_DENY)
+        if (rule->role == RULE_DENY) {
             path_trie_add(tree, &door->denied_paths, reading_widen(path, room), entry);
-        else
+            continue;
+        }
+        if (rule->role != RULE_GUARD)
             path_trie_add(tree, &door->narrow_paths, path, entry);
+        if (rule->terms) {
+            path_trie_add(tree, &door->termed_paths, path, entry);
+            path_trie_add(tree, &door->widely_termed_paths, reading_widen(path, room), entry);
+            door->has_terms = true;
+        }
     }
 }
 
@@ -45,7 +52,7 @@ void rule_index_add(struct rule_index *index, const struct rule *rule, size_t cr
     struct door *door = tree_grow(tree, site, port_label(&rule->port), sizeof *door);
     if (rule->hosts.kind == HOST_SET_RANGE)
         index->has_prefix_bits[rule->hosts.range.prefix_bits] = true;
-    if (!scheme_is_relayed(rule->scheme))
+    if (!scheme_is_relayed(rule->scheme) || rule->terms)
         add_paths(tree, door, rule, credential);
 
     if (rule->role == RULE_ALLOW || rule->role == RULE_SCOPE) {

@@ -12,10 +12,11 @@ struct site {
 /* The rules for one port of a site. Port 0 has the deny rules that name no port. */
 struct door {
     struct path_node narrow_paths, denied_paths;
-    const struct rule *allowing[SCHEME_ANY];    /* the most specific allow rule or scope */
-    const struct rule *closing[SCHEME_ANY + 1]; /* the most specific deny rule with no method and no path */
-    uint64_t credentials;                       /* instead of the site's, on loopback: each port is another service */
-    bool has_denials;
+    struct path_node termed_paths, widely_termed_paths; /* of the rules with terms that do not deny */
+    const struct rule *allowing[SCHEME_ANY];            /* the most specific allow rule or scope */
+    const struct rule *closing[SCHEME_ANY + 1];         /* the most specific deny rule with no method and no path */
+    uint64_t credentials; /* instead of the site's, on loopback: each port is another service */
+    bool has_denials, has_terms;
 };
 
 /* A name has at most 127 labels, and an address 129 prefixes. */

@@ -36,7 +36,7 @@ struct section {
 };
 
 extern const struct section policy_section, credential_section, upstream_section, sandbox_section, allow_section,
-    deny_section;
+    deny_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
 
 MUST_USE bool section_parse(struct loader *loader, const struct section *section, const struct node *map, void *fields);
 MUST_USE bool section_set_defaults(struct loader *loader, const struct section *section, void *fields);
@@ -70,6 +70,16 @@ MUST_USE bool loader_check_variable(struct loader *loader, const struct node *no
 /* Adds a rule in its short or long form. */
 MUST_USE bool key_add_rule(struct loader *loader, const struct node *value, enum rule_role role,
                            struct rule_list *list);
+
+/* Gives the terms of a rule, whose `terms` is `field`, after making them if it had none. */
+struct terms *loader_terms(struct loader *loader, void *field);
+
+/* Parsers of conditions, for the same field. */
+MUST_USE bool key_parse_query(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_git(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_mcp(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_graphql(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_json(struct loader *loader, const struct node *value, void *field);
 
 /* Parses the map under `credentials:` into the policy that is `field`. */
 MUST_USE bool key_parse_credentials(struct loader *loader, const struct node *value, void *field);

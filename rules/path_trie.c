@@ -75,7 +75,8 @@ static struct path_node *add_segment(struct tree *tree, struct path_node *node, 
 static bool say_the_same(const struct path_entry *a, const struct path_entry *b)
 {
     return a->ways == b->ways && a->credential == b->credential && a->rule->role == b->rule->role &&
-           a->rule->is_quiet == b->rule->is_quiet && strcmp(a->rule->text, b->rule->text) == 0;
+           a->rule->is_quiet == b->rule->is_quiet && a->rule->terms == b->rule->terms &&
+           strcmp(a->rule->text, b->rule->text) == 0;
 }
 
 void path_trie_add(struct tree *tree, struct path_node *root, struct span pattern, struct path_entry entry)

@@ -52,6 +52,11 @@ static bool add_deny(struct loader *loader, const struct node *value, void *fiel
     return key_add_rule(loader, value, RULE_DENY, field);
 }
 
+static bool add_guard(struct loader *loader, const struct node *value, void *field)
+{
+    return key_add_rule(loader, value, RULE_GUARD, field);
+}
+
 static bool add_relay(struct loader *loader, const struct node *value, void *field)
 {
     const struct string_list *relays = field;
@@ -106,6 +111,8 @@ static const struct key keys[] = {
      .help = "Allow [METHOD[,METHOD]] [scheme://]host[:port][/path]."},
     {"deny", add_deny, FIELD(deny), .section = &deny_section, .is_list = true, .flag = "deny", .argument = "RULE",
      .help = "Refuse what RULE matches, whatever allows it."},
+    {"guards", add_guard, FIELD(guards), .section = &guard_section, .is_list = true,
+     .help = "Conditions on JSON fields that hold whichever rule allows the request."},
     {"credentials", key_parse_credentials, .section = &credential_section, .help = "Secrets to add on the way out."},
     {"upstream", NULL, FIELD(upstream), .section = &upstream_section, .help = "How servers are reached."},
     {"sandbox", NULL, FIELD(sandbox), .section = &sandbox_section, .help = "What the task sees."},
@@ -185,6 +192,7 @@ static bool compile(struct policy *policy, struct error *error)
 {
     index_rules(policy, &policy->allow, 0);
     index_rules(policy, &policy->deny, 0);
+    index_rules(policy, &policy->guards, 0);
     for (size_t i = 0; i < policy->credential_count; i++) {
         index_rules(policy, &policy->credentials[i].scope, i);
         index_rules(policy, &policy->credentials[i].foreign, i);
@@ -192,7 +200,8 @@ static bool compile(struct policy *policy, struct error *error)
     for (size_t i = 0; i < policy->credential_count; i++)
         if (!check_relays(policy, &policy->credentials[i].scope, error))
             return false;
-    return check_relays(policy, &policy->allow, error) && check_relays(policy, &policy->deny, error);
+    return check_relays(policy, &policy->allow, error) && check_relays(policy, &policy->deny, error) &&
+           check_relays(policy, &policy->guards, error);
 }
 
 bool policy_load(const struct policy_input *input, struct policy **out, struct error *error)

@@ -48,6 +48,7 @@ struct policy_credential {
     const char *placeholder;              /* a prefix, or "jwt"; NULL to go by the secret's own prefix */
     struct rule_list scope, foreign;
     struct rate rate;
+    struct budget budget;
     bool is_optional;
 };
 
@@ -115,7 +116,8 @@ struct policy_use {
 };
 
 struct policy {
-    struct rule_list allow, deny;
+    struct rule_list allow, deny, guards;
+    size_t terms_count;
     struct policy_credential *credentials;
     size_t credential_count;
     struct policy_upstream upstream;

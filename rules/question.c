@@ -57,12 +57,27 @@ bool question_parse(struct span text, struct arena *arena, struct question *out,
            error_wrap(error, "request \"%.*s\"", SPAN_ARG(span_first(text, 200)));
 }
 
-struct verdict question_decide(const struct policy *policy, const struct question *question)
+struct verdict question_explain(const struct policy *policy, const struct question *question, struct arena *arena,
+                                struct rule_matches *matches, struct error *unmet)
 {
     const struct rule_request *request = &question->request;
     struct verdict verdict;
     enum treatment treatment = decide_connection(policy, request->host, request->port, &verdict);
     bool is_relayed =
         treatment == TREATMENT_TCP || (treatment == TREATMENT_PASSTHROUGH && request->scheme == SCHEME_HTTPS);
-    return is_relayed ? verdict : decide_request(policy, request);
+    if (is_relayed) {
+        struct rule_request connection = {treatment == TREATMENT_TCP ? SCHEME_TCP : SCHEME_PASSTHROUGH, request->host,
+                                          .port = request->port};
+        *matches = decide_matches(policy, &connection, arena);
+        return verdict;
+    }
+    verdict = decide_request(policy, request);
+    UNUSED bool meets_terms = decide_terms(policy, request, arena, &verdict, matches, unmet);
+    return verdict;
+}
+
+struct verdict question_decide(const struct policy *policy, const struct question *question)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    return question_explain(policy, question, &arena, &(struct rule_matches){0}, &(struct error){0});
 }

@@ -267,7 +267,8 @@ bool rule_parse(struct span text, enum rule_role role, struct arena *arena, stru
 
 bool rule_is_whole_host(const struct rule *rule)
 {
-    return rule->methods == METHODS_ALL && span_equal(rule->path, ANY_PATH);
+    return rule->methods == METHODS_ALL && span_equal(rule->path, ANY_PATH) &&
+           !(rule->terms && rule->terms->query.count);
 }
 
 /* Higher is more specific. The fields are, from the top: host, path, methods, port, scheme, loudness. */

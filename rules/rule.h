@@ -3,13 +3,14 @@
 
 #include "base/arena.h"
 #include "base/host.h"
+#include "rules/terms.h"
 
 enum { RULE_MAX_BYTES = 1024 };
 
 enum scheme { SCHEME_HTTPS, SCHEME_HTTP, SCHEME_TCP, SCHEME_PASSTHROUGH, SCHEME_ANY };
 
 /* What a match means. A deny rule is read widely: what it leaves out matches everything. */
-enum rule_role { RULE_ALLOW, RULE_DENY, RULE_SCOPE, RULE_FOREIGN };
+enum rule_role { RULE_ALLOW, RULE_DENY, RULE_SCOPE, RULE_FOREIGN, RULE_GUARD };
 
 enum host_set_kind {
     HOST_SET_NAME,  /* exactly `name` */
@@ -33,6 +34,7 @@ struct rule {
     uint16_t port;    /* 0 for every port */
     struct span path; /* never empty: a rule with no path has the one that matches all */
     bool is_quiet;
+    struct terms *terms; /* NULL for a plain rule */
 };
 
 struct rule_list {
@@ -45,7 +47,7 @@ struct rule_list {
 MUST_USE bool rule_parse(struct span text, enum rule_role role, struct arena *arena, struct rule *out,
                          struct error *error);
 
-/* Whether the rule names neither a method nor a path, so that it can be applied without seeing a request. */
+/* Whether the rule names no method, path or query, so that it can be applied without seeing a request. */
 bool rule_is_whole_host(const struct rule *rule);
 
 /* A total order, so that the place of a rule in its file never matters: by host, then path, method, port and scheme.

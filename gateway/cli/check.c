@@ -28,8 +28,7 @@ static json_t *describe_rules(const struct rule_list *rules)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < rules->count; i++)
-        json_array_append_new(list, json_pack("{s:o, s:o*}", "rule", outline_string(rules->items[i].text), "quiet",
-                                              rules->items[i].is_quiet ? json_true() : NULL));
+        json_array_append_new(list, outline_rule(&rules->items[i]));
     return list;
 }
 
@@ -41,15 +40,25 @@ static json_t *describe_source(const struct secret_source *source)
                      "command", outline_string(program), "json", outline_string(source->json));
 }
 
+static json_t *describe_budget(const struct budget *budget)
+{
+    json_t *object = json_object();
+    for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
+        if (budget->most[kind])
+            json_object_set_new(object, budget_kind_name(kind), json_integer((json_int_t)budget->most[kind]));
+    return object;
+}
+
 static json_t *describe_credential(const struct policy_credential *credential)
 {
     const struct rate *rate = &credential->rate;
-    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o}", "secret", describe_source(&credential->secret),
-                     "optional", credential->is_optional, "env", outline_string(credential->env), "header",
-                     describe_strings(&credential->headers), "query", outline_string(credential->query), "always",
-                     credential->always != NULL, "rate",
-                     rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL, "scope",
-                     describe_rules(&credential->scope), "foreign", describe_rules(&credential->foreign));
+    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", "secret",
+                     describe_source(&credential->secret), "optional", credential->is_optional, "env",
+                     outline_string(credential->env), "header", describe_strings(&credential->headers), "query",
+                     outline_string(credential->query), "always", credential->always != NULL, "rate",
+                     rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL,
+                     "budget", describe_budget(&credential->budget), "scope", describe_rules(&credential->scope),
+                     "foreign", describe_rules(&credential->foreign));
 }
 
 static json_t *describe_endpoint(const union endpoint *endpoint)
@@ -125,10 +134,10 @@ static json_t *describe(const struct policy *policy)
     }
     for (size_t i = 0; i < policy->credential_count; i++)
         json_object_set_new(credentials, policy->credentials[i].name, describe_credential(&policy->credentials[i]));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "use", uses, "allow", describe_rules(&policy->allow),
-                     "deny", describe_rules(&policy->deny), "credentials", credentials, "relays",
-                     describe_strings(&policy->relays), "upstream", describe_upstream(&policy->upstream), "sandbox",
-                     describe_sandbox(&policy->sandbox));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "use", uses, "allow", describe_rules(&policy->allow),
+                     "deny", describe_rules(&policy->deny), "guards", describe_rules(&policy->guards), "credentials",
+                     credentials, "relays", describe_strings(&policy->relays), "upstream",
+                     describe_upstream(&policy->upstream), "sandbox", describe_sandbox(&policy->sandbox));
 }
 
 struct test_results {

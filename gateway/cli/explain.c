@@ -29,6 +29,14 @@ static json_t *list_readings(const struct rule_request *request, struct arena *a
     return paths;
 }
 
+static json_t *list_terms(const struct rule_matches *matches)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < matches->count; i++)
+        json_array_append_new(list, outline_rule(matches->items[i].rule));
+    return list;
+}
+
 static json_t *suggest_flag(const struct rule_request *request, enum reason reason)
 {
     CLEANUP(buffer_free) struct buffer rule = {0}, flag = {0};
@@ -52,14 +60,18 @@ static bool explain(struct options *options, int *status, struct error *error)
         !options_load_policy(options, &policy, error))
         return false;
 
-    struct verdict verdict = question_decide(policy, &question);
+    struct rule_matches matches;
+    struct error unmet = {0};
+    struct verdict verdict = question_explain(policy, &question, &options->arena, &matches, &unmet);
     bool is_denied = verdict.reason != REASON_NONE;
     *status = is_denied ? EXIT_DENIED : 0;
-    json_t *answer = json_pack(
-        "{s:s, s:s?, s:o, s:b, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow", "reason",
-        is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule), "quiet", verdict.is_quiet,
-        "credentials", name_credentials(policy, is_denied ? 0 : verdict.in_scope), "readings",
-        list_readings(&question.request, &options->arena), "flag", suggest_flag(&question.request, verdict.reason));
+    json_t *answer =
+        json_pack("{s:s, s:s?, s:o, s:b, s:o, s:o, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow", "reason",
+                  is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule), "quiet",
+                  verdict.is_quiet, "unmet", outline_string(unmet.cause[0] ? unmet.cause : NULL), "terms",
+                  list_terms(&matches), "credentials", name_credentials(policy, is_denied ? 0 : verdict.in_scope),
+                  "readings", list_readings(&question.request, &options->arena), "flag",
+                  unmet.cause[0] ? json_null() : suggest_flag(&question.request, verdict.reason));
     CLEANUP(buffer_free) struct buffer text = {0};
     outline_append(&text, answer, options->wants_json);
     return command_print(&text, error);

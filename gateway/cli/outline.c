@@ -15,6 +15,15 @@ json_t *outline_string(const char *text)
     return text ? outline_span(span_view_string(text)) : json_null();
 }
 
+json_t *outline_rule(const struct rule *rule)
+{
+    json_t *object =
+        json_pack("{s:o, s:o*}", "rule", outline_string(rule->text), "quiet", rule->is_quiet ? json_true() : NULL);
+    if (rule->terms)
+        json_object_set_new(object, rule->role == RULE_GUARD ? "guard" : "with", outline_string(rule->terms->text));
+    return object;
+}
+
 static bool says_nothing(json_t *value)
 {
     const char *key;

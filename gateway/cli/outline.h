@@ -5,9 +5,13 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "rules/rule.h"
 
 /* A printable JSON string, whatever the bytes. NULL gives null. */
 json_t *outline_string(const char *text);
+
+/* With its conditions and limits. */
+json_t *outline_rule(const struct rule *rule);
 json_t *outline_span(struct span text);
 
 /* Takes `answer`, an object. The outline leaves out what is null, false or empty. */
