@@ -1,0 +1,238 @@
+#include "gateway/inspect/graphql_document.h"
+
+#include "base/map.h"
+
+struct selection {
+    struct span name;
+    bool is_spread;
+};
+
+/* An operation or a fragment, with the selections at its top. */
+struct definition {
+    struct span keyword;
+    struct selection *selections;
+    size_t selection_count;
+    struct span visited_for; /* the kind of operation */
+};
+
+struct parser {
+    struct span token, rest; /* the token is empty at the end, and where none can be read */
+    struct arena *arena;
+    struct definition **operations;
+    size_t operation_count;
+    struct map fragments;
+};
+
+static bool is_word_byte(char byte)
+{
+    return ascii_is_letter(byte) || ascii_is_digit(byte) || byte == '_';
+}
+
+/* A comment ends wherever any server would end it. What stands there must then be a line break. */
+static size_t comment_length(struct span text)
+{
+    size_t at = 0;
+    for (; at < text.len; at++) {
+        struct span here = span_skip(text, at);
+        if (((unsigned char)here.ptr[0] < ' ' && here.ptr[0] != '\t') || span_starts_with(here, SPAN("\xc2\x85")) ||
+            span_starts_with(here, SPAN("\u2028")) || span_starts_with(here, SPAN("\u2029")))
+            break;
+    }
+    return at;
+}
+
+/* Servers disagree on a fourth quote at the end, and on a backslash before an escaped end. */
+static size_t block_string_length(struct span text)
+{
+    for (size_t at = 3; at < text.len; at++) {
+        struct span here = span_skip(text, at);
+        if (span_starts_with(here, SPAN("\"\"\"\"")) || span_starts_with(here, SPAN("\\\\\"\"\"")))
+            return 0;
+        if (span_starts_with(here, SPAN("\"\"\"")))
+            return at + 3;
+        if (span_starts_with(here, SPAN("\\\"\"\"")))
+            at += 3;
+    }
+    return 0;
+}
+
+static size_t string_length(struct span text)
+{
+    for (size_t at = 1; at < text.len && text.ptr[at] != '\n' && text.ptr[at] != '\r'; at++) {
+        if (text.ptr[at] == '"')
+            return at + 1;
+        at += text.ptr[at] == '\\';
+    }
+    return 0;
+}
+
+static size_t token_length(struct span text)
+{
+    if (span_starts_with(text, SPAN("\"")))
+        return span_starts_with(text, SPAN("\"\"\"")) ? block_string_length(text) : string_length(text);
+    if (span_starts_with(text, SPAN("...")))
+        return 3;
+    if (!text.len || span_has_byte(SPAN("!$():=@[]{}"), text.ptr[0]))
+        return text.len > 0;
+    bool is_number = ascii_is_digit(text.ptr[0]) || text.ptr[0] == '-';
+    size_t at = 0;
+    while (at < text.len && (is_word_byte(text.ptr[at]) || (is_number && span_has_byte(SPAN("+-."), text.ptr[at]))))
+        at++;
+    return at;
+}
+
+static void advance(struct parser *parser)
+{
+    struct span rest = parser->rest;
+    while (rest.len && span_has_byte(SPAN(" \t\r\n,#"), rest.ptr[0]))
+        rest = span_skip(rest, rest.ptr[0] == '#' ? comment_length(rest) : 1);
+    parser->token = span_first(rest, token_length(rest));
+    parser->rest = span_skip(rest, parser->token.len);
+}
+
+static bool is_at(const struct parser *parser, const char *token)
+{
+    return span_equal(parser->token, span_view_string(token));
+}
+
+static bool take(struct parser *parser, const char *token)
+{
+    if (!is_at(parser, token))
+        return false;
+    advance(parser);
+    return true;
+}
+
+/* `name` may be NULL. */
+static bool take_name(struct parser *parser, struct span *name)
+{
+    if (!parser->token.len || !(ascii_is_letter(parser->token.ptr[0]) || parser->token.ptr[0] == '_'))
+        return false;
+    if (name)
+        *name = parser->token;
+    advance(parser);
+    return true;
+}
+
+/* Arguments and variables cannot select a field, so it is enough that their brackets pair up. */
+static bool skip_until(struct parser *parser, const char *closing, size_t depth)
+{
+    while (!take(parser, closing)) {
+        if (!parser->token.len || depth > GRAPHQL_MAX_DEPTH || span_has_byte(SPAN(")]}"), parser->token.ptr[0]))
+            return false;
+        const char *inner = is_at(parser, "(") ? ")" : is_at(parser, "[") ? "]" : is_at(parser, "{") ? "}" : NULL;
+        advance(parser);
+        if (inner && !skip_until(parser, inner, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool skip_arguments(struct parser *parser)
+{
+    return !take(parser, "(") || skip_until(parser, ")", 0);
+}
+
+static bool skip_directives(struct parser *parser)
+{
+    while (take(parser, "@"))
+        if (!take_name(parser, NULL) || !skip_arguments(parser))
+            return false;
+    return true;
+}
+
+static bool parse_selections(struct parser *parser, struct definition *top, size_t depth);
+
+/* `top` is NULL below a field. */
+static bool parse_selection(struct parser *parser, struct definition *top, size_t depth)
+{
+    struct selection selection = {.is_spread = take(parser, "...")};
+    if (selection.is_spread && (is_at(parser, "on") || !take_name(parser, &selection.name)))
+        return (!take(parser, "on") || take_name(parser, NULL)) && skip_directives(parser) &&
+               parse_selections(parser, top, depth);
+    if (!selection.is_spread && !(take_name(parser, &selection.name) &&
+                                  (!take(parser, ":") || take_name(parser, &selection.name)) && skip_arguments(parser)))
+        return false;
+    if (top)
+        *ARENA_PUSH(parser->arena, top->selections, top->selection_count) = selection;
+    return skip_directives(parser) &&
+           (selection.is_spread || !is_at(parser, "{") || parse_selections(parser, NULL, depth));
+}
+
+static bool parse_selections(struct parser *parser, struct definition *top, size_t depth)
+{
+    if (depth > GRAPHQL_MAX_DEPTH || !take(parser, "{"))
+        return false;
+    do {
+        if (!parse_selection(parser, top, depth + 1))
+            return false;
+    } while (!take(parser, "}"));
+    return true;
+}
+
+static bool parse_definition(struct parser *parser)
+{
+    struct definition *definition = arena_alloc(parser->arena, 1, sizeof *definition);
+    definition->keyword = is_at(parser, "{") ? SPAN("query") : parser->token;
+    if (take(parser, "fragment")) {
+        struct span name;
+        if (!take_name(parser, &name) || map_get(&parser->fragments, name) || !take(parser, "on") ||
+            !take_name(parser, NULL))
+            return false;
+        map_put(&parser->fragments, name, definition);
+    } else if (is_at(parser, "{") || take(parser, "query") || take(parser, "mutation") ||
+               take(parser, "subscription")) {
+        *ARENA_PUSH(parser->arena, parser->operations, parser->operation_count) = definition;
+        take_name(parser, NULL);
+        if (!skip_arguments(parser))
+            return false;
+    } else {
+        return false;
+    }
+    return skip_directives(parser) && parse_selections(parser, definition, 0);
+}
+
+/* A fragment is visited once for each kind of operation, so neither a cycle nor a fan of spreads costs more. */
+static bool collect(struct parser *parser, struct definition *definition, struct span operation, size_t depth,
+                    struct graphql_roots *roots)
+{
+    if (!definition || depth > GRAPHQL_MAX_DEPTH)
+        return false;
+    if (span_equal(definition->visited_for, operation))
+        return true;
+    definition->visited_for = operation;
+    for (size_t i = 0; i < definition->selection_count; i++) {
+        const struct selection *selection = &definition->selections[i];
+        if (!selection->is_spread)
+            *ARENA_PUSH(parser->arena, roots->items, roots->count) = (struct graphql_root){operation, selection->name};
+        else if (!collect(parser, map_get(&parser->fragments, selection->name), operation, depth + 1, roots))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_document(struct parser *parser, struct graphql_roots *roots)
+{
+    static const struct span operations[] = {SPAN_INIT("query"), SPAN_INIT("mutation"), SPAN_INIT("subscription")};
+    for (advance(parser); parser->token.len || parser->rest.len;)
+        if (!parse_definition(parser))
+            return false;
+    for (size_t kind = 0; kind < COUNT(operations); kind++)
+        for (size_t i = 0; i < parser->operation_count; i++)
+            if (span_equal(parser->operations[i]->keyword, operations[kind]) &&
+                !collect(parser, parser->operations[i], operations[kind], 0, roots))
+                return false;
+    return roots->count > 0;
+}
+
+bool graphql_document_read(struct span text, struct arena *arena, struct graphql_roots *out, struct error *error)
+{
+    if (text.len > GRAPHQL_MAX_BYTES)
+        return error_set(error, NULL, "the GraphQL document is larger than 1 MiB");
+    struct parser parser = {.rest = text, .arena = arena};
+    *out = (struct graphql_roots){0};
+    bool is_valid = parse_document(&parser, out);
+    map_free(&parser.fragments);
+    return is_valid || error_set(error, NULL, "the GraphQL document cannot be read, near byte %zu",
+                                 text.len - parser.rest.len - parser.token.len);
+}
