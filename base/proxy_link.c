@@ -54,6 +54,7 @@ void proxy_usage_pack(struct parcel *parcel, const struct proxy_usage *usage)
     parcel_add_number(parcel, usage->requests);
     parcel_add_number(parcel, usage->sent_bytes);
     parcel_add_number(parcel, usage->received_bytes);
+    parcel_add_number(parcel, usage->tokens);
 }
 
 void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out)
@@ -61,4 +62,5 @@ void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out)
     out->requests = parcel_number(parcel);
     out->sent_bytes = parcel_number(parcel);
     out->received_bytes = parcel_number(parcel);
+    out->tokens = parcel_number(parcel);
 }

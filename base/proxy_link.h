@@ -47,7 +47,7 @@ struct proxy_start {
 };
 
 struct proxy_usage {
-    uint64_t requests, sent_bytes, received_bytes;
+    uint64_t requests, sent_bytes, received_bytes, tokens;
 };
 
 void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start);

@@ -41,6 +41,7 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
     emit_number(out, "requests", outcome->usage.requests);
     emit_number(out, "sent", outcome->usage.sent_bytes);
     emit_number(out, "received", outcome->usage.received_bytes);
+    emit_number(out, "tokens", outcome->usage.tokens);
     emit_object_end(out);
     emit_string(out, "error", outcome->has_failed ? outcome->error.cause : NULL);
     if (outcome->has_failed && outcome->error.fix[0])

@@ -96,12 +96,29 @@ static void refuse(struct arrival *arrival, enum reason fault, const char *detai
     dismiss(arrival, ENDING_RESET);
 }
 
+static struct charge find_limits(const struct arrival *arrival)
+{
+    const struct client *client = &arrival->client;
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct rule_request connection = {arrival->treatment == TREATMENT_TCP ? SCHEME_TCP : SCHEME_PASSTHROUGH,
+                                      &client->host, .port = client->port};
+    struct rule_matches matches = decide_matches(client->proxy->policy, &connection, &arena);
+    return limits_find(client->proxy->limits, 0, &matches);
+}
+
 static void relay(struct arrival *arrival)
 {
     const struct client *client = &arrival->client;
+    struct charge charge = find_limits(arrival);
+    struct limit_hit hit;
+    if (!charge_admit(&charge, 0, 0, clock_steady_us(), &hit)) {
+        charge_close(&charge);
+        refuse(arrival, hit.reason, hit.error.cause);
+        return;
+    }
     struct destination destination = {client->host, client->port, DIAL_BYTES,
                                       decide_is_spelled(client->proxy->policy, &client->host)};
-    tunnel_dial(client->proxy, arrival->stream, &destination, record(arrival, NULL));
+    tunnel_dial(client->proxy, arrival->stream, &destination, charge, record(arrival, NULL));
     free(arrival);
 }
 

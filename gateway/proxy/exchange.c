@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/reply.h"
@@ -14,12 +15,25 @@ struct exchange {
     struct http_head *request;
     struct judgement judgement;
     struct account account;
+    struct upload upload;
     struct reply reply;
-    bool has_whole_request;
+    bool is_unjudged; /* the verdict waits for the body */
 };
+
+static void count_tokens(struct exchange *exchange)
+{
+    struct account *account = &exchange->account;
+    account->tokens = usage_tokens(exchange->reply.usage, account->sent_bytes, exchange->reply.has_ended);
+    UNUSED bool has_room =
+        charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});
+}
 
 static void finish(struct exchange *exchange, enum ending cut, const char *error)
 {
+    if (exchange->reply.usage && exchange->outside->address)
+        count_tokens(exchange);
+    charge_close(&exchange->judgement.charge);
+    upload_free(&exchange->upload);
     reply_free(&exchange->reply);
     journal_close(&exchange->proxy->journal, &exchange->account, error);
     leg_close(&exchange->outside, ENDING_RESET);
@@ -46,19 +60,29 @@ static void fail(struct exchange *exchange, enum reason reason, enum ending endi
     attempt->detail = span_view_string(error->cause);
     attempt->of = exchange->account.is_open ? &exchange->account : NULL;
     exchange->judgement.fix = error->fix;
-    if (exchange->reply.has_begun) {
-        finish(exchange, ending, exchange->reply.has_ended ? NULL : error->cause);
-        return;
-    }
-    if (reason < REASON_UPSTREAM_ERROR)
+    if (exchange->reply.has_begun ? reason == REASON_BUDGET : reason < REASON_UPSTREAM_ERROR)
         journal_attempt(&exchange->proxy->journal, attempt);
-    refuse(exchange, ending == ENDING_TIMEOUT);
+    if (exchange->reply.has_begun)
+        finish(exchange, ending, exchange->reply.has_ended ? NULL : error->cause);
+    else
+        refuse(exchange, ending == ENDING_TIMEOUT);
+}
+
+/* Pays for bytes that are about to pass, or else ends the exchange. */
+static bool spend(struct exchange *exchange, enum budget_kind kind, uint64_t bytes)
+{
+    struct limit_hit hit;
+    if (!exchange->judgement.charge.count || charge_spend(&exchange->judgement.charge, kind, bytes, &hit))
+        return true;
+    judge_blame_limit(&hit, &exchange->judgement);
+    fail(exchange, hit.reason, ENDING_RESET, &hit.error);
+    return false;
 }
 
 /* A server that has refused a request wants no more of it. One that has accepted it may still be reading. */
 static void finish_if_done(struct exchange *exchange)
 {
-    bool awaits_request = !exchange->has_whole_request && exchange->account.status < 300 &&
+    bool awaits_request = !exchange->upload.has_sent_end && exchange->account.status < 300 &&
                           (!exchange->request->upgrade.len || exchange->account.status == 101);
     if (exchange->reply.has_ended && !awaits_request)
         finish(exchange, ENDING_CLEAN, NULL);
@@ -87,6 +111,8 @@ static void on_response_data(void *owner, struct span bytes)
 {
     struct exchange *exchange = owner;
     struct error error;
+    if (!spend(exchange, BUDGET_DOWNLOAD, bytes.len))
+        return;
     exchange->account.received_bytes += bytes.len;
     after_reply(exchange, reply_data(&exchange->reply, bytes, &error), &error);
 }
@@ -100,7 +126,9 @@ static void on_response_end(void *owner, struct http_fields *trailers)
 
 static void on_server_drained(void *owner)
 {
-    leg_set_paused(((struct exchange *)owner)->inside, false);
+    struct exchange *exchange = owner;
+    upload_resume(&exchange->upload);
+    finish_if_done(exchange);
 }
 
 static void on_server_failed(void *owner, const struct leg_failure *failure)
@@ -108,7 +136,7 @@ static void on_server_failed(void *owner, const struct leg_failure *failure)
     struct exchange *exchange = owner;
     bool is_private = failure->fault == LEG_PRIVATE_ADDRESS;
     if (is_private)
-        limits_refund(exchange->proxy->limits, exchange->judgement.credentials);
+        charge_refund(&exchange->judgement.charge);
     reply_flush(&exchange->reply);
     fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, failure->ending, failure->error);
 }
@@ -143,49 +171,86 @@ static void forward(struct exchange *exchange)
     keyring_inject(proxy->keyring, &exchange->judgement.verdict, request, arena);
     if (secrets)
         response_filter_prepare(request, arena);
+    else if (exchange->judgement.charge.counts_tokens)
+        coding_narrow_offer(&request->fields, arena);
 
     struct origin origin = origin_of(exchange);
     exchange->outside = fetch_start(proxy->pool, &origin, request, &server_listener, exchange);
     reply_init(&exchange->reply, proxy, exchange->outside, exchange->inside, &exchange->account, secrets);
     exchange->reply.host = secrets ? arena_copy(arena, host_view(&origin.host)) : SPAN("");
+    exchange->reply.usage = exchange->judgement.charge.counts_tokens ? usage_new() : NULL;
+    upload_release(&exchange->upload, exchange->outside);
 }
 
-static void on_request_head(void *owner, struct http_head *request)
+/* git reads no answer until it has sent its whole pack, so that is let in and dropped. */
+static void refuse_when_heard(struct exchange *exchange)
 {
-    struct exchange *exchange = owner;
+    if (!exchange->judgement.inspection.push.wants_report || exchange->upload.has_ended) {
+        refuse(exchange, false);
+        return;
+    }
+    upload_free(&exchange->upload);
+    leg_set_paused(exchange->inside, false);
+}
+
+/* Goes on with a request as soon as enough of it has come for a verdict. */
+static void try_verdict(struct exchange *exchange)
+{
     struct proxy *proxy = exchange->proxy;
     struct judgement *judgement = &exchange->judgement;
-    exchange->request = request;
-
-    judge_request(exchange->client, request, &exchange->inside->arena, judgement);
-    judge_charge(proxy, &exchange->inside->arena, judgement);
+    struct upload *upload = &exchange->upload;
+    bool is_whole = upload->has_ended || exchange->request->body == HTTP_BODY_NONE;
+    exchange->is_unjudged = !judge_body(judgement, buffer_view(&upload->held), is_whole);
+    if (exchange->is_unjudged) {
+        upload_invite(upload, exchange->request);
+        return;
+    }
+    judge_charge(proxy, exchange->request, upload, judgement);
     uint64_t seq = journal_attempt(&proxy->journal, &judgement->attempt);
     if (judgement->attempt.reason) {
-        refuse(exchange, false);
+        refuse_when_heard(exchange);
         return;
     }
     journal_open(&proxy->journal, &exchange->account, seq, &exchange->client->account);
     forward(exchange);
 }
 
+static void on_request_head(void *owner, struct http_head *request)
+{
+    struct exchange *exchange = owner;
+    exchange->request = request;
+    judge_request(exchange->client, request, &exchange->inside->arena, &exchange->judgement);
+    try_verdict(exchange);
+}
+
 static void on_request_data(void *owner, struct span bytes)
 {
     struct exchange *exchange = owner;
-    exchange->account.sent_bytes += bytes.len;
-    if (!leg_send_data(exchange->outside, bytes))
-        leg_set_paused(exchange->inside, true);
+    if (exchange->judgement.attempt.reason || !spend(exchange, BUDGET_UPLOAD, bytes.len))
+        return;
+    upload_data(&exchange->upload, bytes);
+    if (exchange->is_unjudged)
+        try_verdict(exchange);
 }
 
 static void on_request_end(void *owner, struct http_fields *trailers)
 {
     struct exchange *exchange = owner;
+    if (exchange->judgement.attempt.reason) {
+        refuse(exchange, false);
+        return;
+    }
     if (trailers->count) {
         judge_drop_steering_fields(trailers, true);
         keyring_clean_trailers(exchange->proxy->keyring, &exchange->judgement.verdict, trailers);
+        if (!spend(exchange, BUDGET_UPLOAD, judge_weigh_fields(trailers)))
+            return;
     }
-    leg_send_end(exchange->outside, trailers);
-    exchange->has_whole_request = true;
-    finish_if_done(exchange);
+    upload_end(&exchange->upload, trailers);
+    if (exchange->is_unjudged)
+        try_verdict(exchange);
+    else
+        finish_if_done(exchange);
 }
 
 static void on_client_drained(void *owner)
@@ -199,9 +264,15 @@ static void on_client_drained(void *owner)
 static void on_client_failed(void *owner, const struct leg_failure *failure)
 {
     struct exchange *exchange = owner;
-    if (failure->fault != LEG_MALFORMED) {
+    struct attempt *attempt = &exchange->judgement.attempt;
+    if (failure->fault != LEG_MALFORMED || attempt->reason) {
         struct error error = *failure->error;
         error_wrap(&error, "the client left");
+        if (exchange->is_unjudged) {
+            attempt->reason = REASON_MALFORMED;
+            attempt->detail = SPAN("the client left before the body could be judged");
+            journal_attempt(&exchange->proxy->journal, attempt);
+        }
         finish(exchange, ENDING_RESET, exchange->reply.has_ended ? NULL : error.cause);
         return;
     }
@@ -217,5 +288,6 @@ void exchange_start(struct client *client, struct leg *leg)
 {
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
     *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg};
+    exchange->upload = (struct upload){&client->proxy->uploads, leg, .account = &exchange->account};
     leg_listen(leg, &client_listener, exchange);
 }

@@ -1,6 +1,6 @@
 /* The path that every request takes, whatever its protocol:
  *
- *     parse -> decide -> limit -> record -> inject -> dial -> relay -> scrub -> record
+ *     parse -> decide -> inspect -> limit -> record -> inject -> dial -> relay -> scrub -> record
  */
 #pragma once
 

@@ -77,6 +77,7 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
     emit_any_string(record, "type", attempt->type);
     emit_any_string(record, "rule", attempt->rule);
     emit_any_string(record, "credential", attempt->credential);
+    emit_any_span(record, "tool", attempt->tool);
     emit_any_span(record, "claimed", attempt->claimed);
     emit_any_span(record, "detail", attempt->detail);
     emit_any_span(record, "suggest", attempt->suggest);
@@ -108,6 +109,7 @@ static void settle(struct journal *journal, struct account *account)
     LIST_REMOVE(account, in_journal);
     journal->account_count--;
     account->is_open = false;
+    journal->usage.tokens += account->tokens;
     if (account->connection) {
         account->connection->exchange_count--;
         account->connection->sent_bytes += account->sent_bytes;
@@ -134,6 +136,8 @@ struct buffer *journal_begin_close(struct journal *journal, struct account *acco
         emit_number(record, "status", account->status);
     emit_number(record, "sent", account->sent_bytes);
     emit_number(record, "received", account->received_bytes);
+    if (account->tokens)
+        emit_number(record, "tokens", account->tokens);
     emit_number(record, "ms", (clock_steady_us() - account->opened_us) / 1000);
     if (account->has_address)
         emit_span(record, "address", address_format(&account->address, (char[ADDRESS_TEXT_BYTES]){0}));

@@ -27,6 +27,7 @@ struct attempt {
     struct span method, host, path;
     uint16_t port;
     const char *rule, *credential;
+    struct span tool;    /* the MCP tools that a request calls */
     struct span claimed; /* the name that did not agree with `host` */
     struct span detail;  /* a sentence on the reason */
     struct span suggest; /* the rule that would allow it */
@@ -43,7 +44,7 @@ struct account {
     uint64_t seq, opened_us;
 
     /* For the owner to keep up. */
-    uint64_t sent_bytes, received_bytes;
+    uint64_t sent_bytes, received_bytes, tokens;
     unsigned status;
     struct address address;
     bool has_address;

@@ -60,6 +60,12 @@ static void deny(struct judgement *judgement, enum reason reason, struct span de
     judgement->fix = fix;
 }
 
+static void deny_with_error(struct judgement *judgement, enum reason reason, const struct error *error,
+                            struct arena *arena)
+{
+    deny(judgement, reason, arena_printf(arena, "%s", error->cause), arena_printf(arena, "%s", error->fix).ptr);
+}
+
 static void deny_name(struct judgement *judgement, const char *where, struct span claimed, struct arena *arena)
 {
     judgement->attempt.claimed = arena_copy(arena, claimed);
@@ -165,10 +171,16 @@ void judge_request(const struct client *client, const struct http_head *head, st
 
     struct rule_request question = make_question(client, head, arena);
     out->verdict = decide_request(proxy->policy, &question);
+    struct error unmet;
+    bool meets_terms = decide_terms(proxy->policy, &question, arena, &out->verdict, &out->matches, &unmet);
     out->attempt.rule = out->verdict.rule;
+    out->inspection = (struct inspection){head, &out->matches, .arena = arena};
     struct keyring_finding finding = keyring_examine(proxy->keyring, &out->verdict, head, arena);
     if (out->verdict.reason && (!finding.reason || out->verdict.reason < finding.reason)) {
-        deny_by_rules(&question, arena, out);
+        if (meets_terms)
+            deny_by_rules(&question, arena, out);
+        else
+            deny_with_error(out, out->verdict.reason, &unmet, arena);
     } else if (finding.reason) {
         deny_by_keys(proxy->policy, &finding, out);
     } else {
@@ -177,16 +189,57 @@ void judge_request(const struct client *client, const struct http_head *head, st
     }
 }
 
-void judge_charge(struct proxy *proxy, struct arena *arena, struct judgement *judgement)
+bool judge_body(struct judgement *judgement, struct span body, bool is_whole)
 {
-    struct limit_hit hit;
-    if (!judgement->credentials || limits_charge(proxy->limits, judgement->credentials, clock_steady_us(), &hit))
+    struct inspection *inspection = &judgement->inspection;
+    if (judgement->attempt.reason || !judgement->matches.count)
+        return true;
+    struct error error;
+    enum inspect_status status = inspect(inspection, body, is_whole, &error);
+    judgement->attempt.tool = inspection->tools;
+    if (status == INSPECT_UNMET) {
+        judgement->attempt.rule = inspection->unmet->text;
+        deny_with_error(judgement, REASON_NOT_ALLOWED, &error, inspection->arena);
+    }
+    return status != INSPECT_MORE;
+}
+
+uint64_t judge_weigh_fields(const struct http_fields *fields)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        bytes += fields->items[i].name.len + fields->items[i].value.len + strlen(": \r\n");
+    return bytes;
+}
+
+void judge_blame_limit(const struct limit_hit *hit, struct judgement *judgement)
+{
+    judgement->attempt.credential = hit->credential ? hit->credential : judgement->attempt.credential;
+    judgement->attempt.rule = hit->rule ? hit->rule : judgement->attempt.rule;
+    judgement->retry_after_seconds = hit->retry_after_seconds;
+}
+
+void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
+                  struct judgement *judgement)
+{
+    struct arena *arena = &upload->from->arena;
+    if (!judgement->attempt.reason)
+        judgement->charge = limits_find(proxy->limits, judgement->credentials, &judgement->matches);
+    if (!judgement->charge.count)
         return;
-    const struct policy_credential *credential = &proxy->policy->credentials[hit.credential];
-    judgement->attempt.credential = credential->name;
-    judgement->retry_after_seconds = hit.retry_after_seconds;
-    deny(judgement, REASON_RATE,
-         arena_printf(arena, "the credential '%s' is limited to %ju/%s", credential->name,
-                      (uintmax_t)credential->rate.count, units_period_name(&credential->rate)),
-         "wait as Retry-After says, or raise the credential's rate");
+    /* A budget may run out after the client's connection has gone. */
+    judgement->attempt.host = arena_copy(arena, judgement->attempt.host);
+
+    struct limit_hit hit;
+    uint64_t held_bytes = buffer_size(&upload->held);
+    uint64_t known_bytes = head->method.len + head->target.len + judge_weigh_fields(&head->fields) + held_bytes +
+                           judge_weigh_fields(&upload->trailers);
+    uint64_t promised_bytes = head->body == HTTP_BODY_SIZED ? head->body_bytes - held_bytes : 0;
+    if (judgement->charge.counts_tokens && head->upgrade.len) {
+        deny(judgement, REASON_NOT_ALLOWED, SPAN("a WebSocket's messages are not read, and a token budget applies"),
+             "use plain requests");
+    } else if (!charge_admit(&judgement->charge, known_bytes, promised_bytes, clock_steady_us(), &hit)) {
+        judge_blame_limit(&hit, judgement);
+        deny_with_error(judgement, hit.reason, &hit.error, arena);
+    }
 }

@@ -1,6 +1,7 @@
 /* Decides whether a request may leave, and says why not. */
 #pragma once
 
+#include "gateway/inspect/inspect.h"
 #include "gateway/proxy/client.h"
 
 /* Its texts are the request's, the client's or in the request's arena. */
@@ -8,6 +9,9 @@ struct judgement {
     struct attempt attempt; /* as it goes on record; it has a `reason` if the request is refused */
     struct verdict verdict;
     uint64_t credentials; /* those that the request will use */
+    struct rule_matches matches;
+    struct inspection inspection;
+    struct charge charge; /* for the owner to close */
     uint64_t retry_after_seconds;
     const char *fix; /* what would lift a refusal, if `attempt.suggest` does not say */
 };
@@ -19,8 +23,18 @@ void judge_describe(const struct client *client, const struct http_head *head, s
 void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
                    struct judgement *out);
 
-/* Charges an allowed request to its limits, or turns it into a refusal. */
-void judge_charge(struct proxy *proxy, struct arena *arena, struct judgement *judgement);
+/* Then checks as much of the body as has come. Returns false if there is no verdict until more does. */
+MUST_USE bool judge_body(struct judgement *judgement, struct span body, bool is_whole);
+
+/* Charges an allowed request, with what has come of its body, to its limits, or turns it into a refusal. */
+void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
+                  struct judgement *judgement);
+
+/* What fields add to the `upload` budget. */
+uint64_t judge_weigh_fields(const struct http_fields *fields);
+
+/* Names the limit that was hit in the attempt. */
+void judge_blame_limit(const struct limit_hit *hit, struct judgement *judgement);
 
 /* Removes the fields with which a server could be made to serve another host or path than the one that was judged.
  * From trailers, which come too late to be judged, those that name another method go too. */

@@ -2,18 +2,31 @@
 
 #include "base/memory.h"
 
-/* A bucket is one number: the time at which it will be full again. Each request puts that off by its share. */
+struct meter {
+    const char *credential, *rule;
+    const struct rate *rate;
+    const struct budget *budget;
+    uint64_t spent[BUDGET_KINDS];
+    /* A bucket is one number: the time at which it will be full again. Each request puts that off by its share. */
+    uint64_t full_at_ns;
+};
+
 struct limits {
     const struct policy *policy;
-    uint64_t full_at_ns[POLICY_MAX_CREDENTIALS];
+    struct meter meters[]; /* the credentials', then the terms' */
 };
 
 enum { NS_PER_SECOND = 1000 * 1000 * 1000 };
 
 struct limits *limits_new(const struct policy *policy)
 {
-    struct limits *limits = memory_new(sizeof *limits);
+    struct limits *limits =
+        memory_new(sizeof *limits + (policy->credential_count + policy->terms_count) * sizeof(struct meter));
     limits->policy = policy;
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const struct policy_credential *credential = &policy->credentials[i];
+        limits->meters[i] = (struct meter){credential->name, .rate = &credential->rate, .budget = &credential->budget};
+    }
     return limits;
 }
 
@@ -22,34 +35,132 @@ void limits_free(struct limits **limits)
     memory_free(limits);
 }
 
+static void add_meter(struct charge *charge, struct meter *meter)
+{
+    if (!meter->rate->count && memcmp(meter->budget, &(struct budget){0}, sizeof(struct budget)) == 0)
+        return;
+    charge->meters = memory_resize(charge->meters, charge->count + 1, sizeof *charge->meters);
+    charge->meters[charge->count++] = meter;
+    charge->counts_tokens |= meter->budget->most[BUDGET_TOKENS] > 0;
+}
+
+struct charge limits_find(struct limits *limits, uint64_t credentials, const struct rule_matches *matches)
+{
+    struct charge charge = {0};
+    for (; credentials; credentials &= credentials - 1)
+        add_meter(&charge, &limits->meters[__builtin_ctzll(credentials)]);
+    for (size_t i = 0; i < matches->count; i++) {
+        const struct rule *rule = matches->items[i].rule;
+        struct meter *meter = &limits->meters[limits->policy->credential_count + rule->terms->index];
+        meter->rule = rule->text;
+        meter->rate = &rule->terms->rate;
+        meter->budget = &rule->terms->budget;
+        add_meter(&charge, meter);
+    }
+    return charge;
+}
+
+/* Completes a hit whose error says what the limit is. */
+static bool blame(const struct meter *meter, enum reason reason, uint64_t retry_after_seconds, struct limit_hit *hit)
+{
+    struct error limit = hit->error;
+    *hit = (struct limit_hit){reason, meter->credential, meter->rule, .retry_after_seconds = retry_after_seconds};
+    return error_set(&hit->error,
+                     reason == REASON_RATE ? "wait as Retry-After says, or raise that limit"
+                                           : "start the task with a larger budget",
+                     "the %s '%s' %s", meter->rule ? "rule" : "credential",
+                     meter->rule ? meter->rule : meter->credential, limit.cause);
+}
+
+static bool check_budget(const struct meter *meter, enum budget_kind kind, uint64_t amount, struct limit_hit *hit)
+{
+    uint64_t most = meter->budget->most[kind], left = most > meter->spent[kind] ? most - meter->spent[kind] : 0;
+    if (!most || amount <= left)
+        return true;
+    /* A full house is no spent budget: the client should come back. */
+    if (kind == BUDGET_CONCURRENT) {
+        error_set(&hit->error, NULL, "is limited to %ju at once", (uintmax_t)most);
+        return blame(meter, REASON_RATE, 1, hit);
+    }
+    error_set(&hit->error, NULL, "has %ju left of its %s budget of %ju", (uintmax_t)left, budget_kind_name(kind),
+              (uintmax_t)most);
+    return blame(meter, REASON_BUDGET, 0, hit);
+}
+
 static uint64_t share_ns(const struct rate *rate)
 {
     return rate->count ? rate->period_us * 1000 / rate->count : 0;
 }
 
-bool limits_charge(struct limits *limits, uint64_t credentials, uint64_t now_us, struct limit_hit *hit)
+static bool check_rate(struct meter *meter, uint64_t now_ns, struct limit_hit *hit)
 {
-    uint64_t now_ns = now_us * 1000;
-    for (uint64_t rest = credentials; rest; rest &= rest - 1) {
-        size_t index = __builtin_ctzll(rest);
-        const struct rate *rate = &limits->policy->credentials[index].rate;
-        uint64_t *full_at_ns = &limits->full_at_ns[index];
-        *full_at_ns = *full_at_ns > now_ns ? *full_at_ns : now_ns;
-        uint64_t used_ns = *full_at_ns - now_ns + share_ns(rate), size_ns = rate->count * share_ns(rate);
-        if (used_ns > size_ns) {
-            *hit = (struct limit_hit){index, (used_ns - size_ns + NS_PER_SECOND - 1) / NS_PER_SECOND};
-            limits_refund(limits, credentials & ~rest);
+    const struct rate *rate = meter->rate;
+    meter->full_at_ns = meter->full_at_ns > now_ns ? meter->full_at_ns : now_ns;
+    uint64_t used_ns = meter->full_at_ns - now_ns + share_ns(rate), size_ns = rate->count * share_ns(rate);
+    if (used_ns <= size_ns)
+        return true;
+    error_set(&hit->error, NULL, "is limited to %ju/%s", (uintmax_t)rate->count, units_period_name(rate));
+    return blame(meter, REASON_RATE, (used_ns - size_ns + NS_PER_SECOND - 1) / NS_PER_SECOND, hit);
+}
+
+bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised_bytes, uint64_t now_us,
+                  struct limit_hit *hit)
+{
+    /* Of what is paid for later, something must be left. */
+    uint64_t upload_bytes = known_bytes + promised_bytes;
+    for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
+        for (size_t i = 0; i < charge->count; i++)
+            if (!check_budget(charge->meters[i], kind, kind == BUDGET_UPLOAD && upload_bytes ? upload_bytes : 1, hit))
+                return false;
+    for (size_t i = 0; i < charge->count; i++)
+        if (!check_rate(charge->meters[i], now_us * 1000, hit))
             return false;
-        }
-        *full_at_ns += share_ns(rate);
+    for (size_t i = 0; i < charge->count; i++) {
+        struct meter *meter = charge->meters[i];
+        meter->full_at_ns += share_ns(meter->rate);
+        meter->spent[BUDGET_REQUESTS]++;
+        meter->spent[BUDGET_CONCURRENT]++;
+        meter->spent[BUDGET_UPLOAD] += upload_bytes;
     }
+    charge->upload_bytes = upload_bytes;
+    charge->promised_bytes = promised_bytes;
+    charge->is_admitted = true;
     return true;
 }
 
-void limits_refund(struct limits *limits, uint64_t credentials)
+bool charge_spend(struct charge *charge, enum budget_kind kind, uint64_t amount, struct limit_hit *hit)
 {
-    for (; credentials; credentials &= credentials - 1) {
-        size_t index = __builtin_ctzll(credentials);
-        limits->full_at_ns[index] -= share_ns(&limits->policy->credentials[index].rate);
+    if (kind == BUDGET_UPLOAD) {
+        uint64_t paid = amount < charge->promised_bytes ? amount : charge->promised_bytes;
+        charge->promised_bytes -= paid;
+        amount -= paid;
+        charge->upload_bytes += amount;
     }
+    bool has_room = true;
+    for (size_t i = 0; amount && i < charge->count; i++) {
+        has_room = has_room && check_budget(charge->meters[i], kind, amount, hit);
+        charge->meters[i]->spent[kind] += amount;
+    }
+    return has_room;
+}
+
+void charge_refund(struct charge *charge)
+{
+    for (size_t i = 0; i < charge->count; i++) {
+        struct meter *meter = charge->meters[i];
+        meter->full_at_ns -= share_ns(meter->rate);
+        meter->spent[BUDGET_REQUESTS]--;
+        meter->spent[BUDGET_UPLOAD] -= charge->upload_bytes;
+    }
+    charge->upload_bytes = charge->promised_bytes = 0;
+}
+
+void charge_close(struct charge *charge)
+{
+    for (size_t i = 0; charge->is_admitted && i < charge->count; i++) {
+        charge->meters[i]->spent[BUDGET_CONCURRENT]--;
+        charge->meters[i]->spent[BUDGET_UPLOAD] -= charge->promised_bytes;
+    }
+    memory_free(&charge->meters);
+    *charge = (struct charge){0};
 }

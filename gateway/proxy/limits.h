@@ -1,6 +1,8 @@
-/* Holds the use of each credential to its rate. */
+/* Holds credentials and rules to their rates and budgets. */
 #pragma once
 
+#include "base/reason.h"
+#include "rules/matches.h"
 #include "rules/policy.h"
 
 struct limits;
@@ -9,13 +11,34 @@ struct limits;
 struct limits *limits_new(const struct policy *policy);
 void limits_free(struct limits **limits);
 
-struct limit_hit {
-    size_t credential;
-    uint64_t retry_after_seconds;
+/* The limits that one request or relayed connection counts against. All zeros is none. */
+struct charge {
+    struct meter **meters;
+    size_t count;
+    uint64_t upload_bytes, promised_bytes; /* all that is paid for, and the part of it that has yet to come */
+    bool counts_tokens, is_admitted;
 };
 
-/* Charges one request to every credential in the mask or, if one of them is at its limit, to none. */
-MUST_USE bool limits_charge(struct limits *limits, uint64_t credentials, uint64_t now_us, struct limit_hit *hit);
+struct limit_hit {
+    enum reason reason;
+    const char *credential, *rule; /* one of them is NULL */
+    uint64_t retry_after_seconds;
+    struct error error;
+};
 
-/* Undoes a charge, for a request that was refused after all. */
-void limits_refund(struct limits *limits, uint64_t credentials);
+/* `credentials` is a mask. End the charge with `charge_close`. */
+struct charge limits_find(struct limits *limits, uint64_t credentials, const struct rule_matches *matches);
+
+/* Charges one request to every limit or, if one has no room for it, to none. `known_bytes` have come already, and
+ * `promised_bytes` are announced. Those are set aside now, so that requests under way together cannot overspend. */
+MUST_USE bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised_bytes, uint64_t now_us,
+                           struct limit_hit *hit);
+
+/* Pays for bytes that are about to pass, or for tokens. If a budget has no room for them, it is spent from then on. */
+MUST_USE bool charge_spend(struct charge *charge, enum budget_kind kind, uint64_t amount, struct limit_hit *hit);
+
+/* Undoes the admission, for a request that was refused after all. */
+void charge_refund(struct charge *charge);
+
+/* Gives back what was promised and never sent. */
+void charge_close(struct charge *charge);

@@ -7,6 +7,7 @@
 #include "gateway/proxy/journal.h"
 #include "gateway/proxy/limits.h"
 #include "gateway/proxy/names.h"
+#include "gateway/proxy/upload.h"
 
 struct proxy {
     struct loop loop;
@@ -14,6 +15,7 @@ struct proxy {
     struct policy *policy;
     struct keyring *keyring;
     struct limits *limits;
+    struct uploads uploads;
 
     /* Toward the workload. */
     struct names *names;

@@ -68,6 +68,24 @@ static void write_grpc(struct refusal *refusal, const struct manner *manner, str
     add_field(refusal, arena, "grpc-message", arena_copy(arena, buffer_view(&encoded)).ptr);
 }
 
+static void set_body(struct refusal *refusal, const char *type, struct span body, struct arena *arena)
+{
+    refusal->body = body;
+    refusal->head.body = HTTP_BODY_SIZED;
+    refusal->head.body_bytes = body.len;
+    add_field(refusal, arena, "Content-Type", type);
+    add_field(refusal, arena, "Content-Length", arena_printf(arena, "%zu", body.len).ptr);
+    add_field(refusal, arena, "X-Content-Type-Options", "nosniff");
+    add_field(refusal, arena, "Cache-Control", "no-store");
+}
+
+static void write_git(struct refusal *refusal, const struct git_push *push, struct span message, struct arena *arena)
+{
+    refusal->head.status = 200;
+    refusal->head.phrase = SPAN("OK");
+    set_body(refusal, GIT_REPORT_TYPE, git_report_refusal(push, message, arena), arena);
+}
+
 static void write_body(struct refusal *refusal, enum reason reason, struct span message, bool is_json,
                        struct arena *arena)
 {
@@ -83,13 +101,8 @@ static void write_body(struct refusal *refusal, enum reason reason, struct span 
         buffer_append(&body, message);
     }
     buffer_append_byte(&body, '\n');
-    refusal->body = arena_copy(arena, buffer_view(&body));
-    refusal->head.body = HTTP_BODY_SIZED;
-    refusal->head.body_bytes = refusal->body.len;
-    add_field(refusal, arena, "Content-Type", is_json ? "application/json" : "text/plain; charset=utf-8");
-    add_field(refusal, arena, "Content-Length", arena_printf(arena, "%zu", refusal->body.len).ptr);
-    add_field(refusal, arena, "X-Content-Type-Options", "nosniff");
-    add_field(refusal, arena, "Cache-Control", "no-store");
+    set_body(refusal, is_json ? "application/json" : "text/plain; charset=utf-8", arena_copy(arena, buffer_view(&body)),
+             arena);
 }
 
 struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
@@ -110,7 +123,9 @@ struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, 
     struct span type = http_fields_value(&fields, SPAN("Content-Type"));
     bool is_json =
         span_contains(type, SPAN("json")) || span_contains(http_fields_value(&fields, SPAN("Accept")), SPAN("json"));
-    if (span_starts_with_nocase(type, SPAN("application/grpc")))
+    if (judgement->inspection.push.wants_report)
+        write_git(&refusal, &judgement->inspection.push, buffer_view(&message), arena);
+    else if (span_starts_with_nocase(type, SPAN("application/grpc")))
         write_grpc(&refusal, manner, buffer_view(&message), arena);
     else
         write_body(&refusal, reason, buffer_view(&message), is_json, arena);

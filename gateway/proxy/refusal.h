@@ -8,6 +8,7 @@ struct refusal {
     struct span body;
 };
 
-/* In the form that `request`, which may be NULL, asks for: gRPC, JSON or text. All of it lives in the arena. */
+/* In the form that `request`, which may be NULL, asks for: gRPC, JSON, text or git's report. All of it lives in the
+ * arena. */
 struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
                             struct arena *arena);

@@ -28,6 +28,7 @@ void reply_free(struct reply *reply)
 {
     record_hits(reply);
     response_filter_free(&reply->filter);
+    usage_free(&reply->usage);
     loop_event_free(&reply->silence);
     buffer_free(&reply->backlog);
 }
@@ -36,6 +37,8 @@ bool reply_head(struct reply *reply, struct http_head *head, struct error *error
 {
     /* It would only send the client to try HTTP/3, which is refused. */
     http_fields_remove(&head->fields, SPAN("Alt-Svc"));
+    if (reply->usage && head->status >= 200)
+        usage_read_head(reply->usage, head);
     if (reply->filter && !response_filter_head(reply->filter, head, &reply->to->arena, error))
         return false;
     record_hits(reply);
@@ -94,6 +97,8 @@ static bool filter(struct reply *reply, struct span *input, bool *has_room, stru
 
 bool reply_data(struct reply *reply, struct span bytes, struct error *error)
 {
+    if (reply->usage)
+        usage_read(reply->usage, bytes);
     if (!reply->filter) {
         send_on(reply, bytes);
         return true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gateway/credentials/response_filter.h"
+#include "gateway/inspect/usage.h"
 #include "gateway/proxy/proxy.h"
 
 /* All zeros is one that has not begun, and may be flushed and freed. */
@@ -10,7 +11,8 @@ struct reply {
     struct proxy *proxy;
     struct leg *from, *to;
     struct account *account;
-    struct span host; /* for `scrub` records */
+    struct span host;    /* for `scrub` records */
+    struct usage *usage; /* set it to have tokens counted; the reply frees it */
     bool has_begun, has_ended;
 
     struct response_filter *filter;

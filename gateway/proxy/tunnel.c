@@ -9,6 +9,7 @@ struct side {
     struct side *other;
     struct stream *stream;
     uint64_t *read_bytes;
+    enum budget_kind budget;
     bool has_ended;
 };
 
@@ -18,20 +19,40 @@ struct tunnel {
     struct destination destination;
     struct dial *dial;
     struct account account;
+    struct charge charge;
 };
 
 static void finish(struct tunnel *tunnel, enum ending ending, const char *error)
 {
     journal_close(&tunnel->proxy->journal, &tunnel->account, error);
+    charge_close(&tunnel->charge);
     dial_cancel(&tunnel->dial);
     stream_close(&tunnel->inside.stream, ending);
     stream_close(&tunnel->outside.stream, ending);
     free(tunnel);
 }
 
+static void overturn(struct tunnel *tunnel, enum reason reason, const char *rule, const struct error *error)
+{
+    journal_attempt(&tunnel->proxy->journal, &(struct attempt){.event = "connect",
+                                                               .of = &tunnel->account,
+                                                               .reason = reason,
+                                                               .protocol = "tcp",
+                                                               .host = host_view(&tunnel->destination.host),
+                                                               .port = tunnel->destination.port,
+                                                               .rule = rule,
+                                                               .detail = span_view_string(error->cause)});
+}
+
 static size_t on_input(void *owner, struct span bytes)
 {
     struct side *side = owner;
+    struct limit_hit hit;
+    if (!charge_spend(&side->tunnel->charge, side->budget, bytes.len, &hit)) {
+        overturn(side->tunnel, hit.reason, hit.rule, &hit.error);
+        finish(side->tunnel, ENDING_RESET, hit.error.cause);
+        return bytes.len;
+    }
     *side->read_bytes += bytes.len;
     stream_write(side->other->stream, bytes);
     if (stream_is_full(side->other->stream))
@@ -62,8 +83,10 @@ static struct tunnel *tunnel_new(struct proxy *proxy, uint64_t seq)
 {
     struct tunnel *tunnel = memory_new(sizeof *tunnel);
     tunnel->proxy = proxy;
-    tunnel->inside = (struct side){tunnel, &tunnel->outside, .read_bytes = &tunnel->account.sent_bytes};
-    tunnel->outside = (struct side){tunnel, &tunnel->inside, .read_bytes = &tunnel->account.received_bytes};
+    tunnel->inside =
+        (struct side){tunnel, &tunnel->outside, .read_bytes = &tunnel->account.sent_bytes, .budget = BUDGET_UPLOAD};
+    tunnel->outside = (struct side){tunnel, &tunnel->inside, .read_bytes = &tunnel->account.received_bytes,
+                                    .budget = BUDGET_DOWNLOAD};
     journal_open(&proxy->journal, &tunnel->account, seq, NULL);
     return tunnel;
 }
@@ -83,23 +106,21 @@ static void on_dial_failed(void *owner, const struct leg_failure *failure)
 {
     struct tunnel *tunnel = owner;
     tunnel->dial = NULL;
-    if (failure->fault == LEG_PRIVATE_ADDRESS)
-        journal_attempt(&tunnel->proxy->journal, &(struct attempt){.event = "connect",
-                                                                   .of = &tunnel->account,
-                                                                   .reason = REASON_PRIVATE_ADDRESS,
-                                                                   .protocol = "tcp",
-                                                                   .host = host_view(&tunnel->destination.host),
-                                                                   .port = tunnel->destination.port,
-                                                                   .detail = span_view_string(failure->error->cause)});
+    if (failure->fault == LEG_PRIVATE_ADDRESS) {
+        charge_refund(&tunnel->charge);
+        overturn(tunnel, REASON_PRIVATE_ADDRESS, NULL, failure->error);
+    }
     finish(tunnel, ENDING_RESET, failure->error->cause);
 }
 
 static const struct dial_listener dial_listener = {.connected = on_connected, .failed = on_dial_failed};
 
-void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct destination *destination, uint64_t seq)
+void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct destination *destination,
+                 struct charge charge, uint64_t seq)
 {
     struct tunnel *tunnel = tunnel_new(proxy, seq);
     tunnel->destination = *destination;
+    tunnel->charge = charge;
     tunnel->inside.stream = inside;
     stream_listen(inside, &stream_listener, &tunnel->inside);
     stream_pause(inside);
