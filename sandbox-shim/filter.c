@@ -160,17 +160,27 @@ static bool compile(enum filter_kind kind, struct buffer *program)
            fd_read_all(file, BPF_MAXINSNS * sizeof(struct sock_filter), program);
 }
 
-bool filter_install(enum filter_kind kind, int *listener, struct error *error)
+/* A signal must not fail an exec that waits for its record. One flag sees to the time after the shim has taken the
+ * call, and a much newer one to the time before. Without SPEC_ALLOW, some kernels slow all filtered code down. */
+static int load(const struct sock_fprog *program)
 {
-    /* A signal must not fail an exec that is being recorded. Without SPEC_ALLOW, older kernels slow all code down. */
     enum {
         FLAGS =
-            SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | SECCOMP_FILTER_FLAG_SPEC_ALLOW
+            SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+        RESTART_BEFORE_RECV = 1 << 6,
     };
+    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS | RESTART_BEFORE_RECV, program);
+    if (listener < 0 && errno == EINVAL)
+        listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS, program);
+    return (int)listener;
+}
+
+bool filter_install(enum filter_kind kind, int *listener, struct error *error)
+{
     CLEANUP(buffer_free) struct buffer bytes = {0};
     if (compile(kind, &bytes)) {
         struct sock_fprog program = {buffer_size(&bytes) / sizeof(struct sock_filter), (void *)buffer_view(&bytes).ptr};
-        *listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS, &program);
+        *listener = load(&program);
         if (*listener >= 0)
             return true;
     }

@@ -105,7 +105,7 @@ static _Noreturn void run_command(const struct sandbox_spec *spec)
 static _Noreturn void become_workload(const struct sandbox *sandbox, int gate)
 {
     struct error error;
-    int exec_listener;
+    int exec_listener = -1;
     struct parcel report = {.type = confine(sandbox, &exec_listener, &error) ? GATE_READY : GATE_FAILED};
     if (report.type == GATE_READY)
         parcel_add_fd(&report, exec_listener);
