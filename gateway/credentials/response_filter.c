@@ -143,7 +143,7 @@ static bool scrub(struct response_filter *filter, struct span bytes, struct scru
 bool response_filter_step(struct response_filter *filter, struct span *input, struct filter_output *output,
                           struct error *error)
 {
-    struct span plain = span_first(*input, CODING_STEP_BYTES);
+    struct span plain = *input;
     if (!filter->decoder)
         *input = span_skip(*input, plain.len);
     else if (!coding_decoder_step(filter->decoder, input, &plain, error))

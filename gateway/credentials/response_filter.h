@@ -34,8 +34,8 @@ struct response_filter *response_filter_new(const struct scrub_patterns *pattern
 MUST_USE bool response_filter_head(struct response_filter *filter, struct http_head *head, struct arena *arena,
                                    struct error *error);
 
-/* Takes bytes from the front of `input`: all of them, unless it sets `has_more`. However well the body is compressed, a
- * step gives at most 64 KiB besides what was held. */
+/* Takes bytes from the front of `input`: all of them, unless it sets `has_more`. That happens only for a compressed
+ * body, of which a step gives at most 64 KiB besides what was held. */
 MUST_USE bool response_filter_step(struct response_filter *filter, struct span *input, struct filter_output *output,
                                    struct error *error);
 
