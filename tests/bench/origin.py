@@ -3,7 +3,7 @@ import dataclasses
 import json
 import random
 
-from lab import Lab
+from lab import Lab, nginx
 
 from . import cores
 
@@ -21,32 +21,16 @@ class Protocol:
 
 HTTP1, HTTP2 = Protocol("http/1.1", "HTTP/1.1"), Protocol("h2", "HTTP/2.0")
 
-CONFIG = """
-load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
-daemon off;
-master_process off;
-pid nginx.pid;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+DIRECTIVES = """
     keepalive_requests 100000000;
     open_file_cache max=8;
     output_buffers 2 256k;
-    client_max_body_size 0;
     client_body_buffer_size {large};
-    server {{
-        listen {address}:443 ssl {http2};
-        ssl_certificate {certificate};
-        ssl_certificate_key {certificate};
-        ssl_protocols TLSv1.3;
-        ssl_conf_command Ciphersuites {cipher};
-        root .;
-        if ($server_protocol != "{version}") {{ return 505; }}
-        if ($http_authorization != "Bearer {key}") {{ return 401; }}
-        location = /upload {{ echo_read_request_body; echo -n; }}
-    }}
-}}
+    ssl_conf_command Ciphersuites {cipher};
+    if ($server_protocol != "{version}") {{ return 505; }}
+    if ($ssl_cipher != "{cipher}") {{ return 500; }}
+    if ($http_authorization != "Bearer {key}") {{ return 401; }}
+    location = /upload {{ echo_read_request_body; echo -n; }}
 """
 
 
@@ -61,14 +45,12 @@ def _text(size: int) -> bytes:
 
 
 def start(lab: Lab, protocol: Protocol) -> None:
-    """It serves /small, /text and /binary, which are also in `lab.work`, and reads what is posted to /upload."""
-    lab.write("small", _text(SMALL_BYTES))
-    lab.write("text", _text(LARGE_BYTES))
-    lab.write("binary", random.Random(1).randbytes(LARGE_BYTES))
+    """It serves /small, /text and /binary, and reads what is posted to /upload. `lab.work` gets a copy of /binary."""
+    binary = random.Random(1).randbytes(LARGE_BYTES)
+    for name, content in (("small", _text(SMALL_BYTES)), ("text", _text(LARGE_BYTES)), ("binary", binary)):
+        lab.write(lab.home / HOST / name, content)
+    lab.write("binary", binary)
     # IPv4 alone, so that every gateway takes the same way.
-    address = lab.addresses(HOST)[0]
-    lab.dns.names[HOST] = [address]
-    config = lab.write("nginx.conf", CONFIG.format(
-        address=address, http2="http2" if protocol is HTTP2 else "", version=protocol.version,
-        certificate=lab.authority.issue(HOST), cipher=CIPHER, key=KEY, large=2 * LARGE_BYTES))
-    cores.pin_load(lab.serve(["nginx", "-p", lab.work, "-c", config, "-e", "stderr"], (address, 443)).family())
+    lab.dns.names[HOST] = lab.addresses(HOST)[:1]
+    directives = DIRECTIVES.format(version=protocol.version, cipher=CIPHER, key=KEY, large=2 * LARGE_BYTES)
+    cores.pin_load(nginx(lab, HOST, directives, http2=protocol is HTTP2, modules=("echo",)).family())

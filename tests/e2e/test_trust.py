@@ -4,13 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from lab import CLIENTS, Response, python
+from clients import CONDA, run_client, slow
+from lab import Response, python
 
 HOST = "api.example.com"
 URL = f"https://{HOST}/"
-CONDA = CLIENTS / "conda"
-SLOW_S = 60
-slow = pytest.mark.clients
 
 FETCH_JS = f"fetch('{URL}').then(response => response.text()).then(console.log)"
 URLLIB = f"import urllib.request; print(urllib.request.urlopen('{URL}').read().decode())"
@@ -45,7 +43,7 @@ def api(lab):
 
 
 def run(lab, command, *flags):
-    return lab.run(command, "--allow", HOST, "--mount", CLIENTS, *flags, timeout_s=SLOW_S)
+    return run_client(lab, command, "--allow", HOST, *flags)
 
 
 @pytest.mark.parametrize("command", [

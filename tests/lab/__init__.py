@@ -5,10 +5,11 @@ docs/testing.md is the guide.
 from .git import GitServer
 from .lab import Lab, python
 from .network import CLIENTS, USERS
+from .nginx import nginx
 from .process import Process, wait_until
 from .task import Sandbox, Task
 from .upstream import Upstream
 from .wire import Peer, Request, Response
 
 __all__ = ["CLIENTS", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox", "Task",
-           "USERS", "Upstream", "python", "wait_until"]
+           "USERS", "Upstream", "nginx", "python", "wait_until"]

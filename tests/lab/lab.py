@@ -123,7 +123,7 @@ class Lab:
             return False
 
         # In a pid namespace of its own, its workers cannot outlive it.
-        launcher = ["setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"]
+        launcher = ["setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--ipc", "--kill-child", "--mount-proc"]
         server = self.spawn(command, side=side, launcher=launcher, **options)
         wait_until(is_listening, f"{command} to listen")
         return server

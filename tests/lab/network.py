@@ -80,6 +80,8 @@ def enter_mounts() -> None:
         folder.mkdir(parents=True)
     if (CHECKOUT / "build/clients").exists():
         kernel.bind(CHECKOUT / "build/clients", CLIENTS)
+    # Servers that are killed leave their shared memory behind.
+    kernel.mount("lab", "/dev/shm", "tmpfs")
     # A name service cache would answer from outside the lab.
     if Path("/run/nscd").exists():
         kernel.mount("lab", "/run/nscd", "tmpfs")

@@ -1,0 +1,29 @@
+"""What the tests with real clients share."""
+import pytest
+
+from lab import CLIENTS, nginx
+
+CONDA = CLIENTS / "conda"
+SLOW_S = 60
+slow = pytest.mark.clients
+
+
+def run_client(lab, command, *flags, **options):
+    """Like lab.run, with the clients from npm and conda-forge in reach, and time for a slow one."""
+    return lab.run(command, "--mount", CLIENTS, *flags, timeout_s=SLOW_S, **options)
+
+
+def run_cleanly(lab, command, *flags, **options):
+    """Returns the output of a client that must succeed with nothing refused."""
+    task = run_client(lab, command, *flags, **options).check()
+    assert task.denials == []
+    assert task.events("response") or task.events("connect", verdict="allow")
+    return task.stdout
+
+
+def site(lab, name, files, directives="", **options):
+    """Serves `files`, a dict from path to content, with nginx. Returns their folder, which no task can see."""
+    for path, content in files.items():
+        lab.write(lab.home / name / path, content)
+    nginx(lab, name, directives, **options)
+    return lab.home / name
