@@ -30,4 +30,4 @@ MUST_USE bool task_start(struct task *task, const struct task_order *order, cons
 void task_signal(struct task *task, int number);
 
 /* Kills what is left, and writes `task.end`. A failure to do so goes into the outcome. */
-void task_end(struct task **task);
+void task_end(struct task **pointer);
