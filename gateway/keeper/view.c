@@ -87,6 +87,16 @@ static bool is_kernel_folder(const char *path)
     return strcmp(path, "/dev") == 0;
 }
 
+/* The sandbox needs its own, and the host's hold every other program's files and sockets. */
+static bool is_shared_folder(const char *path)
+{
+    static const char *const folders[] = {"/tmp", "/var/tmp", "/dev/shm", "/var", "/run", "/etc"};
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if (strcmp(path, folders[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool add_mount(struct view *view, const struct policy_mount *wanted, const char *source, struct error *error)
 {
     const char *written = wanted->target ? wanted->target : wanted->source;
@@ -170,7 +180,8 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
                          .home = home[1] ? home : "/home/lychgate",
                          .mounts = arena_alloc(arena, sandbox->mount_count + 1, sizeof *out->mounts)};
 
-    out->is_current_folder_withheld = sandbox->has_workdir && (holds_a_home(out, current) || is_kernel_folder(current));
+    out->is_current_folder_withheld =
+        sandbox->has_workdir && (holds_a_home(out, current) || is_kernel_folder(current) || is_shared_folder(current));
     if (sandbox->has_workdir && !out->is_current_folder_withheld)
         out->mounts[out->mount_count++] =
             (struct sandbox_mount){out->current_folder, out->current_folder, SANDBOX_READ_ONLY};

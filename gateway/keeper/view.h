@@ -12,7 +12,7 @@ struct view {
     const struct caller *caller;
     const char *current_folder;      /* on the host */
     const char *home, *workdir;      /* inside */
-    bool is_current_folder_withheld; /* since it is a home folder, or holds one */
+    bool is_current_folder_withheld; /* since it holds a home, or belongs to the whole system */
     struct sandbox_mount *mounts;
     size_t mount_count;
     struct string_list covered, read_only;

@@ -85,6 +85,11 @@ def test_started_from_home_the_task_begins_in_an_empty_one(lab):
     assert task.stdout == f"{lab.home}\n" and "empty home" in task.stderr
 
 
+def test_started_from_tmp_the_task_keeps_a_tmp_of_its_own(lab):
+    task = lab.run("pwd; touch /tmp/mine; ls -A /tmp", cwd="/tmp").check()
+    assert task.stdout == f"{lab.home}\nmine\n" and "empty home" in task.stderr
+
+
 def test_the_task_starts_where_its_folder_is_mounted(lab):
     assert lab.run("pwd", "--no-workdir").stdout == f"{lab.home}\n"
     assert lab.run("pwd", "--no-workdir", "--mount", ".:/src").stdout == "/src\n"
