@@ -137,7 +137,6 @@ static void on_server_failed(void *owner, const struct leg_failure *failure)
     bool is_private = failure->fault == LEG_PRIVATE_ADDRESS;
     if (is_private)
         charge_refund(&exchange->judgement.charge);
-    reply_flush(&exchange->reply);
     fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, failure->ending, failure->error);
 }
 

@@ -57,15 +57,11 @@ static bool send_on(struct reply *reply, struct span bytes)
     return has_room;
 }
 
-void reply_flush(struct reply *reply)
-{
-    if (reply->filter && reply->has_begun && !reply->has_ended && response_filter_is_holding(reply->filter))
-        send_on(reply, response_filter_flush(reply->filter));
-}
-
 static void on_silence(UNUSED int fd, UNUSED short what, void *context)
 {
-    reply_flush(context);
+    struct reply *reply = context;
+    if (!reply->has_ended && response_filter_is_holding(reply->filter))
+        send_on(reply, response_filter_flush(reply->filter));
 }
 
 /* Only the server's silence releases held bytes. If a client's slow reading did, it could fetch a secret in parts. */

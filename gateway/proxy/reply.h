@@ -6,7 +6,7 @@
 #include "gateway/inspect/usage.h"
 #include "gateway/proxy/proxy.h"
 
-/* All zeros is one that has not begun, and may be flushed and freed. */
+/* All zeros is one that has not begun, and may be freed. */
 struct reply {
     struct proxy *proxy;
     struct leg *from, *to;
@@ -33,6 +33,3 @@ MUST_USE bool reply_end(struct reply *reply, struct http_fields *trailers, struc
 
 /* For when the client's leg has drained. */
 MUST_USE bool reply_resume(struct reply *reply, struct error *error);
-
-/* Sends the bytes that the scrubber holds back. */
-void reply_flush(struct reply *reply);

@@ -116,3 +116,9 @@ def test_other_hosts_are_relayed_as_they_are(lab):
     lab.https("other.example.com", lambda _: Response(200, body, {"Content-Encoding": "gzip"}))
     sandbox = lab.sandbox(**with_key(allow=["other.example.com"]))
     assert sandbox.request("GET", "https://other.example.com/").body == body
+
+
+def test_a_response_that_is_cut_inside_the_key_gives_none_of_it(lab):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(f"HTTP/1.1 200 OK\r\n\r\nyour key: {KEY[:-1]}")))
+    task = lab.run(f"curl -s https://{API}/", **with_key())
+    assert task.status != 0 and KEY[:4] not in task.stdout
