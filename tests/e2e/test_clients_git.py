@@ -30,6 +30,8 @@ def server(lab):
 def test_git_clones_and_pushes_a_large_pack(lab, server, megabytes):
     chance = random.Random(1)
     server.create(REPOSITORY, {f"part{number}": chance.randbytes(1 << 20) for number in range(megabytes)})
+    # Looking for deltas between random files would take most of the test's time.
+    server.git(REPOSITORY, "config", "pack.window", "0")
     lab.https("github.com", server)
     grow = f"git config core.compression 0; head -c {megabytes}M /dev/urandom >new; "
     output = run_cleanly(lab, CLONE + grow + COMMIT + "git push -q; git rev-parse HEAD; ls | wc -l",
