@@ -141,10 +141,13 @@ static bool take_turn(struct init *init, struct error *error)
     int timeout_ms = packets_timeout_ms(&init->packets);
     if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), timeout_ms)) < 0)
         return error_set_errno(error, NULL, "cannot watch the workload");
-    /* A closed channel is readable too. The exec listener only hangs up, once the last process has gone. */
-    for (size_t i = 0; i < COUNT(sources); i++)
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        /* A closed channel is readable too. The exec listener only hangs up, while the last process is exiting. */
+        if (watched[i].revents == POLLHUP && watched[i].fd == init->exec_log.listener)
+            fd_close(&init->exec_log.listener);
         if (watched[i].revents & POLLIN && !sources[i].hear(init, error))
             return false;
+    }
     return timeout_ms != 0 || hear_packets(init, error);
 }
 

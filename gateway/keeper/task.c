@@ -164,7 +164,8 @@ bool task_new(struct event_base *events, const struct task_listener *listener, s
     task->outcome = outcome;
     task->started_us = clock_steady_us();
     task->proxy.process.channel = task->shim.process.channel = -1;
-    if (!child_start_proxy(&task->proxy.process, error) || !child_start_shim(&task->shim.process, error)) {
+    /* The shim has more to do. */
+    if (!child_start_shim(&task->shim.process, error) || !child_start_proxy(&task->proxy.process, error)) {
         task_end(out);
         return false;
     }
