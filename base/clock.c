@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "base/buffer.h"
+
 static uint64_t read_us(clockid_t clock)
 {
     struct timespec now = {0};
@@ -17,4 +19,30 @@ uint64_t clock_steady_us(void)
 uint64_t clock_wall_us(void)
 {
     return read_us(CLOCK_REALTIME);
+}
+
+bool clock_parse(struct span text, const char *format, uint64_t *out_s)
+{
+    CLEANUP(buffer_free) struct buffer copy = {0};
+    buffer_append(&copy, text);
+    const char *start = buffer_view_string(&copy);
+    struct tm parts = {0};
+    if (strptime(start, format, &parts) != start + text.len)
+        return false;
+    long offset_s = parts.tm_gmtoff; /* which timegm clears */
+    time_t seconds = timegm(&parts) - offset_s;
+    *out_s = (uint64_t)seconds;
+    return seconds >= 0;
+}
+
+bool clock_parse_rfc3339(struct span text, uint64_t *out_s)
+{
+    struct span whole, rest;
+    span_split(text, '.', &whole, &rest);
+    while (rest.len && ascii_is_digit(rest.ptr[0]))
+        rest = span_skip(rest, 1);
+    CLEANUP(buffer_free) struct buffer plain = {0};
+    buffer_append(&plain, whole);
+    buffer_append(&plain, rest);
+    return clock_parse(buffer_view(&plain), "%Y-%m-%dT%H:%M:%S%z", out_s);
 }

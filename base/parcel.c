@@ -33,6 +33,11 @@ void parcel_add_string(struct parcel *parcel, const char *string)
     parcel_add_bytes(parcel, span_view_string(string));
 }
 
+void parcel_add_secret(struct parcel *parcel, const struct secret *secret)
+{
+    parcel_add_bytes(parcel, secret_expose(secret));
+}
+
 void parcel_add_error(struct parcel *parcel, const struct error *error)
 {
     parcel_add_string(parcel, error->cause);
@@ -168,6 +173,12 @@ const char *parcel_string(struct parcel *parcel)
     struct span bytes = parcel_bytes(parcel);
     parcel->reader.failed |= span_has_byte(bytes, '\0');
     return parcel->reader.failed ? "" : bytes.ptr;
+}
+
+struct secret *parcel_secret(struct parcel *parcel)
+{
+    struct span bytes = parcel_bytes(parcel);
+    return bytes.len ? secret_new(bytes) : NULL;
 }
 
 void parcel_error(struct parcel *parcel, struct error *out)

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/secret.h"
 
 enum { PARCEL_MAX_FDS = 128 };
 
@@ -20,7 +21,8 @@ struct parcel {
 
 void parcel_add_number(struct parcel *parcel, uint64_t number);
 void parcel_add_bytes(struct parcel *parcel, struct span bytes);
-void parcel_add_string(struct parcel *parcel, const char *string); /* NULL arrives as "" */
+void parcel_add_string(struct parcel *parcel, const char *string);          /* NULL arrives as "" */
+void parcel_add_secret(struct parcel *parcel, const struct secret *secret); /* may be NULL */
 void parcel_add_error(struct parcel *parcel, const struct error *error);
 
 /* The bytes of a struct that holds no pointer, and for which any bytes make a valid value. */
@@ -48,7 +50,8 @@ uint64_t parcel_number(struct parcel *parcel);
 uint64_t parcel_number_up_to(struct parcel *parcel, uint64_t max);
 struct span parcel_bytes(struct parcel *parcel);
 void parcel_value(struct parcel *parcel, void *out, size_t size);
-const char *parcel_string(struct parcel *parcel); /* refuses a NUL inside */
+const char *parcel_string(struct parcel *parcel);    /* refuses a NUL inside */
+struct secret *parcel_secret(struct parcel *parcel); /* the caller's to free; NULL if it is empty */
 void parcel_error(struct parcel *parcel, struct error *out);
 int parcel_take_fd(struct parcel *parcel);
 

@@ -7,9 +7,9 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     parcel_add_bytes(parcel, (struct span){start->chain.prev, CHAIN_HASH_BYTES});
     parcel_add_fd(parcel, start->log);
     parcel_add_fd(parcel, start->shim);
-    parcel_add_bytes(parcel, start->extra_roots);
-    parcel_add_bytes(parcel, start->upstream_proxy);
-    parcel_add_bytes(parcel, start->no_proxy);
+    parcel_add_bytes(parcel, start->upstream.extra_roots);
+    parcel_add_bytes(parcel, start->upstream.proxy);
+    parcel_add_bytes(parcel, start->upstream.no_proxy);
     parcel_add_number(parcel, start->published_count);
     for (size_t i = 0; i < start->published_count; i++) {
         parcel_add_fd(parcel, start->published[i].listener);
@@ -19,7 +19,8 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     for (size_t i = 0; i < start->credential_count; i++) {
         const struct proxy_credential *credential = &start->credentials[i];
         parcel_add_bytes(parcel, credential->placeholder);
-        parcel_add_bytes(parcel, credential->secret ? secret_expose(credential->secret) : SPAN(""));
+        parcel_add_number(parcel, credential->is_present);
+        lease_pack(parcel, &credential->lease);
     }
 }
 
@@ -31,9 +32,9 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     memcpy(out->chain.prev, prev.ptr, prev.len);
     out->log = parcel_take_fd(parcel);
     out->shim = parcel_take_fd(parcel);
-    out->extra_roots = arena_copy(arena, parcel_bytes(parcel));
-    out->upstream_proxy = arena_copy(arena, parcel_bytes(parcel));
-    out->no_proxy = arena_copy(arena, parcel_bytes(parcel));
+    out->upstream.extra_roots = arena_copy(arena, parcel_bytes(parcel));
+    out->upstream.proxy = arena_copy(arena, parcel_bytes(parcel));
+    out->upstream.no_proxy = arena_copy(arena, parcel_bytes(parcel));
     out->published_count = parcel_count(parcel);
     out->published = arena_alloc(arena, out->published_count, sizeof *out->published);
     for (size_t i = 0; i < out->published_count; i++) {
@@ -44,8 +45,8 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     out->credentials = arena_alloc(arena, out->credential_count, sizeof *out->credentials);
     for (size_t i = 0; i < out->credential_count; i++) {
         out->credentials[i].placeholder = arena_copy(arena, parcel_bytes(parcel));
-        struct span secret = parcel_bytes(parcel);
-        out->credentials[i].secret = secret.len ? secret_new(secret) : NULL;
+        out->credentials[i].is_present = parcel_number(parcel);
+        out->credentials[i].lease = lease_unpack(parcel);
     }
 }
 

@@ -8,23 +8,27 @@
 
 #include "base/arena.h"
 #include "base/chain.h"
-#include "base/parcel.h"
-#include "base/secret.h"
+#include "base/lease.h"
+#include "base/upstream.h"
 
 #define PROXY_COMMAND "internal-proxy"
 
 enum { PROXY_CHANNEL_FD = 3, PROXY_MAX_PARCEL_BYTES = 64 << 20, PROXY_MAX_PUBLISHED = PARCEL_MAX_FDS - 2 };
 
 enum proxy_parcel {
-    PROXY_START = 1, /* `struct proxy_start`, then the policy's input */
-    PROXY_READY,     /* the CA's certificate in PEM, as bytes */
-    PROXY_FAILED,    /* an error */
-    PROXY_USAGE,     /* `struct proxy_usage` */
+    PROXY_START = 1,     /* `struct proxy_start`, then the policy's input */
+    PROXY_READY,         /* the CA's certificate in PEM, as bytes */
+    PROXY_FAILED,        /* an error */
+    PROXY_USAGE,         /* `struct proxy_usage` */
+    PROXY_LEASE_WANTED,  /* from the proxy: a credential's index; the keeper answers with one of the next two */
+    PROXY_LEASE,         /* the index, then a `struct lease` */
+    PROXY_LEASE_REFUSED, /* the index, then an error */
 };
 
 struct proxy_credential {
+    bool is_present; /* false only for an optional one */
     struct span placeholder;
-    struct secret *secret; /* NULL for an optional one that is absent */
+    struct lease lease;
 };
 
 struct proxy_published {
@@ -37,9 +41,7 @@ struct proxy_start {
     struct chain chain;
     int log; /* write-only, appending */
     int shim;
-    struct span extra_roots;    /* the files of `upstream.ca`, as one PEM text */
-    struct span upstream_proxy; /* the corporate proxy's URL, with any password in it; empty for none */
-    struct span no_proxy;       /* the hosts that bypass it, as NO_PROXY lists them */
+    struct upstream_access upstream;
     struct proxy_published *published;
     size_t published_count;
     struct proxy_credential *credentials; /* in the policy's order */

@@ -16,9 +16,14 @@ struct secret *secret_new(struct span bytes)
     return secret;
 }
 
+struct secret *secret_copy(const struct secret *secret)
+{
+    return secret ? secret_new(secret_expose(secret)) : NULL;
+}
+
 struct span secret_expose(const struct secret *secret)
 {
-    return (struct span){secret->bytes, secret->len};
+    return secret ? (struct span){secret->bytes, secret->len} : SPAN("");
 }
 
 struct secret *secret_take(struct secret **source)

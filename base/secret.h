@@ -7,7 +7,10 @@ struct secret;
 
 struct secret *secret_new(struct span bytes);
 
-/* The only way to the bytes, so one search finds every use. Valid until the secret is freed. */
+/* NULL gives NULL. */
+struct secret *secret_copy(const struct secret *secret);
+
+/* The only way to the bytes, so one search finds every use. Valid until the secret is freed. NULL has none. */
 struct span secret_expose(const struct secret *secret);
 
 struct secret *secret_take(struct secret **source);

@@ -2,15 +2,16 @@
 
 #define SECOND_US UINT64_C(1000000)
 
-enum { RATE_MAX_COUNT = 100000000 };
+enum { RATE_MAX_COUNT = 100000000, DURATION_MAX_COUNT = 10000000 };
 
 /* The first row for each length has its short name. */
 static const struct period {
     const char *name;
     uint64_t us;
 } periods[] = {
-    {"s", SECOND_US},           {"sec", SECOND_US},      {"second", SECOND_US},      {"min", 60 * SECOND_US},
-    {"minute", 60 * SECOND_US}, {"h", 3600 * SECOND_US}, {"hour", 3600 * SECOND_US}, {"day", 86400 * SECOND_US},
+    {"s", SECOND_US},           {"sec", SECOND_US},       {"second", SECOND_US},      {"min", 60 * SECOND_US},
+    {"minute", 60 * SECOND_US}, {"h", 3600 * SECOND_US},  {"hour", 3600 * SECOND_US}, {"day", 86400 * SECOND_US},
+    {"m", 60 * SECOND_US},      {"d", 86400 * SECOND_US},
 };
 
 bool units_parse_rate(struct span text, struct rate *out, struct error *error)
@@ -78,4 +79,20 @@ bool units_parse_count(struct span text, uint64_t *out, struct error *error)
     struct span rest = text;
     return (take_amount(&rest, 1000, out) && !rest.len) ||
            error_set(error, "write a whole number, such as 1000 or 2M", "\"%.*s\" is not a count", SPAN_ARG(text));
+}
+
+bool units_parse_duration(struct span text, uint64_t *out_us, struct error *error)
+{
+    size_t digits = 0;
+    while (digits < text.len && ascii_is_digit(text.ptr[digits]))
+        digits++;
+    uint64_t count = 0;
+    if (span_parse_number(span_first(text, digits), DURATION_MAX_COUNT, &count) && count)
+        for (size_t i = 0; i < COUNT(periods); i++)
+            if (span_equal_nocase(span_trim(span_skip(text, digits)), span_view_string(periods[i].name))) {
+                *out_us = count * periods[i].us;
+                return true;
+            }
+    return error_set(error, "write a whole number and s, m, h or d, such as 15m", "\"%.*s\" is not a duration",
+                     SPAN_ARG(text));
 }

@@ -1,92 +1,10 @@
-/* Declares the keys of a credential, and of the source of its secret. */
-#include "rules/keys.h"
-
-static const char source_fix[] = "write one of {env: NAME}, {file: PATH} and {command: [PROGRAM, ARGUMENT…]}";
+/* Declares the keys of a credential. */
+#include "rules/kind_keys.h"
+#include "rules/source_keys.h"
 
 /* Headers that route or frame a request, which a secret must not be able to rewrite. */
 static const char *const reserved_headers[] = {"Host", "Content-Length", "Transfer-Encoding",  "Connection", "Upgrade",
                                                "TE",   "Keep-Alive",     "Proxy-Authorization"};
-
-static bool has_only(struct span text, struct span punctuation)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) && !span_has_byte(punctuation, text.ptr[i]))
-            return false;
-    return true;
-}
-
-static bool parse_variable(struct loader *loader, const struct node *value, void *field)
-{
-    return key_parse_string(loader, value, field) && loader_check_variable(loader, value, span_trim(value->text));
-}
-
-/* For a name that goes into requests or records as it stands. */
-static bool parse_word(struct loader *loader, const struct node *value, void *field)
-{
-    enum { WORD_MAX_BYTES = 64 };
-    struct span text = span_trim(value->text);
-    if (text.len > WORD_MAX_BYTES || !has_only(text, SPAN("-_.")))
-        return loader_fail(loader, value, "use letters, digits, '-', '_' and '.'",
-                           "expected one word of at most %d bytes", WORD_MAX_BYTES);
-    return key_parse_string(loader, value, field);
-}
-
-static bool parse_file(struct loader *loader, const struct node *value, void *field)
-{
-    struct span path;
-    if (!loader_text(loader, value, &path))
-        return false;
-    *(const char **)field = loader_path(loader, path);
-    return true;
-}
-
-static bool parse_command(struct loader *loader, const struct node *value, void *field)
-{
-    struct string_list *command = field;
-    if (value->kind != NODE_LIST || !value->count)
-        return loader_fail(loader, value, "write it as [gh, auth, token]; no shell is involved",
-                           "a command is a list of its words");
-    *command = (struct string_list){arena_alloc(loader->arena, value->count + 1, sizeof(char *)), value->count};
-    for (size_t i = 0; i < value->count; i++) {
-        const struct node *word = value->items[i];
-        if (i && word->kind == NODE_TEXT)
-            command->items[i] = arena_copy(loader->arena, word->text).ptr;
-        else if (!(span_has_byte(word->text, '/') ? parse_file : key_parse_string)(loader, word, &command->items[i]))
-            return false;
-    }
-    return true;
-}
-
-static bool parse_pointer(struct loader *loader, const struct node *value, void *field)
-{
-    return key_parse_string(loader, value, field) &&
-           (span_starts_with(span_trim(value->text), SPAN("/")) ||
-            loader_fail(loader, value, "write it as /auth/token", "a JSON pointer starts with /"));
-}
-
-#define SOURCE_FIELD(member) offsetof(struct secret_source, member)
-
-static const struct key source_keys[] = {
-    {"env", parse_variable, SOURCE_FIELD(env), .help = "The host's variable that holds the secret."},
-    {"file", parse_file, SOURCE_FIELD(file), .help = "The file that holds the secret."},
-    {"command", parse_command, SOURCE_FIELD(command), .help = "The command that prints the secret."},
-    {"json", parse_pointer, SOURCE_FIELD(json), .help = "A JSON pointer to the field that holds the secret."},
-};
-
-static const struct section source_section = {"under a credential's secret:", source_keys, COUNT(source_keys)};
-
-static bool parse_source(struct loader *loader, const struct node *value, void *field)
-{
-    struct secret_source *source = field;
-    if (value->kind != NODE_MAP)
-        return loader_fail(loader, value, source_fix, "a policy says where a secret is kept, and never holds it");
-    *source = (struct secret_source){.place = loader_place(loader, value)};
-    if (!section_parse(loader, &source_section, value, source))
-        return false;
-    source->kind = source->env ? SECRET_FROM_ENV : source->file ? SECRET_FROM_FILE : SECRET_FROM_COMMAND;
-    return !!source->env + !!source->file + !!source->command.count == 1 ||
-           loader_fail(loader, value, source_fix, "a secret needs exactly one source");
-}
 
 static bool add_header(struct loader *loader, const struct node *value, void *field)
 {
@@ -97,7 +15,7 @@ static bool add_header(struct loader *loader, const struct node *value, void *fi
                                "%s cannot carry a credential", reserved_headers[i]);
     if (span_ends_with(span_trim(value->text), SPAN(".")))
         return loader_fail(loader, value, "remove the dot", "a header's name does not end with a dot");
-    return parse_word(loader, value, ARENA_PUSH(loader->arena, headers->items, headers->count));
+    return key_parse_word(loader, value, ARENA_PUSH(loader->arena, headers->items, headers->count));
 }
 
 static bool parse_template(struct loader *loader, const struct node *value, void *field)
@@ -140,10 +58,16 @@ static bool add_foreign(struct loader *loader, const struct node *value, void *f
 #define FIELD(member) offsetof(struct policy_credential, member)
 
 static const struct key keys[] = {
-    {"secret", parse_source, FIELD(secret), .section = &source_section, .help = "Where the secret is kept."},
-    {"env", parse_variable, FIELD(env), .help = "The variable that holds the placeholder inside the sandbox."},
+    {"secret", key_parse_source, FIELD(settings.sources[PART_SECRET]), .section = &source_section,
+     .help = "Where the secret is kept."},
+    {"aws", .offset = FIELD(settings), .section = &aws_section, .help = "An AWS key, to sign requests with."},
+    {"oauth2", .offset = FIELD(settings), .section = &oauth2_section, .help = "An OAuth 2.0 client."},
+    {"github-app", .offset = FIELD(settings), .section = &github_app_section, .help = "A GitHub App's installation."},
+    {"google", .offset = FIELD(settings), .section = &google_section, .help = "A Google service account."},
+    {"client-cert", .offset = FIELD(settings), .section = &client_cert_section, .help = "A TLS client certificate."},
+    {"env", key_parse_variable, FIELD(env), .help = "The variable that holds the placeholder inside the sandbox."},
     {"header", add_header, FIELD(headers), .is_list = true, .help = "The headers in which the placeholder is swapped."},
-    {"query", parse_word, FIELD(query), .help = "The query parameter in which the placeholder is swapped."},
+    {"query", key_parse_word, FIELD(query), .help = "The query parameter in which the placeholder is swapped."},
     {"always", parse_template, FIELD(always), .help = "The header's value on every request in scope."},
     {"scope", add_scope, FIELD(scope), .section = &allow_section, .is_list = true,
      .help = "The requests that may carry the secret."},
@@ -152,27 +76,30 @@ static const struct key keys[] = {
     {"rate", key_parse_rate, FIELD(rate), .help = "How often the secret may be used."},
     {"budget", NULL, FIELD(budget), .section = &budget_section, .help = "How much it may be used in all."},
     {"optional", key_parse_bool, FIELD(is_optional), .help = "Leave the credential out if its secret is absent."},
-    {"placeholder", parse_word, FIELD(placeholder), .help = "The placeholder's prefix, or jwt."},
+    {"placeholder", key_parse_word, FIELD(placeholder), .help = "The placeholder's prefix, or jwt."},
 };
 
 const struct section credential_section = {"under a credential's name", keys, COUNT(keys)};
 
-/* The key that makes a credential one of each kind. */
-static const char *const kind_keys[] = {
-    [CREDENTIAL_SECRET] = "secret",
-};
-
-static bool set_kind(struct loader *loader, const struct node *map, struct policy_credential *credential, bool is_new)
+/* A kind takes the place of the one that a preset gave, with all its settings. */
+static bool parse_keys(struct loader *loader, const struct node *map, struct policy_credential *credential, bool is_new)
 {
-    size_t count = 0;
-    for (size_t kind = 0; kind < COUNT(kind_keys); kind++)
-        if (node_find(map, kind_keys[kind])) {
+    const struct node *found = NULL;
+    for (size_t kind = 0; kind < kind_row_count; kind++) {
+        const struct node *value = node_find(map, kind_rows[kind].key);
+        if (value && found)
+            return loader_fail(loader, value, "make two credentials of it", "credential \"%s\" has both %s and %s",
+                               credential->name, credential_kind_name(credential->kind), kind_rows[kind].key);
+        if (value) {
+            found = value;
             credential->kind = kind;
-            count++;
+            credential->settings = (struct kind_settings){0};
         }
-    return count == 1 || (count == 0 && !is_new) ||
-           loader_fail(loader, map, "add one, such as secret: {env: NAME}",
-                       "credential \"%s\" needs exactly one secret", credential->name);
+    }
+    return section_parse(loader, &credential_section, map, credential) &&
+           (found || !is_new ||
+            loader_fail(loader, map, "add one, such as secret: {env: NAME}",
+                        "credential \"%s\" needs exactly one secret", credential->name));
 }
 
 /* A name that a preset has used goes on with that credential. */
@@ -180,7 +107,7 @@ static bool parse_credential(struct loader *loader, const struct node *name_node
 {
     struct policy *policy = loader->policy;
     const char *name = "";
-    if (!parse_word(loader, name_node, &name))
+    if (!key_parse_word(loader, name_node, &name))
         return false;
     size_t index = 0;
     while (index < policy->credential_count && strcmp(policy->credentials[index].name, name) != 0)
@@ -198,7 +125,7 @@ static bool parse_credential(struct loader *loader, const struct node *name_node
     /* Presets add up, while the policy's own scope is all that its author wants. */
     if (node_find(map, "scope") && !loader->is_preset)
         credential->scope.count = 0;
-    return section_parse(loader, &credential_section, map, credential) && set_kind(loader, map, credential, is_new);
+    return parse_keys(loader, map, credential, is_new);
 }
 
 bool key_parse_credentials(struct loader *loader, const struct node *value, UNUSED void *field)
@@ -222,20 +149,29 @@ static const struct policy_credential *find_by_variable(const struct policy *pol
     return NULL;
 }
 
+static const char *variable_of_secret(const struct policy_credential *credential)
+{
+    return credential->kind == CREDENTIAL_SECRET ? credential->settings.sources[PART_SECRET].env : NULL;
+}
+
 static bool complete(struct policy *policy, struct policy_credential *credential, struct error *error)
 {
-    if (!credential->headers.count && !credential->query)
+    const struct kind_row *kind = &kind_rows[credential->kind];
+    if (kind->complete && !kind->complete(credential, &policy->arena, error))
+        return false;
+    bool is_in_requests = credential->kind != CREDENTIAL_CLIENT_CERT;
+    if (is_in_requests && !credential->headers.count && !credential->query)
         *ARENA_PUSH(&policy->arena, credential->headers.items, credential->headers.count) = "Authorization";
     /* One that needs no placeholder leaves the variable to one that does. */
-    if (!credential->env && !find_by_variable(policy, credential->secret.env, credential))
-        credential->env = credential->secret.env;
+    if (!credential->env && !find_by_variable(policy, variable_of_secret(credential), credential))
+        credential->env = variable_of_secret(credential);
 
     if (!credential->scope.count)
         return error_set(error, "list the requests that may carry it, as in scope: [POST api.example.com/v1/**]",
                          "has no scope");
     if (credential->always && !credential->headers.count)
         return error_set(error, "add header: NAME", "\"always\" sets a header, and none is named");
-    if (!credential->env && !credential->always)
+    if (is_in_requests && !credential->env && !credential->always)
         return error_set(error, "add env: NAME, or always: \"Bearer {secret}\"", "has no variable for its placeholder");
     const struct policy_credential *rival = find_by_variable(policy, credential->env, credential);
     if (rival)
@@ -248,7 +184,7 @@ bool credentials_complete(struct policy *policy, struct error *error)
 {
     for (size_t i = 0; i < policy->credential_count; i++)
         if (!policy->credentials[i].env && !policy->credentials[i].always)
-            policy->credentials[i].env = policy->credentials[i].secret.env;
+            policy->credentials[i].env = variable_of_secret(&policy->credentials[i]);
     /* From the last, so that a clash is blamed on the policy rather than on a preset. */
     for (size_t i = policy->credential_count; i--;)
         if (!complete(policy, &policy->credentials[i], error))

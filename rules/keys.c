@@ -63,6 +63,36 @@ bool key_parse_string(struct loader *loader, const struct node *value, void *fie
     return true;
 }
 
+static bool has_only(struct span text, struct span punctuation)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) && !span_has_byte(punctuation, text.ptr[i]))
+            return false;
+    return true;
+}
+
+bool key_parse_variable(struct loader *loader, const struct node *value, void *field)
+{
+    return key_parse_string(loader, value, field) && loader_check_variable(loader, value, span_trim(value->text));
+}
+
+bool key_parse_word(struct loader *loader, const struct node *value, void *field)
+{
+    enum { WORD_MAX_BYTES = 64 };
+    struct span text = span_trim(value->text);
+    if (text.len > WORD_MAX_BYTES || !has_only(text, SPAN("-_.")))
+        return loader_fail(loader, value, "use letters, digits, '-', '_' and '.'",
+                           "expected one word of at most %d bytes", WORD_MAX_BYTES);
+    return key_parse_string(loader, value, field);
+}
+
+bool key_parse_duration(struct loader *loader, const struct node *value, void *field)
+{
+    struct span text;
+    return loader_text(loader, value, &text) &&
+           (units_parse_duration(text, field, loader->error) || loader_blame(loader, value));
+}
+
 bool key_add_string(struct loader *loader, const struct node *value, void *field)
 {
     struct string_list *list = field;

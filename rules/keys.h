@@ -64,6 +64,13 @@ MUST_USE bool key_parse_bool(struct loader *loader, const struct node *value, vo
 MUST_USE bool key_parse_rate(struct loader *loader, const struct node *value, void *field);
 MUST_USE bool key_add_string(struct loader *loader, const struct node *value, void *field);
 
+/* Parsers for the name of a variable, and for a name that goes into requests or records as it stands. */
+MUST_USE bool key_parse_variable(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_word(struct loader *loader, const struct node *value, void *field);
+
+/* For a `uint64_t` of microseconds. */
+MUST_USE bool key_parse_duration(struct loader *loader, const struct node *value, void *field);
+
 /* Fails unless `name` can be that of an environment variable. The error does not repeat it: it may be a secret. */
 MUST_USE bool loader_check_variable(struct loader *loader, const struct node *node, struct span name);
 

@@ -1,9 +1,11 @@
 /* A loaded policy, as plain structs. Every `place` is "FILE:LINE:COLUMN" or a flag, ready for `error_wrap`. */
 #pragma once
 
+#include "base/lease.h"
 #include "base/units.h"
+#include "base/upstream.h"
 #include "rules/input.h"
-#include "rules/rule.h"
+#include "rules/service_url.h"
 
 /* Sets of credentials are 64-bit masks, by index. */
 enum { POLICY_MAX_CREDENTIALS = 64 };
@@ -27,7 +29,9 @@ struct secret_source {
     const char *file;           /* as in `struct policy_path` */
     struct string_list command; /* NULL follows the last item; the first, if it holds a "/", is a path like `file` */
     const char *json;           /* an RFC 6901 pointer to the field that holds the secret, or NULL */
-    const char *place;
+    uint64_t ttl_us;            /* after which the command is run again; 0 for never */
+    bool is_document;           /* such as PEM or JSON, which may have several lines */
+    const char *place;          /* NULL for a source that is not given */
 };
 
 /* A header's value: `before`, the secret, `after`. With `basic_user`, the Base64 of "USER:secret" is in the middle. */
@@ -35,14 +39,53 @@ struct secret_template {
     const char *before, *after, *basic_user;
 };
 
-enum credential_kind { CREDENTIAL_SECRET };
+enum credential_kind {
+    CREDENTIAL_SECRET,
+    CREDENTIAL_AWS,
+    CREDENTIAL_OAUTH2,
+    CREDENTIAL_GITHUB_APP,
+    CREDENTIAL_GOOGLE,
+    CREDENTIAL_CLIENT_CERT,
+};
+
+/* Its key in a policy: "github-app", say. */
+const char *credential_kind_name(enum credential_kind kind);
+
+struct pair_list {
+    struct string_pair {
+        const char *name, *value;
+    } * items;
+    size_t count;
+};
+
+/* Each kind has some of these. */
+struct kind_settings {
+    struct secret_source sources[PART_COUNT];
+
+    struct string_list services, regions; /* that an AWS key may sign for; none means all */
+    bool has_process; /* the source of PART_SECRET is an AWS `credential_process`, which prints all three parts */
+
+    struct service_url url;      /* OAuth's token endpoint, or the root of GitHub's API */
+    const char *client_id;       /* or a GitHub App's id */
+    struct string_list scopes;   /* OAuth's */
+    struct pair_list parameters; /* more for OAuth's form, or a GitHub App's permissions */
+    bool sends_secret_in_body;
+    const char *subject; /* the user for whom a Google service account acts, or NULL */
+    const char *installation_id;
+    struct string_list repositories;
+};
+
+/* An AWS credential's `env` ends with this, and its other variables start as that does. */
+#define AWS_KEY_ID_SUFFIX "ACCESS_KEY_ID"
+/* Where a presigned URL names the key. */
+#define AWS_PARAMETER "X-Amz-Credential"
 
 struct policy_credential {
     const char *name, *place;
     enum credential_kind kind;
-    struct secret_source secret;
-    const char *env;                      /* holds the placeholder inside; may be NULL only with `always` */
-    struct string_list headers;           /* empty only with `query` */
+    struct kind_settings settings;
+    const char *env;                      /* holds the placeholder inside; NULL only with `always` or a certificate */
+    struct string_list headers;           /* empty only with `query` or a certificate */
     const char *query;                    /* a parameter's name, or NULL */
     const struct secret_template *always; /* for the first of `headers`, or NULL */
     const char *placeholder;              /* a prefix, or "jwt"; NULL to go by the secret's own prefix */
@@ -52,21 +95,10 @@ struct policy_credential {
     bool is_optional;
 };
 
-struct pinned_host {
-    struct host host;
-    struct address *addresses; /* at least one */
-    size_t address_count;
-};
-
 struct policy_upstream {
     struct policy_path *ca;
     size_t ca_count;
-    union endpoint *dns; /* none means the host's resolvers and hosts file */
-    size_t dns_count;
-    struct pinned_host *hosts;
-    size_t host_count;
-    struct address_range *private_ranges;
-    size_t private_range_count;
+    struct upstream_names names;
     const char *proxy; /* "http://[USER:PASSWORD@]HOST[:PORT]"; "" for none; NULL to follow the host's variables */
 };
 

@@ -27,7 +27,7 @@ static bool add_resolver(struct loader *loader, const struct node *value, void *
         !(host_parse_authority(text, &host, &port, loader->error) && host.is_address))
         return loader_fail(loader, value, "write 192.0.2.53, \"192.0.2.53:5353\" or \"[2001:db8::53]:53\"",
                            "\"%s\" is not the address of a name server", text.ptr);
-    *ARENA_PUSH(loader->arena, upstream->dns, upstream->dns_count) =
+    *ARENA_PUSH(loader->arena, upstream->names.dns, upstream->names.dns_count) =
         endpoint_make(&host.address, port ? port : DNS_PORT);
     return true;
 }
@@ -65,10 +65,10 @@ static bool parse_pins(struct loader *loader, const struct node *value, void *fi
     if (value->kind != NODE_MAP && value->kind != NODE_EMPTY)
         return loader_fail(loader, value, "write {api.example.com: 192.0.2.7}", "expected names and their addresses");
     CLEANUP(map_free) struct map names = {0};
-    upstream->host_count = value->count / 2;
-    upstream->hosts = arena_alloc(loader->arena, upstream->host_count, sizeof *upstream->hosts);
-    for (size_t i = 0; i < upstream->host_count; i++) {
-        struct pinned_host *pin = &upstream->hosts[i];
+    upstream->names.host_count = value->count / 2;
+    upstream->names.hosts = arena_alloc(loader->arena, upstream->names.host_count, sizeof *upstream->names.hosts);
+    for (size_t i = 0; i < upstream->names.host_count; i++) {
+        struct pinned_host *pin = &upstream->names.hosts[i];
         if (!parse_pin(loader, value->items[2 * i], value->items[2 * i + 1], pin))
             return false;
         if (map_get(&names, host_view(&pin->host)))
@@ -84,8 +84,8 @@ static bool add_private_range(struct loader *loader, const struct node *value, v
     struct policy_upstream *upstream = field;
     struct span text;
     return loader_text(loader, value, &text) &&
-           (address_range_parse(text,
-                                ARENA_PUSH(loader->arena, upstream->private_ranges, upstream->private_range_count)) ||
+           (address_range_parse(
+                text, ARENA_PUSH(loader->arena, upstream->names.private_ranges, upstream->names.private_range_count)) ||
             loader_fail(loader, value, "write its first address and the prefix's length, such as 10.1.0.0/16",
                         "\"%s\" is not an address range", text.ptr));
 }

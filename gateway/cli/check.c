@@ -36,8 +36,30 @@ static json_t *describe_rules(const struct rule_list *rules)
 static json_t *describe_source(const struct secret_source *source)
 {
     const char *program = source->command.count ? source->command.items[0] : NULL;
-    return json_pack("{s:o, s:o, s:o, s:o}", "env", outline_string(source->env), "file", outline_string(source->file),
-                     "command", outline_string(program), "json", outline_string(source->json));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o*}", "env", outline_string(source->env), "file",
+                     outline_string(source->file), "command", outline_string(program), "json",
+                     outline_string(source->json), "ttl",
+                     source->ttl_us ? json_sprintf("%" PRIu64 "s", source->ttl_us / 1000 / 1000) : NULL);
+}
+
+static json_t *describe_kind(const struct policy_credential *credential)
+{
+    const struct kind_settings *settings = &credential->settings;
+    if (credential->kind == CREDENTIAL_SECRET)
+        return describe_source(&settings->sources[PART_SECRET]);
+    json_t *sources = json_array(), *parameters = json_object();
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (settings->sources[i].place)
+            json_array_append_new(sources, describe_source(&settings->sources[i]));
+    for (size_t i = 0; i < settings->parameters.count; i++)
+        json_object_set_new(parameters, settings->parameters.items[i].name,
+                            outline_string(settings->parameters.items[i].value));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "sources", sources, "services",
+                     describe_strings(&settings->services), "regions", describe_strings(&settings->regions), "url",
+                     outline_string(settings->url.text), "id", outline_string(settings->client_id), "installation",
+                     outline_string(settings->installation_id), "subject", outline_string(settings->subject), "scopes",
+                     describe_strings(&settings->scopes), "repositories", describe_strings(&settings->repositories),
+                     credential->kind == CREDENTIAL_GITHUB_APP ? "permissions" : "parameters", parameters);
 }
 
 static json_t *describe_budget(const struct budget *budget)
@@ -52,8 +74,8 @@ static json_t *describe_budget(const struct budget *budget)
 static json_t *describe_credential(const struct policy_credential *credential)
 {
     const struct rate *rate = &credential->rate;
-    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", "secret",
-                     describe_source(&credential->secret), "optional", credential->is_optional, "env",
+    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", credential_kind_name(credential->kind),
+                     describe_kind(credential), "optional", credential->is_optional, "env",
                      outline_string(credential->env), "header", describe_strings(&credential->headers), "query",
                      outline_string(credential->query), "always", credential->always != NULL, "rate",
                      rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL,
@@ -98,12 +120,12 @@ static json_t *describe_upstream(const struct policy_upstream *upstream)
     json_t *ca = json_array(), *dns = json_array(), *hosts = json_object(), *ranges = json_array();
     for (size_t i = 0; i < upstream->ca_count; i++)
         json_array_append_new(ca, outline_string(upstream->ca[i].path));
-    for (size_t i = 0; i < upstream->dns_count; i++)
-        json_array_append_new(dns, describe_endpoint(&upstream->dns[i]));
-    for (size_t i = 0; i < upstream->host_count; i++)
-        json_object_set_new(hosts, upstream->hosts[i].host.text, describe_pin(&upstream->hosts[i]));
-    for (size_t i = 0; i < upstream->private_range_count; i++)
-        json_array_append_new(ranges, describe_range(&upstream->private_ranges[i]));
+    for (size_t i = 0; i < upstream->names.dns_count; i++)
+        json_array_append_new(dns, describe_endpoint(&upstream->names.dns[i]));
+    for (size_t i = 0; i < upstream->names.host_count; i++)
+        json_object_set_new(hosts, upstream->names.hosts[i].host.text, describe_pin(&upstream->names.hosts[i]));
+    for (size_t i = 0; i < upstream->names.private_range_count; i++)
+        json_array_append_new(ranges, describe_range(&upstream->names.private_ranges[i]));
     return json_pack("{s:o, s:o, s:o, s:o, s:o}", "ca", ca, "dns", dns, "hosts", hosts, "private", ranges, "proxy",
                      describe_proxy(upstream->proxy));
 }

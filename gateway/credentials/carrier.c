@@ -2,6 +2,10 @@
 
 #include "base/encoding.h"
 #include "gateway/credentials/placeholder.h"
+#include "gateway/credentials/sigv4_claim.h"
+
+/* Of Signature Version 2, which lychgate does not sign and S3 still takes. */
+#define AWS_OLD_PARAMETER "AWSAccessKeyId"
 
 /* Room for "SharedAccessSignature", and not for a key. */
 enum { SCHEME_MAX_BYTES = 24 };
@@ -44,6 +48,8 @@ struct carrier_names carrier_names_new(const struct policy *policy, struct arena
             add_name(&names, arena, credential->headers.items[header], false, UINT64_C(1) << i);
         if (credential->query)
             add_name(&names, arena, credential->query, true, UINT64_C(1) << i);
+        if (credential->kind == CREDENTIAL_AWS)
+            add_name(&names, arena, AWS_OLD_PARAMETER, true, UINT64_C(1) << i);
     }
     return names;
 }
@@ -68,6 +74,12 @@ static size_t scheme_length(struct span value)
 static struct carrier read_header(const struct carrier_name *name, struct http_field *field, struct arena *arena)
 {
     struct carrier carrier = {.name = name, .spelling = field->name, .field = field, .raw_value = field->value};
+    carrier.keys[0] = sigv4_claim_key_id(field->value);
+    carrier.is_signature = carrier.keys[0].len && span_equal_nocase(field->name, SPAN("Authorization"));
+    if (carrier.is_signature) {
+        carrier.key_count = 1;
+        return carrier;
+    }
     carrier.scheme = span_first(field->value, scheme_length(field->value));
     carrier.keys[carrier.key_count++] = span_skip(field->value, carrier.scheme.len);
 
@@ -112,14 +124,18 @@ static void add_parameter(struct carriers *found, const struct carrier_names *na
     const struct carrier_name *name = find_parameter_name(names, spelling);
     if (!name)
         name = find_parameter_name(names, decoded(spelling, arena));
-    if (name)
-        *ARENA_PUSH(arena, found->items, found->count) = (struct carrier){
-            .name = name,
-            .spelling = is_after_semicolon ? SPAN("") : spelling,
-            .raw_value = value,
-            .keys = {decoded(value, arena)},
-            .key_count = 1,
-        };
+    if (!name)
+        return;
+    struct span key = decoded(value, arena);
+    bool is_signature = span_equal(spelling, SPAN(AWS_PARAMETER)) || span_equal(spelling, SPAN(AWS_OLD_PARAMETER));
+    *ARENA_PUSH(arena, found->items, found->count) = (struct carrier){
+        .name = name,
+        .spelling = is_after_semicolon ? SPAN("") : spelling,
+        .raw_value = value,
+        .keys = {is_signature ? span_first(key, span_find_byte(key, '/')) : key},
+        .key_count = 1,
+        .is_signature = is_signature,
+    };
 }
 
 struct carriers carriers_find(const struct carrier_names *names, const struct http_head *request, struct arena *arena)

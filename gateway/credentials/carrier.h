@@ -26,6 +26,7 @@ struct carrier {
      */
     struct span scheme, keys[2];
     size_t key_count;
+    bool is_signature; /* of AWS's: the one key is the id that the value names, and cannot be swapped in place */
 };
 
 struct carriers {

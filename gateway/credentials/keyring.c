@@ -1,9 +1,12 @@
 #include "gateway/credentials/keyring.h"
 
+#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "gateway/credentials/aws.h"
 #include "gateway/credentials/carrier.h"
 #include "gateway/credentials/placeholder.h"
+#include "gateway/credentials/scrub_history.h"
 
 /* Beside a key as the user, services ask for no password or a word such as "x-oauth-basic". */
 enum { FILLER_PASSWORD_MAX_BYTES = 16 };
@@ -12,7 +15,7 @@ enum { FILLER_PASSWORD_MAX_BYTES = 16 };
 
 struct key {
     struct span placeholder;
-    struct secret *secret;
+    struct lease lease;
     struct secret *always; /* the whole value of the header that is always set, or NULL */
 };
 
@@ -20,8 +23,8 @@ struct keyring {
     const struct policy *policy;
     struct carrier_names names;
     struct key keys[POLICY_MAX_CREDENTIALS];
-    uint64_t present, always;
-    struct scrub_patterns *patterns;
+    uint64_t present, always, signers, certificates; /* sets of credentials */
+    struct scrub_history history;
     struct arena arena;
 };
 
@@ -40,7 +43,7 @@ struct keyring *keyring_new(const struct policy *policy)
     struct keyring *keyring = memory_new(sizeof *keyring);
     keyring->policy = policy;
     keyring->names = carrier_names_new(policy, &keyring->arena);
-    keyring->patterns = scrub_patterns_new();
+    keyring->history.patterns = scrub_patterns_new();
     return keyring;
 }
 
@@ -62,22 +65,49 @@ static struct secret *fill_template(const struct secret_template *template, cons
 
 static void key_free(struct key *key)
 {
-    secret_free(&key->secret);
+    lease_free(&key->lease);
     secret_free(&key->always);
 }
 
-void keyring_set(struct keyring *keyring, size_t index, struct span placeholder, const struct secret *secret)
+/* When S3 turns a signature down, it lists the bytes that it expected, the session token's among them. */
+static void scrub_spaced_hex(struct keyring *keyring, size_t index, struct span token)
+{
+    CLEANUP(buffer_wipe) struct buffer listed = {0};
+    for (size_t i = 0; i < token.len; i++)
+        buffer_printf(&listed, "%s%02x", i ? " " : "", (uint8_t)token.ptr[i]);
+    scrub_history_add(&keyring->history, index, buffer_view(&listed));
+}
+
+void keyring_renew(struct keyring *keyring, size_t index, const struct lease *lease)
 {
     const struct secret_template *template = keyring->policy->credentials[index].always;
-    key_free(&keyring->keys[index]);
-    keyring->keys[index] = (struct key){
-        .placeholder = arena_copy(&keyring->arena, placeholder),
-        .secret = secret_new(secret_expose(secret)),
-        .always = template ? fill_template(template, secret) : NULL,
-    };
+    struct key *key = &keyring->keys[index];
+    key_free(key);
+    key->lease = lease_copy(lease);
+    key->always = template ? fill_template(template, lease->parts[PART_SECRET]) : NULL;
+    if (keyring->certificates & bit(index))
+        return;
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (lease->parts[i])
+            scrub_history_add(&keyring->history, index, secret_expose(lease->parts[i]));
+    if (lease->parts[PART_TOKEN])
+        scrub_spaced_hex(keyring, index, secret_expose(lease->parts[PART_TOKEN]));
+}
+
+void keyring_set(struct keyring *keyring, size_t index, struct span placeholder, const struct lease *lease)
+{
+    const struct policy_credential *credential = &keyring->policy->credentials[index];
+    keyring->keys[index].placeholder = arena_copy(&keyring->arena, placeholder);
     keyring->present |= bit(index);
-    keyring->always |= template ? bit(index) : 0;
-    scrub_patterns_add(keyring->patterns, index, secret);
+    keyring->always |= credential->always ? bit(index) : 0;
+    keyring->signers |= credential->kind == CREDENTIAL_AWS ? bit(index) : 0;
+    keyring->certificates |= credential->kind == CREDENTIAL_CLIENT_CERT ? bit(index) : 0;
+    keyring_renew(keyring, index, lease);
+}
+
+const struct lease *keyring_lease(const struct keyring *keyring, size_t index)
+{
+    return &keyring->keys[index].lease;
 }
 
 /* The credentials that keep other people's keys out of this request. */
@@ -101,6 +131,8 @@ static size_t presented_in(const struct keyring *keyring, const struct carrier *
     size_t owner = owner_of(keyring, key);
     if (owner == NO_CREDENTIAL)
         return NO_CREDENTIAL;
+    if (carrier->is_signature)
+        return keyring->signers & bit(owner) && carrier->spelling.len ? owner : NO_CREDENTIAL;
     const struct policy_credential *credential = &keyring->policy->credentials[owner];
     if (!carrier->field)
         return credential->query && span_equal(carrier->spelling, span_view_string(credential->query)) ? owner
@@ -177,6 +209,30 @@ static struct keyring_finding explain(const struct keyring *keyring, struct faul
     return (struct keyring_finding){.reason = fault.reason, .credential = fault.credential, .explanation = text.ptr};
 }
 
+/* Adds what the kinds that do more than swap have to say about a request whose keys are in order. */
+static struct keyring_finding examine_kinds(const struct keyring *keyring, const struct verdict *verdict, uint64_t used,
+                                            const struct http_head *request, struct arena *arena)
+{
+    uint64_t certificates = verdict->in_scope & keyring->certificates, signers = used & keyring->signers;
+    uint64_t guards = used ? 0 : guards_of(keyring, verdict) & keyring->signers;
+    /* A connection shows one certificate, so the policy's first is taken. */
+    struct keyring_finding finding = {.used = used | (certificates & -certificates)};
+    if (!signers && !(guards && aws_may_hold_key_in_body(request)))
+        return finding;
+
+    finding.credential = finding.signer = first_of(signers | guards);
+    const struct policy_credential *credential = &keyring->policy->credentials[finding.signer];
+    struct sigv4_claim *claim = arena_alloc(arena, 1, sizeof *claim);
+    struct error error = {.cause = "it posts a form with no signature, and a form can hold someone else's key"};
+    finding.claim = claim;
+    finding.reason =
+        signers ? aws_examine(&credential->settings, request, clock_wall_us() / 1000 / 1000, arena, claim, &error)
+                : REASON_FOREIGN_CREDENTIAL;
+    if (finding.reason)
+        finding.explanation = arena_printf(arena, "for the credential \"%s\": %s", credential->name, error.cause).ptr;
+    return finding;
+}
+
 struct keyring_finding keyring_examine(const struct keyring *keyring, const struct verdict *verdict,
                                        const struct http_head *request, struct arena *arena)
 {
@@ -203,7 +259,7 @@ struct keyring_finding keyring_examine(const struct keyring *keyring, const stru
             note_fault(&worst, (struct fault){REASON_FOREIGN_CREDENTIAL, first_of(guarding), carrier->name});
         is_seen[carrier->name - keyring->names.items] = true;
     }
-    return worst.reason ? explain(keyring, worst, arena) : (struct keyring_finding){.used = used};
+    return worst.reason ? explain(keyring, worst, arena) : examine_kinds(keyring, verdict, used, request, arena);
 }
 
 static bool swap_keys(const struct keyring *keyring, uint64_t in_scope, struct carrier *carrier)
@@ -212,7 +268,7 @@ static bool swap_keys(const struct keyring *keyring, uint64_t in_scope, struct c
     for (size_t key = 0; key < carrier->key_count; key++) {
         size_t owner = presented_in(keyring, carrier, carrier->keys[key]);
         if (owner != NO_CREDENTIAL && in_scope & bit(owner)) {
-            carrier->keys[key] = secret_expose(keyring->keys[owner].secret);
+            carrier->keys[key] = secret_expose(keyring->keys[owner].lease.parts[PART_SECRET]);
             is_changed = true;
         }
     }
@@ -247,8 +303,9 @@ static void swap_placeholders(const struct keyring *keyring, uint64_t in_scope, 
 void keyring_inject(const struct keyring *keyring, const struct verdict *verdict, struct http_head *request,
                     struct arena *arena)
 {
-    if (verdict->in_scope & keyring->present)
-        swap_placeholders(keyring, verdict->in_scope, request, arena);
+    uint64_t swapped = verdict->in_scope & keyring->present & ~keyring->signers & ~keyring->certificates;
+    if (swapped)
+        swap_placeholders(keyring, swapped, request, arena);
     for (uint64_t rest = setters_of(keyring, verdict); rest; rest &= rest - 1)
         http_fields_set(&request->fields, arena, always_header(keyring, first_of(rest)),
                         arena_copy(arena, secret_expose(keyring->keys[first_of(rest)].always)));
@@ -274,7 +331,9 @@ void keyring_clean_trailers(const struct keyring *keyring, const struct verdict 
 
 const struct scrub_patterns *keyring_patterns(const struct keyring *keyring, const struct verdict *verdict)
 {
-    return (verdict->on_host | verdict->in_scope) & keyring->present ? keyring->patterns : NULL;
+    return (verdict->on_host | verdict->in_scope) & keyring->present & ~keyring->certificates
+               ? keyring->history.patterns
+               : NULL;
 }
 
 void keyring_free(struct keyring **keyring)
@@ -283,7 +342,7 @@ void keyring_free(struct keyring **keyring)
         return;
     for (size_t i = 0; i < COUNT((*keyring)->keys); i++)
         key_free(&(*keyring)->keys[i]);
-    scrub_patterns_free(&(*keyring)->patterns);
+    scrub_history_free(&(*keyring)->history);
     arena_free(&(*keyring)->arena);
     memory_free(keyring);
 }

@@ -3,7 +3,7 @@
 #include "base/encoding.h"
 #include "base/random.h"
 
-enum { USUAL_RANDOM_CHARACTERS = 48, SHORTEST_KEY_BYTES = 20 };
+enum { USUAL_RANDOM_CHARACTERS = 48, AWS_RANDOM_CHARACTERS = 16, SHORTEST_KEY_BYTES = 20 };
 
 /* The first that fits is taken. A count is given where real keys have a fixed length that clients may check. */
 static const struct shape {
@@ -65,9 +65,10 @@ bool placeholder_resembles_key(struct span text)
 }
 
 /* Letters and digits pass through every shell, URL and file format unchanged. */
-static void append_random(struct buffer *out, size_t count)
+static const struct span plain = SPAN_INIT("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789");
+
+static void append_random(struct buffer *out, struct span alphabet, size_t count)
 {
-    static const struct span alphabet = SPAN_INIT("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789");
     char *characters = buffer_reserve(out, count);
     random_fill(characters, count);
     for (size_t i = 0; i < count; i++)
@@ -82,7 +83,7 @@ static void append_jwt(struct buffer *out)
     buffer_append_byte(out, '.');
     base64url_encode(out, SPAN("{\"iss\":\"lychgate\",\"sub\":\"placeholder\",\"exp\":4102444800}"));
     buffer_append_byte(out, '.');
-    append_random(out, 384 / 6);
+    append_random(out, plain, 384 / 6);
 }
 
 struct span placeholder_new(struct span style, const struct secret *secret, struct arena *arena)
@@ -93,7 +94,17 @@ struct span placeholder_new(struct span style, const struct secret *secret, stru
     } else {
         const struct shape *shape = style.len ? NULL : shape_of(secret_expose(secret));
         buffer_append(&text, style.len ? style : span_view_string(shape ? shape->prefix : "lychgate_"));
-        append_random(&text, shape && shape->random_characters ? shape->random_characters : USUAL_RANDOM_CHARACTERS);
+        append_random(&text, plain,
+                      shape && shape->random_characters ? shape->random_characters : USUAL_RANDOM_CHARACTERS);
     }
+    return arena_copy(arena, buffer_view(&text));
+}
+
+struct span placeholder_new_aws_key_id(struct arena *arena)
+{
+    static const struct span alphabet = SPAN_INIT("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567");
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_append_string(&text, "AKIA");
+    append_random(&text, alphabet, AWS_RANDOM_CHARACTERS);
     return arena_copy(arena, buffer_view(&text));
 }

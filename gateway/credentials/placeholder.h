@@ -5,9 +5,12 @@
 #include "base/secret.h"
 
 /* `style` is the credential's `placeholder:` setting: a prefix, "jwt", or empty to take the secret's own prefix if that
- * is a well-known one. Nothing else of the secret shows, not even its length. The result is random, and has a NUL after
- * it. */
+ * is a well-known one. `secret` may be NULL. Nothing else of the secret shows, not even its length. The result is
+ * random, and has a NUL after it. */
 struct span placeholder_new(struct span style, const struct secret *secret, struct arena *arena);
+
+/* In the shape of an AWS key's id. */
+struct span placeholder_new_aws_key_id(struct arena *arena);
 
 /* Whether `text` has the prefix of a well-known service's keys, and the length of a key. */
 bool placeholder_resembles_key(struct span text);

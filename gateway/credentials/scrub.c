@@ -91,6 +91,12 @@ void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, cons
     patterns->reach = reach > patterns->reach ? reach : patterns->reach;
 }
 
+void scrub_patterns_clear(struct scrub_patterns *patterns)
+{
+    literals_free(&patterns->literals);
+    patterns->literals = literals_new();
+}
+
 size_t scrub_patterns_reach(const struct scrub_patterns *patterns)
 {
     return patterns->reach;

@@ -13,6 +13,9 @@ struct scrub_patterns *scrub_patterns_new(void);
 /* The secret holds no control character other than a tab. It may be added while responses are being scrubbed. */
 void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, const struct secret *secret);
 
+/* Forgets every secret. The reach stays, since streams have held bytes back by it. */
+void scrub_patterns_clear(struct scrub_patterns *patterns);
+
 /* No spelling of a secret is longer. It follows from the secrets' lengths alone, and is rounded to blur those. */
 size_t scrub_patterns_reach(const struct scrub_patterns *patterns);
 

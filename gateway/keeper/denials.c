@@ -26,6 +26,7 @@ static const struct advice {
 } advice[] = {
     {"name-mismatch", "the name that was looked up, the SNI and the Host header must agree"},
     {"out-of-scope", "a credential's placeholder was sent outside its `scope:`"},
+    {"credential-error", "a credential could not be renewed; the log says why"},
     {"foreign-credential", "it carried a key that is not the task's; `foreign:` exempts a request"},
     {"rate", "raise the `rate:`"},
     {"budget", "raise the `budget:`"},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "certs/trust.h"
+#include "gateway/credentials/placeholder.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -49,10 +50,27 @@ struct string_list environment_make(const struct task_order *order)
     return environment;
 }
 
+/* The gateway knows a request by its key's id, so the rest need only be there for an SDK to sign with. */
+static void add_rest_of_aws_key(struct string_list *environment, const char *id_variable, const struct lease *lease,
+                                struct arena *arena)
+{
+    static const char *const suffixes[PART_COUNT] = {
+        [PART_SECRET] = "SECRET_ACCESS_KEY", [PART_TOKEN] = "SESSION_TOKEN"};
+    int prefix_bytes = (int)(strlen(id_variable) - strlen(AWS_KEY_ID_SUFFIX));
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (suffixes[i] && lease->parts[i])
+            set(environment, arena_printf(arena, "%.*s%s", prefix_bytes, id_variable, suffixes[i]).ptr,
+                placeholder_new(SPAN(""), NULL, arena).ptr, arena);
+}
+
 void environment_add_placeholders(struct string_list *environment, const struct task_order *order,
                                   const struct proxy_credential *credentials)
 {
-    for (size_t i = 0; i < order->policy->credential_count; i++)
-        if (order->policy->credentials[i].env)
-            set(environment, order->policy->credentials[i].env, credentials[i].placeholder.ptr, order->view->arena);
+    for (size_t i = 0; i < order->policy->credential_count; i++) {
+        const struct policy_credential *credential = &order->policy->credentials[i];
+        if (credential->env)
+            set(environment, credential->env, credentials[i].placeholder.ptr, order->view->arena);
+        if (credential->kind == CREDENTIAL_AWS)
+            add_rest_of_aws_key(environment, credential->env, &credentials[i].lease, order->view->arena);
+    }
 }

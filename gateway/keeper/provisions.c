@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "gateway/credentials/placeholder.h"
 #include "gateway/keeper/environment.h"
-#include "gateway/keeper/secret_source.h"
 
 enum { ROOTS_MAX_BYTES = 4 << 20 };
 
@@ -38,7 +37,7 @@ static bool read_roots(const struct task_order *order, struct proxy_start *start
         buffer_append(&all, pem);
         buffer_append_byte(&all, '\n');
     }
-    start->extra_roots = arena_copy(order->view->arena, buffer_view(&all));
+    start->upstream.extra_roots = arena_copy(order->view->arena, buffer_view(&all));
     return true;
 }
 
@@ -51,9 +50,9 @@ static struct span proxy_variable(const char *lower, const char *upper)
 
 static void choose_upstream_proxy(const struct policy_upstream *upstream, struct proxy_start *start)
 {
-    start->upstream_proxy =
+    start->upstream.proxy =
         upstream->proxy ? span_view_string(upstream->proxy) : proxy_variable("https_proxy", "HTTPS_PROXY");
-    start->no_proxy = upstream->proxy ? SPAN("") : proxy_variable("no_proxy", "NO_PROXY");
+    start->upstream.no_proxy = upstream->proxy ? SPAN("") : proxy_variable("no_proxy", "NO_PROXY");
 }
 
 static bool listen_on_loopback(uint16_t port, int *out, struct error *error)
@@ -90,34 +89,34 @@ static bool publish_ports(const struct task_order *order, struct proxy_start *st
     return true;
 }
 
-static const char *find_holder(const struct string_list *texts, const struct secret *secret)
+static const char *find_holder(const struct string_list *texts, const struct supply *supply)
 {
     for (size_t i = 0; i < texts->count; i++)
-        if (span_contains(span_view_string(texts->items[i]), secret_expose(secret)))
+        if (supply_shows_in(supply, span_view_string(texts->items[i])))
             return texts->items[i];
     return NULL;
 }
 
 /* The flags count as well as the command, since they reach the log. */
-static bool is_on_command_line(const struct task_order *order, const struct secret *secret)
+static bool is_on_command_line(const struct task_order *order, const struct supply *supply)
 {
     const struct string_list others = {(const char *[]){order->name, order->audit}, 2};
     bool is_there =
-        find_holder(&order->argv, secret) || find_holder(&order->labels, secret) || find_holder(&others, secret);
+        find_holder(&order->argv, supply) || find_holder(&order->labels, supply) || find_holder(&others, supply);
     for (size_t i = 0; i < order->input->setting_count; i++)
-        is_there |= span_contains(span_view_string(order->input->settings[i].value), secret_expose(secret));
+        is_there |= supply_shows_in(supply, span_view_string(order->input->settings[i].value));
     return is_there;
 }
 
 static bool check_kept_out(const struct task_order *order, const struct string_list *environment,
-                           const struct policy_credential *credential, const struct secret *secret, struct error *error)
+                           const struct policy_credential *credential, const struct supply *supply, struct error *error)
 {
-    const char *variable = find_holder(environment, secret);
+    const char *variable = find_holder(environment, supply);
     if (variable)
         return error_set(error, "do not pass that variable in: the task gets a placeholder without being told to",
                          "its secret is in the variable %.*s, which the task would see", (int)strcspn(variable, "="),
                          variable);
-    if (!is_on_command_line(order, secret))
+    if (!is_on_command_line(order, supply))
         return true;
     error_set(error, "take it out: the gateway adds it", "its secret is on the command line, which the task would see");
     if (credential->env)
@@ -126,7 +125,16 @@ static bool check_kept_out(const struct task_order *order, const struct string_l
     return false;
 }
 
-static bool fetch_credentials(const struct task_order *order, struct provisions *out, struct error *error)
+static struct span make_placeholder(const struct policy_credential *credential, const struct lease *lease,
+                                    struct arena *arena)
+{
+    if (credential->kind == CREDENTIAL_AWS)
+        return placeholder_new_aws_key_id(arena);
+    return placeholder_new(span_view_string(credential->placeholder), lease->parts[PART_SECRET], arena);
+}
+
+static bool fetch_credentials(struct event_base *events, const struct task_order *order, struct provisions *out,
+                              struct error *error)
 {
     struct arena *arena = order->view->arena;
     out->start.credential_count = order->policy->credential_count;
@@ -134,31 +142,44 @@ static bool fetch_credentials(const struct task_order *order, struct provisions 
     for (size_t i = 0; i < out->start.credential_count; i++) {
         const struct policy_credential *credential = &order->policy->credentials[i];
         struct proxy_credential *fetched = &out->start.credentials[i];
-        enum secret_finding finding = secret_source_fetch(&credential->secret, order->view, &fetched->secret, error);
+        struct renewal renewal = {credential, order->view, &order->policy->upstream.names, &out->start.upstream};
+        enum secret_finding finding = supply_open(events, &renewal, order->view, &out->supplies[i], error);
         if (finding == SECRET_ABSENT && credential->is_optional)
             continue;
-        if (finding != SECRET_FOUND || !check_kept_out(order, &out->environment, credential, fetched->secret, error))
-            return error_wrap(error, "%s: credential %s", credential->secret.place, credential->name);
-        fetched->placeholder = placeholder_new(span_view_string(credential->placeholder), fetched->secret, arena);
+        if (finding != SECRET_FOUND)
+            return false;
+        if (!check_kept_out(order, &out->environment, credential, out->supplies[i], error))
+            return error_wrap(error, "%s: credential %s", credential->place, credential->name);
+        fetched->is_present = true;
+        fetched->lease = lease_copy(supply_lease(out->supplies[i]));
+        fetched->placeholder = make_placeholder(credential, &fetched->lease, arena);
     }
     environment_add_placeholders(&out->environment, order, out->start.credentials);
     return true;
 }
 
-bool provisions_gather(const struct task_order *order, struct provisions *out, struct error *error)
+bool provisions_gather(struct event_base *events, const struct task_order *order, struct provisions *out,
+                       struct error *error)
 {
     if (order->input->path && !hold_file(order->view, order->input->path, error))
         return error_wrap(error, "--policy");
     out->environment = environment_make(order);
     choose_upstream_proxy(&order->policy->upstream, &out->start);
-    return read_roots(order, &out->start, error) && fetch_credentials(order, out, error) &&
+    return read_roots(order, &out->start, error) && fetch_credentials(events, order, out, error) &&
            publish_ports(order, &out->start, error);
 }
 
 void provisions_release(struct provisions *provisions)
 {
     for (size_t i = 0; i < provisions->start.credential_count; i++)
-        secret_free(&provisions->start.credentials[i].secret);
+        lease_free(&provisions->start.credentials[i].lease);
     for (size_t i = 0; i < provisions->start.published_count; i++)
         fd_close(&provisions->start.published[i].listener);
+}
+
+void provisions_free(struct provisions *provisions)
+{
+    provisions_release(provisions);
+    for (size_t i = 0; i < COUNT(provisions->supplies); i++)
+        supply_close(&provisions->supplies[i]);
 }

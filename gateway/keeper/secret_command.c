@@ -133,10 +133,19 @@ static enum secret_finding run(struct child_program *program, struct buffer *out
     return is_collected ? SECRET_ABSENT : SECRET_FAULTY;
 }
 
+struct string_list secret_command_resolve(const struct string_list *command, const struct view *view)
+{
+    const char *path = find_program(command->items[0], view);
+    const char **words = arena_alloc(view->arena, command->count + 1, sizeof *words);
+    for (size_t i = 0; i < command->count; i++)
+        words[i] = i == 0 && path ? path : command->items[i];
+    return (struct string_list){words, command->count};
+}
+
 enum secret_finding secret_command_run(const struct string_list *command, const struct view *view, struct buffer *out,
                                        struct error *error)
 {
-    const char *path = find_program(command->items[0], view);
+    const char *path = command->items[0][0] == '/' ? command->items[0] : NULL;
     if (path && !check_path(span_view_string(path), view, error))
         return SECRET_FAULTY;
     for (size_t i = 1; i < command->count; i++)

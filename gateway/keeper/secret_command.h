@@ -12,6 +12,10 @@ enum secret_finding {
 
 enum { SECRET_MAX_BYTES = 64 << 10 };
 
-/* Appends what the command prints to `out`. One that is not installed, or that fails, has no secret to give. */
+/* The same command, with its program's absolute path if that can be found. It lives in the view's arena. */
+struct string_list secret_command_resolve(const struct string_list *command, const struct view *view);
+
+/* For a resolved command. Appends what the command prints to `out`. One that is not installed, or that fails, has no
+ * secret to give. */
 MUST_USE enum secret_finding secret_command_run(const struct string_list *command, const struct view *view,
                                                 struct buffer *out, struct error *error);

@@ -1,7 +1,6 @@
 #include "gateway/keeper/secret_source.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -51,6 +50,12 @@ static enum secret_finding (*const readers[])(const struct secret_source *, stru
     [SECRET_FROM_COMMAND] = from_command,
 };
 
+enum secret_finding secret_source_read(const struct secret_source *source, struct view *view, struct buffer *out,
+                                       struct error *error)
+{
+    return readers[source->kind](source, view, out, error);
+}
+
 /* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */
 static json_t *step_into(json_t *value, struct span token)
 {
@@ -66,7 +71,17 @@ static json_t *step_into(json_t *value, struct span token)
     return json_object_get(value, buffer_view_string(&name));
 }
 
-static enum secret_finding accept_text(struct span text, struct secret **out, struct error *error)
+json_t *secret_source_find_field(json_t *document, const char *pointer)
+{
+    json_t *value = document;
+    struct span rest = span_view_string(pointer), token;
+    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more; value = step_into(value, token))
+        has_more = span_split(rest, '/', &token, &rest);
+    return value;
+}
+
+static enum secret_finding accept_text(const struct secret_source *source, struct span text, struct secret **out,
+                                       struct error *error)
 {
     text = span_trim(text);
     if (text.len == 0) {
@@ -74,7 +89,7 @@ static enum secret_finding accept_text(struct span text, struct secret **out, st
         return SECRET_ABSENT;
     }
     /* A line break would start a second header in the upstream's request. */
-    for (size_t i = 0; i < text.len; i++) {
+    for (size_t i = 0; !source->is_document && i < text.len; i++) {
         if ((uint8_t)text.ptr[i] < ' ' || text.ptr[i] == 0x7f) {
             error_set(error, "put the secret alone on one line, or pick a field of JSON with `json: /NAME`",
                       "the secret holds a line break or another control character");
@@ -85,7 +100,8 @@ static enum secret_finding accept_text(struct span text, struct secret **out, st
     return SECRET_FOUND;
 }
 
-static enum secret_finding accept_field(struct span text, const char *pointer, struct secret **out, struct error *error)
+static enum secret_finding accept_field(const struct secret_source *source, struct span text, struct secret **out,
+                                        struct error *error)
 {
     json_error_t fault;
     json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
@@ -95,26 +111,17 @@ static enum secret_finding accept_field(struct span text, const char *pointer, s
                   "the secret's source is not valid JSON at line %d, column %d", fault.line, fault.column);
         return SECRET_FAULTY;
     }
-    json_t *value = document;
-    struct span rest = span_view_string(pointer), token;
-    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more; value = step_into(value, token))
-        has_more = span_split(rest, '/', &token, &rest);
+    const json_t *value = secret_source_find_field(document, source->json);
     if (json_is_string(value))
-        return accept_text((struct span){json_string_value(value), json_string_length(value)}, out, error);
+        return accept_text(source, (struct span){json_string_value(value), json_string_length(value)}, out, error);
     error_set(error, "point `json:` at the string that holds the secret", "the secret's JSON has no string at %s",
-              pointer);
+              source->json);
     return !value || json_is_null(value) ? SECRET_ABSENT : SECRET_FAULTY;
 }
 
-enum secret_finding secret_source_fetch(const struct secret_source *source, struct view *view, struct secret **out,
-                                        struct error *error)
+enum secret_finding secret_source_pick(const struct secret_source *source, struct span text, struct secret **out,
+                                       struct error *error)
 {
-    CLEANUP(buffer_wipe) struct buffer bytes = {0};
-    enum secret_finding finding = readers[source->kind](source, view, &bytes, error);
-    if (finding != SECRET_FOUND)
-        return finding;
-    struct span text = buffer_view(&bytes);
     span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
-    return source->json && span_trim(text).len ? accept_field(text, source->json, out, error)
-                                               : accept_text(text, out, error);
+    return (source->json && span_trim(text).len ? accept_field : accept_text)(source, text, out, error);
 }

@@ -1,9 +1,18 @@
 /* Fetches a secret from a variable, a file or a command. No error shows any of what was read. */
 #pragma once
 
-#include "base/secret.h"
+#include <jansson.h>
+
 #include "gateway/keeper/secret_command.h"
 
-/* A file is also covered in `view`, since it may lie in one of the system's folders that every sandbox shows. */
-MUST_USE enum secret_finding secret_source_fetch(const struct secret_source *source, struct view *view,
-                                                 struct secret **out, struct error *error);
+/* Appends all that the source gives. A file is also covered in `view`, since it may lie in one of the system's folders
+ * that every sandbox shows. */
+MUST_USE enum secret_finding secret_source_read(const struct secret_source *source, struct view *view,
+                                                struct buffer *out, struct error *error);
+
+/* Takes the source's secret out of what was read. */
+MUST_USE enum secret_finding secret_source_pick(const struct secret_source *source, struct span text,
+                                                struct secret **out, struct error *error);
+
+/* Follows an RFC 6901 pointer. NULL if it leads nowhere. */
+json_t *secret_source_find_field(json_t *document, const char *pointer);

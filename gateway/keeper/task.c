@@ -10,6 +10,7 @@
 #include "base/sandbox_events.h"
 #include "certs/trust.h"
 #include "gateway/keeper/child.h"
+#include "gateway/keeper/lender.h"
 #include "gateway/keeper/provisions.h"
 #include "gateway/keeper/task_log.h"
 
@@ -32,6 +33,7 @@ struct task {
     struct event *tick;
     struct task_log log;
     struct provisions provisions;
+    struct lender lender;
     uint64_t started_us;
     bool is_running, is_winding_down;
     bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
@@ -51,7 +53,7 @@ static bool release_workload(struct task *task, struct span ca_pem, struct error
 {
     struct trust_input trust = {.ca_pem = ca_pem,
                                 .meets_real_servers = task->order->policy->has_relay_rules,
-                                .extra_pem = task->provisions.start.extra_roots};
+                                .extra_pem = task->provisions.start.upstream.extra_roots};
     CLEANUP(arena_free) struct arena arena = {0};
     CLEANUP(parcel_free) struct parcel parcel = {0};
     struct sandbox_files files;
@@ -74,6 +76,9 @@ static bool hear_proxy(struct task *task, struct parcel *parcel)
             outcome_fail(task->outcome, &error);
             wind_down(task);
         }
+        return true;
+    case PROXY_LEASE_WANTED:
+        lender_hear(&task->lender, task->provisions.supplies, parcel);
         return true;
     case PROXY_USAGE:
         proxy_usage_unpack(parcel, &task->outcome->usage);
@@ -227,7 +232,9 @@ static bool instruct_proxy(struct task *task, int shim_channel, struct error *er
 bool task_start(struct task *task, const struct task_order *order, const int streams[static 3], struct error *error)
 {
     task->order = order;
-    if (!task_log_check(order, error) || !provisions_gather(order, &task->provisions, error) ||
+    task->lender.channel = task->proxy.process.channel;
+    if (!task_log_check(order, error) ||
+        !provisions_gather(event_get_base(task->tick), order, &task->provisions, error) ||
         !task_log_start(&task->log, order, task->outcome, error))
         return false;
     int link[2];
@@ -276,7 +283,8 @@ void task_end(struct task **pointer)
     close_peer(&task->proxy);
     if (task->tick)
         event_free(task->tick);
-    provisions_release(&task->provisions);
+    lender_stop(&task->lender);
+    provisions_free(&task->provisions);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     struct error error;
     if (!task_log_end(&task->log, task->outcome, &error))

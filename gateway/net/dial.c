@@ -79,7 +79,8 @@ static void secure(struct dial *dial)
         return;
     }
     bool offers_http2 = destination->layer == DIAL_TLS_HTTP;
-    stream_start_tls(dial->stream, tls_client_new(dial->dialer->tls, &destination->host, offers_http2, dial->session));
+    SSL_CTX *context = destination->tls ? destination->tls : dial->dialer->tls;
+    stream_start_tls(dial->stream, tls_client_new(context, &destination->host, offers_http2, dial->session));
 }
 
 static bool needs_tunnel(const struct dial *dial)

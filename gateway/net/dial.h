@@ -29,6 +29,7 @@ struct destination {
     uint16_t port;
     enum dial_layer layer;
     bool may_resolve_remotely; /* a corporate proxy may be given the name even if it does not resolve here */
+    SSL_CTX *tls;              /* one with a client certificate, or NULL for the dialer's */
 };
 
 struct dial_listener {

@@ -162,6 +162,7 @@ static void close_leg(struct leg *leg, enum ending cut)
     pool_cancel(&fetch->waiter);
     leg_close(&fetch->carrier, cut);
     buffer_free(&fetch->body);
+    SSL_CTX_free(fetch->origin.tls);
     arena_free(&leg->arena);
     free(fetch);
 }
@@ -179,6 +180,8 @@ struct leg *fetch_start(struct pool *pool, const struct origin *origin, const st
                             .waiter = {.ready = on_ready, .failed = on_unreachable},
                             .head = head,
                             .is_kept_whole = true};
+    if (origin->tls)
+        SSL_CTX_up_ref(origin->tls);
     pool_wait(pool, origin, &fetch->waiter);
     return &fetch->leg;
 }

@@ -6,7 +6,12 @@
 #include "gateway/net/connection.h"
 #include "gateway/net/tls_context.h"
 
-enum { MAX_SERVERS = 1024, MAX_PARALLEL_DIALS = 64, KEY_BYTES = HOST_MAX_BYTES + 4 };
+enum {
+    MAX_SERVERS = 1024,
+    MAX_PARALLEL_DIALS = 64,
+    KEY_FLAG_BYTES = 4,
+    KEY_BYTES = KEY_FLAG_BYTES + sizeof(uintptr_t) + HOST_MAX_BYTES
+};
 
 /* A connection to a server, or a dial that will be one. */
 struct line {
@@ -168,6 +173,7 @@ static void forget_idle_servers(struct pool *pool)
             map_put(&kept, (struct span){server->key, server->key_size}, server);
         } else {
             SSL_SESSION_free(server->session);
+            SSL_CTX_free(server->destination.tls);
             event_free(server->dispatch);
             free(server);
         }
@@ -191,7 +197,10 @@ static struct pool_server *add_server(struct pool *pool, const struct origin *or
     server->pool = pool;
     server->key_size = key.len;
     server->destination =
-        (struct destination){origin->host, origin->port, layer_for(origin), origin->may_resolve_remotely};
+        (struct destination){origin->host, origin->port, layer_for(origin), origin->may_resolve_remotely, origin->tls};
+    /* This also keeps the address, which is part of the key, from going to another context. */
+    if (origin->tls)
+        SSL_CTX_up_ref(origin->tls);
     server->tries_plain_http2 = origin->protocol == ORIGIN_PLAIN_HTTP2;
     server->dispatch = loop_timer_new(pool->dialer->loop, on_dispatch, server);
     TAILQ_INIT(&server->waiters);
@@ -203,6 +212,7 @@ void pool_wait(struct pool *pool, const struct origin *origin, struct pool_waite
 {
     char bytes[KEY_BYTES] = {(char)(origin->port >> 8), (char)origin->port, (char)origin->is_tls,
                              (char)origin->protocol};
+    memcpy(bytes + KEY_FLAG_BYTES, &(uintptr_t){(uintptr_t)origin->tls}, sizeof(uintptr_t));
     memcpy(bytes + KEY_BYTES - HOST_MAX_BYTES, origin->host.text, origin->host.len);
     struct span key = {bytes, KEY_BYTES - HOST_MAX_BYTES + origin->host.len};
     struct pool_server *server = map_get(&pool->servers, key);

@@ -9,6 +9,7 @@ struct origin {
     uint16_t port;
     bool is_tls;
     bool may_resolve_remotely; /* as in `struct destination`; the same for all requests to one host */
+    SSL_CTX *tls; /* likewise; so no connection or session that has shown a certificate serves a request without it */
     enum origin_protocol {
         ORIGIN_ANY_HTTP,    /* with TLS the server chooses; without, HTTP/1.1 */
         ORIGIN_UPGRADABLE,  /* HTTP/1.1, on a connection that can switch protocols */

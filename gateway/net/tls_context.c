@@ -1,5 +1,6 @@
 #include "gateway/net/tls_context.h"
 
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "base/memory.h"
@@ -43,6 +44,20 @@ SSL_CTX *tls_client_context_new(X509_STORE *roots)
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, keep_session);
     return context;
+}
+
+bool tls_client_context_with_identity(SSL_CTX *plain, const struct identity *identity, SSL_CTX **out,
+                                      struct error *error)
+{
+    require(X509_STORE_up_ref(SSL_CTX_get_cert_store(plain)));
+    *out = tls_client_context_new(SSL_CTX_get_cert_store(plain));
+    if (SSL_CTX_use_cert_and_key(*out, identity->certificate, identity->key, identity->chain, 1) == 1)
+        return true;
+    error_set(error, "have one issued with a key and a hash of today's strength", "TLS cannot use the certificate: %s",
+              ERR_reason_error_string(ERR_peek_last_error()));
+    ERR_clear_error();
+    SSL_CTX_free(*out);
+    return false;
 }
 
 SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2, SSL_SESSION **session)

@@ -4,9 +4,14 @@
 #include <openssl/ssl.h>
 
 #include "base/host.h"
+#include "certs/identity.h"
 
 /* Takes `roots`. */
 SSL_CTX *tls_client_context_new(X509_STORE *roots);
+
+/* Trusts what `plain` does, and shows the certificate to a server that asks for one. */
+MUST_USE bool tls_client_context_with_identity(SSL_CTX *plain, const struct identity *identity, SSL_CTX **out,
+                                               struct error *error);
 
 /* The handshake fails unless the server proves to be `host`. See `dial_start` for `session`. */
 SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2, SSL_SESSION **session);

@@ -117,7 +117,7 @@ static void relay(struct arrival *arrival)
         return;
     }
     struct destination destination = {client->host, client->port, DIAL_BYTES,
-                                      decide_is_spelled(client->proxy->policy, &client->host)};
+                                      decide_is_spelled(client->proxy->policy, &client->host), NULL};
     tunnel_dial(client->proxy, arrival->stream, &destination, charge, record(arrival, NULL));
     free(arrival);
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
+#include "gateway/proxy/keying.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/reply.h"
 
@@ -16,6 +17,7 @@ struct exchange {
     struct judgement judgement;
     struct account account;
     struct upload upload;
+    struct keying keying;
     struct reply reply;
     bool is_unjudged; /* the verdict waits for the body */
 };
@@ -33,6 +35,7 @@ static void finish(struct exchange *exchange, enum ending cut, const char *error
     if (exchange->reply.usage && exchange->outside->address)
         count_tokens(exchange);
     charge_close(&exchange->judgement.charge);
+    keying_free(&exchange->keying);
     upload_free(&exchange->upload);
     reply_free(&exchange->reply);
     journal_close(&exchange->proxy->journal, &exchange->account, error);
@@ -60,7 +63,7 @@ static void fail(struct exchange *exchange, enum reason reason, enum ending endi
     attempt->detail = span_view_string(error->cause);
     attempt->of = exchange->account.is_open ? &exchange->account : NULL;
     exchange->judgement.fix = error->fix;
-    if (exchange->reply.has_begun ? reason == REASON_BUDGET : reason < REASON_UPSTREAM_ERROR)
+    if (exchange->reply.has_begun ? reason == REASON_BUDGET : reason != REASON_UPSTREAM_ERROR)
         journal_attempt(&exchange->proxy->journal, attempt);
     if (exchange->reply.has_begun)
         finish(exchange, ending, exchange->reply.has_ended ? NULL : error->cause);
@@ -149,6 +152,7 @@ static struct origin origin_of(const struct exchange *exchange)
 {
     const struct client *client = exchange->client;
     struct origin origin = {.host = client->host, .port = client->port, .is_tls = client->is_tls};
+    origin.tls = leases_tls(client->proxy->leases, exchange->judgement.credentials);
     origin.may_resolve_remotely =
         client->proxy->dialer.proxy && decide_is_spelled(client->proxy->policy, &client->host);
     if (exchange->request->upgrade.len)
@@ -158,8 +162,17 @@ static struct origin origin_of(const struct exchange *exchange)
     return origin;
 }
 
-static void forward(struct exchange *exchange)
+static void on_keying_failed(struct keying *keying, enum reason reason, const struct error *error)
 {
+    struct exchange *exchange = CONTAINER_OF(keying, struct exchange, keying);
+    if (!exchange->outside)
+        charge_refund(&exchange->judgement.charge);
+    fail(exchange, reason, ENDING_RESET, error);
+}
+
+static void forward(struct keying *keying)
+{
+    struct exchange *exchange = CONTAINER_OF(keying, struct exchange, keying);
     struct proxy *proxy = exchange->proxy;
     struct http_head *request = exchange->request;
     struct arena *arena = &exchange->inside->arena;
@@ -172,13 +185,14 @@ static void forward(struct exchange *exchange)
         response_filter_prepare(request, arena);
     else if (exchange->judgement.charge.counts_tokens)
         coding_narrow_offer(&request->fields, arena);
+    keying_sign(keying, request);
 
     struct origin origin = origin_of(exchange);
     exchange->outside = fetch_start(proxy->pool, &origin, request, &server_listener, exchange);
     reply_init(&exchange->reply, proxy, exchange->outside, exchange->inside, &exchange->account, secrets);
     exchange->reply.host = secrets ? arena_copy(arena, host_view(&origin.host)) : SPAN("");
     exchange->reply.usage = exchange->judgement.charge.counts_tokens ? usage_new() : NULL;
-    upload_release(&exchange->upload, exchange->outside);
+    upload_release(&exchange->upload, keying_body_leg(keying, exchange->outside));
 }
 
 /* git reads no answer until it has sent its whole pack, so that is let in and dropped. */
@@ -211,7 +225,7 @@ static void try_verdict(struct exchange *exchange)
         return;
     }
     journal_open(&proxy->journal, &exchange->account, seq, &exchange->client->account);
-    forward(exchange);
+    keying_advance(&exchange->keying, exchange->request);
 }
 
 static void on_request_head(void *owner, struct http_head *request)
@@ -230,6 +244,8 @@ static void on_request_data(void *owner, struct span bytes)
     upload_data(&exchange->upload, bytes);
     if (exchange->is_unjudged)
         try_verdict(exchange);
+    else if (!exchange->outside)
+        keying_advance(&exchange->keying, exchange->request);
 }
 
 static void on_request_end(void *owner, struct http_fields *trailers)
@@ -248,6 +264,8 @@ static void on_request_end(void *owner, struct http_fields *trailers)
     upload_end(&exchange->upload, trailers);
     if (exchange->is_unjudged)
         try_verdict(exchange);
+    else if (!exchange->outside)
+        keying_advance(&exchange->keying, exchange->request);
     else
         finish_if_done(exchange);
 }
@@ -288,5 +306,7 @@ void exchange_start(struct client *client, struct leg *leg)
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
     *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg};
     exchange->upload = (struct upload){&client->proxy->uploads, leg, .account = &exchange->account};
+    exchange->keying =
+        (struct keying){client->proxy, &exchange->judgement, &exchange->upload, forward, .failed = on_keying_failed};
     leg_listen(leg, &client_listener, exchange);
 }

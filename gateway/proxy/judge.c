@@ -185,6 +185,8 @@ void judge_request(const struct client *client, const struct http_head *head, st
         deny_by_keys(proxy->policy, &finding, out);
     } else {
         out->credentials = finding.used;
+        out->claim = finding.claim;
+        out->signer = finding.signer;
         out->attempt.credential = join_names(proxy->policy, finding.used, arena);
     }
 }

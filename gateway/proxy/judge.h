@@ -8,7 +8,9 @@
 struct judgement {
     struct attempt attempt; /* as it goes on record; it has a `reason` if the request is refused */
     struct verdict verdict;
-    uint64_t credentials; /* those that the request will use */
+    uint64_t credentials;            /* those that the request will use */
+    const struct sigv4_claim *claim; /* with `signer`, as in `struct keyring_finding` */
+    size_t signer;
     struct rule_matches matches;
     struct inspection inspection;
     struct charge charge; /* for the owner to close */

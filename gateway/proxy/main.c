@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "gateway/net/dialer.h"
 #include "gateway/net/tls_context.h"
 #include "gateway/proxy/confine.h"
 #include "gateway/proxy/sandbox_events.h"
-#include "gateway/proxy/upstream.h"
 
 enum {
     MAX_DESCRIPTORS = 16384,
@@ -60,9 +60,9 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
 
     proxy->keyring = keyring_new(proxy->policy);
     for (size_t i = 0; i < start->credential_count; i++) {
-        if (start->credentials[i].secret)
-            keyring_set(proxy->keyring, i, start->credentials[i].placeholder, start->credentials[i].secret);
-        secret_free(&start->credentials[i].secret);
+        if (start->credentials[i].is_present)
+            keyring_set(proxy->keyring, i, start->credentials[i].placeholder, &start->credentials[i].lease);
+        lease_free(&start->credentials[i].lease);
     }
     proxy->limits = limits_new(proxy->policy);
     proxy->names = names_new(&proxy->policy->sandbox.addresses);
@@ -70,18 +70,21 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
     return true;
 }
 
+/* This is the last that the proxy reads of the host's configuration. */
+static bool set_up_upstream(struct proxy *proxy, const struct proxy_start *start, struct arena *arena,
+                            struct error *error)
+{
+    proxy->dialer.loop = &proxy->loop;
+    proxy->pool = pool_new(&proxy->dialer);
+    return dialer_set_up(&proxy->dialer, &proxy->policy->upstream.names, &start->upstream,
+                         confine_allows_reading() ? ROOTS_ON_DEMAND : ROOTS_AT_ONCE, arena, error);
+}
+
 static bool announce_ready(const struct proxy *proxy, int keeper, struct error *error)
 {
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_READY};
     parcel_add_bytes(&parcel, authority_pem(proxy->authority));
     return parcel_send(keeper, &parcel, error);
-}
-
-/* The keeper says nothing more, so this is its end. */
-static void on_keeper(UNUSED int fd, UNUSED short what, void *context)
-{
-    journal_flush(context);
-    _exit(EXIT_LYCHGATE_FAILED);
 }
 
 static uint64_t bytes_on_their_way(const struct journal *journal)
@@ -139,11 +142,11 @@ int proxy_main(int keeper)
     /* The slow parts need no task, so they come first, while the keeper and the shim do theirs. */
     proxy.tls_server = tls_server_context_new();
     if (!authority_new(clock_wall_us(), &proxy.authority, &error) ||
-        !receive_task(&proxy, keeper, &arena, &start, &error) || !upstream_set_up(&proxy, &start, &arena, &error) ||
-        !confine_self(&error) || !announce_ready(&proxy, keeper, &error))
+        !receive_task(&proxy, keeper, &arena, &start, &error) || !set_up_upstream(&proxy, &start, &arena, &error) ||
+        !leases_new(&proxy, keeper, &proxy.leases, &error) || !confine_self(&error) ||
+        !announce_ready(&proxy, keeper, &error))
         journal_give_up(keeper, &error);
 
-    event_add(memory_require(event_new(proxy.loop.events, keeper, EV_READ, on_keeper, &proxy.journal)), NULL);
     sandbox_events_listen(&proxy, &start, &arena);
     event_base_dispatch(proxy.loop.events);
 

@@ -5,6 +5,7 @@
 #include "gateway/credentials/keyring.h"
 #include "gateway/net/pool.h"
 #include "gateway/proxy/journal.h"
+#include "gateway/proxy/leases.h"
 #include "gateway/proxy/limits.h"
 #include "gateway/proxy/names.h"
 #include "gateway/proxy/upload.h"
@@ -14,8 +15,10 @@ struct proxy {
     struct journal journal;
     struct policy *policy;
     struct keyring *keyring;
+    struct leases *leases;
     struct limits *limits;
     struct uploads uploads;
+    size_t signed_chunk_bytes; /* that uploads to AWS hold */
 
     /* Toward the workload. */
     struct names *names;

@@ -1,12 +1,11 @@
 """Neither a secret nor the CA's key is anywhere that the workload or a reader of the log can look."""
 import base64
-import re
 
 import pytest
 
 from keyed import API, KEY, bearer, keys_seen, with_key
-from lab import kernel, python
-from lab.process import read_proc
+from lab import python
+from lab.process import memory_of
 
 DUMP_ALL_BUT_THE_PROGRAMS = python("""
     import contextlib, os, stat, sys
@@ -20,12 +19,6 @@ DUMP_ALL_BUT_THE_PROGRAMS = python("""
                 if stat.S_ISREG(os.lstat(path).st_mode):
                     with open(path, "rb") as file:
                         sys.stdout.buffer.write(path.encode() + b":" + file.read(1 << 18))""")
-
-
-def memory_of(pid):
-    mappings = re.findall(r"^(\w+)-(\w+) rw", read_proc(pid, "maps"), re.MULTILINE)
-    assert mappings
-    return b"".join(kernel.read_memory(pid, int(start, 16), int(end, 16)) for start, end in mappings)
 
 
 @pytest.mark.parametrize("source", ["env", "file", "command"])

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, TypeVar
 
+from . import kernel
 from .wire import TIMEOUT_S, to_bytes
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|:\d+:\d+: runtime error: ")
@@ -32,6 +33,13 @@ def read_proc(pid: int | str, name: str) -> str:
         return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
     except (FileNotFoundError, ProcessLookupError):
         return ""
+
+
+def memory_of(pid: int) -> bytes:
+    """All that the process can write to."""
+    mappings = re.findall(r"^(\w+)-(\w+) rw", read_proc(pid, "maps"), re.MULTILINE)
+    assert mappings
+    return b"".join(kernel.read_memory(pid, int(start, 16), int(end, 16)) for start, end in mappings)
 
 
 def _status_fields(pid: int | str) -> list[str]:

@@ -186,7 +186,7 @@ static void a_replaced_secret_is_still_scrubbed(UNUSED void **state)
     CLEANUP(secret_free) struct secret *secret = secret_new(SPAN("newer"));
     CLEANUP(buffer_free) struct buffer hits = {0};
     const struct verdict verdict = IN(MAIN);
-    keyring_set(keyring, 0, SPAN("PH"), secret);
+    keyring_set(keyring, 0, SPAN("PH"), &(struct lease){.parts = {secret}});
     struct http_head head = parse("/|X-Main: PH");
     keyring_inject(keyring, &verdict, &head, &arena);
     assert_span_equal(format(&head), "/|X-Main: newer");
@@ -226,7 +226,7 @@ int main(void)
     keyring = keyring_new(&policy);
     for (size_t i = 0; i < COUNT(keys); i++) {
         CLEANUP(secret_free) struct secret *secret = secret_new(span_view_string(keys[i][1]));
-        keyring_set(keyring, i, span_view_string(keys[i][0]), secret);
+        keyring_set(keyring, i, span_view_string(keys[i][0]), &(struct lease){.parts = {secret}});
     }
     int failures = RUN_ROWS(sent_rows, check_sent);
     failures += RUN_ROWS(refused_rows, check_refused);

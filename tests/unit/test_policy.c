@@ -144,17 +144,17 @@ static void credentials_get_their_defaults(UNUSED void **state)
     const struct policy_credential *plain = policy->credentials, *git = plain + 1, *maps = plain + 2, *tool = plain + 3;
     assert_string_equal(plain->env, "KEY");
     assert_string_equal(plain->headers.items[0], "Authorization");
-    assert_string_equal(plain->secret.place, "conf/task.yaml:2:19");
+    assert_string_equal(plain->settings.sources[PART_SECRET].place, "conf/task.yaml:2:19");
     assert_true(plain->is_optional && plain->rate.count == 60 && plain->rate.period_us == 60000000);
     assert_null(git->env);
     assert_string_equal(git->always->before, "Basic ");
     assert_string_equal(git->always->basic_user, "me");
-    assert_true(maps->secret.kind == SECRET_FROM_FILE && maps->headers.count == 0);
-    assert_string_equal(maps->secret.file, "conf/key.json");
-    assert_true(tool->secret.kind == SECRET_FROM_COMMAND && tool->headers.count == 2);
-    assert_string_equal(tool->secret.command.items[0], "conf/./get");
-    assert_string_equal(tool->secret.command.items[1], "");
-    assert_null(tool->secret.command.items[2]);
+    assert_true(maps->settings.sources[PART_SECRET].kind == SECRET_FROM_FILE && maps->headers.count == 0);
+    assert_string_equal(maps->settings.sources[PART_SECRET].file, "conf/key.json");
+    assert_true(tool->settings.sources[PART_SECRET].kind == SECRET_FROM_COMMAND && tool->headers.count == 2);
+    assert_string_equal(tool->settings.sources[PART_SECRET].command.items[0], "conf/./get");
+    assert_string_equal(tool->settings.sources[PART_SECRET].command.items[1], "");
+    assert_null(tool->settings.sources[PART_SECRET].command.items[2]);
 }
 
 static void upstream_settings_are_read(UNUSED void **state)
@@ -167,9 +167,9 @@ static void upstream_settings_are_read(UNUSED void **state)
     assert_string_equal(upstream->ca[0].path, "conf/a.pem");
     assert_string_equal(upstream->ca[1].path, "/b.pem");
     assert_string_equal(upstream->ca[2].path, "~/c.pem");
-    assert_true(endpoint_port(&upstream->dns[0]) == 53 && endpoint_port(&upstream->dns[1]) == 5353);
-    assert_string_equal(upstream->hosts[0].host.text, "a.com");
-    assert_true(upstream->hosts[0].address_count == 2 && upstream->private_ranges[0].prefix_bits == 104);
+    assert_true(endpoint_port(&upstream->names.dns[0]) == 53 && endpoint_port(&upstream->names.dns[1]) == 5353);
+    assert_string_equal(upstream->names.hosts[0].host.text, "a.com");
+    assert_true(upstream->names.hosts[0].address_count == 2 && upstream->names.private_ranges[0].prefix_bits == 104);
     assert_string_equal(upstream->proxy, "http://me:pw@p:3128");
 }
 

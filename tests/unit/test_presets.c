@@ -64,7 +64,7 @@ static void policy_adjusts_a_presets_credential_wherever_use_stands(UNUSED void 
     });
     const struct policy_credential *anthropic = &policy->credentials[1];
     assert_int_equal(policy->credential_count, 2);
-    assert_true(anthropic->secret.kind == SECRET_FROM_FILE && anthropic->rate.count == 5);
+    assert_true(anthropic->settings.sources[PART_SECRET].kind == SECRET_FROM_FILE && anthropic->rate.count == 5);
     assert_string_equal(anthropic->env, "ANTHROPIC_API_KEY");
     assert_int_equal(ask(policy, "POST api.anthropic.com/v1/messages").in_scope, 2);
     assert_int_equal(ask(policy, "POST api.openai.com/v1/files").in_scope, 1);

@@ -1,0 +1,105 @@
+#include "gateway/keeper/errand.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "gateway/keeper/child.h"
+
+enum { LIMIT_S = 120, ANSWER_MAX_BYTES = 1 << 20, ANSWER_FD = STDERR_FILENO + 1 };
+
+struct errand {
+    struct errand_job job;
+    struct child process;
+    struct event *readable;
+    struct parcel answer;
+};
+
+/* The keeper's handlers write to descriptors that are about to be closed. */
+static void reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGPIPE || number == SIGXFSZ ? SIG_IGN : SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* A copy of a peer's channel or of the workload's output would hide the keeper's end from those who wait for it. */
+static bool keep_only(int channel)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    return dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 && dup2(channel, ANSWER_FD) >= 0 &&
+           close_range(ANSWER_FD + 1, ~0U, 0) == 0;
+}
+
+static _Noreturn void run(const struct errand_job *job, int channel)
+{
+    setsid();
+    reset_signals();
+    alarm(LIMIT_S);
+    struct parcel answer = {0};
+    if (!keep_only(channel))
+        _exit(EXIT_LYCHGATE_FAILED);
+    job->work(job->context, &answer);
+    _exit(parcel_send(ANSWER_FD, &answer, &(struct error){0}) ? 0 : EXIT_LYCHGATE_FAILED);
+}
+
+void errand_finish(struct errand **errand)
+{
+    if (!*errand)
+        return;
+    event_free((*errand)->readable);
+    fd_close(&(*errand)->process.channel);
+    child_reap((*errand)->process.pid);
+    parcel_free(&(*errand)->answer);
+    memory_free(errand);
+}
+
+void errand_cancel(struct errand **errand)
+{
+    if (!*errand)
+        return;
+    /* It may not have a group of its own yet. */
+    kill((*errand)->process.pid, SIGKILL);
+    kill(-(*errand)->process.pid, SIGKILL);
+    errand_finish(errand);
+}
+
+static void on_readable(int fd, UNUSED short what, void *context)
+{
+    struct errand *errand = context;
+    enum parcel_status status = parcel_poll(fd, ANSWER_MAX_BYTES, &errand->answer);
+    if (status == PARCEL_PENDING)
+        return;
+    errand->job.done(errand->job.context, status == PARCEL_READY ? &errand->answer : NULL);
+    /* After a good end, an agent that a secret's command has started may stay. */
+    (status == PARCEL_READY ? errand_finish : errand_cancel)(&errand);
+}
+
+bool errand_start(struct event_base *events, const struct errand_job *job, struct errand **out, struct error *error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set_errno(error, NULL, "cannot make a channel");
+    CLEANUP(fd_close) int ours = pair[0];
+    CLEANUP(fd_close) int theirs = pair[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_set_errno(error, NULL, "cannot start a process");
+    if (pid == 0)
+        run(job, theirs);
+    struct errand *errand = *out = memory_new(sizeof *errand);
+    errand->job = *job;
+    errand->process = (struct child){pid, fd_take(&ours)};
+    errand->readable =
+        memory_require(event_new(events, errand->process.channel, EV_READ | EV_PERSIST, on_readable, errand));
+    if (event_add(errand->readable, NULL) == 0)
+        return true;
+    error_set_errno(error, NULL, "cannot watch a process");
+    errand_cancel(out);
+    return false;
+}

@@ -1,0 +1,25 @@
+/* Does a slow job in a copy of this process. The keeper's loop goes on meanwhile, the job can be written as plain steps
+ * that wait, and whatever it loads or leaves behind ends with it. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/parcel.h"
+
+struct errand_job {
+    /* Runs in the copy, which has no terminal, and no descriptor of ours but standard error. */
+    void (*work)(void *context, struct parcel *answer);
+    /* Runs here, from the loop, and the errand is gone after it. `answer` is NULL if it died or took too long. */
+    void (*done)(void *context, struct parcel *answer);
+    void *context;
+};
+
+struct errand;
+
+MUST_USE bool errand_start(struct event_base *events, const struct errand_job *job, struct errand **out,
+                           struct error *error);
+
+/* Only before `done`, which then does not run. The first kills the errand with all that it started, and the second
+ * waits for its end. Both accept NULL, and leave NULL. */
+void errand_cancel(struct errand **errand);
+void errand_finish(struct errand **errand);

@@ -1,0 +1,144 @@
+#include "gateway/keeper/stock.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+
+/* These name descriptors, which can be read only once, and only by this process. */
+static const char *const descriptor_paths[] = {"/dev/fd/", "/dev/stdin", "/proc/"};
+
+static bool is_lasting_file(const struct secret_source *source, const struct view *view)
+{
+    const char *path = caller_expand(view->caller, source->file, view->arena);
+    for (size_t i = 0; i < COUNT(descriptor_paths); i++)
+        if (span_starts_with(span_view_string(path), span_view_string(descriptor_paths[i])))
+            return false;
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool have_one_origin(const struct secret_source *a, const struct secret_source *b)
+{
+    bool is_same = span_equal(span_view_string(a->env), span_view_string(b->env)) &&
+                   span_equal(span_view_string(a->file), span_view_string(b->file)) &&
+                   a->command.count == b->command.count;
+    for (size_t i = 0; is_same && i < a->command.count; i++)
+        is_same = strcmp(a->command.items[i], b->command.items[i]) == 0;
+    return is_same;
+}
+
+static uint64_t next_reading_us(const struct secret_source *source, const struct view *view, uint64_t now_us)
+{
+    if (source->kind == SECRET_FROM_FILE && is_lasting_file(source, view))
+        return 0;
+    return source->ttl_us ? now_us + source->ttl_us : LEASE_NEVER;
+}
+
+/* Gives each part that has the origin of `sources[*part]` its new secret. After a failure, `part` is the one at fault.
+ */
+static enum secret_finding read_origin(struct stock *stock, size_t *part, struct view *view,
+                                       bool is_read[static PART_COUNT], struct error *error)
+{
+    const struct secret_source *origin = &stock->sources[*part];
+    uint64_t now_us = clock_steady_us();
+    CLEANUP(buffer_wipe) struct buffer text = {0};
+    CLEANUP(lease_free) struct lease fresh = {0};
+    enum secret_finding finding = secret_source_read(origin, view, &text, error);
+    for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++)
+        if (have_one_origin(origin, &stock->sources[i]) &&
+            (finding = secret_source_pick(&stock->sources[i], buffer_view(&text), &fresh.parts[i], error)))
+            *part = i;
+    for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++) {
+        if (!fresh.parts[i])
+            continue;
+        secret_free(&stock->parts[i]);
+        stock->parts[i] = secret_take(&fresh.parts[i]);
+        stock->stale_us[i] = next_reading_us(&stock->sources[i], view, now_us);
+        is_read[i] = true;
+    }
+    return finding;
+}
+
+static enum secret_finding read_stale(struct stock *stock, struct view *view, size_t *part, struct error *error)
+{
+    bool is_read[PART_COUNT] = {0};
+    uint64_t now_us = clock_steady_us();
+    for (*part = 0; *part < PART_COUNT; ++*part) {
+        if (is_read[*part] || now_us < stock->stale_us[*part])
+            continue;
+        enum secret_finding finding = read_origin(stock, part, view, is_read, error);
+        if (finding != SECRET_FOUND)
+            return finding;
+    }
+    return SECRET_FOUND;
+}
+
+enum secret_finding stock_fill(struct stock *stock, const struct policy_credential *credential, struct view *view,
+                               struct error *error)
+{
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        struct secret_source *source = &stock->sources[i];
+        *source = credential->settings.sources[i];
+        stock->stale_us[i] = source->place ? 0 : LEASE_NEVER;
+        if (source->kind == SECRET_FROM_COMMAND)
+            source->command = secret_command_resolve(&source->command, view);
+    }
+    size_t part;
+    enum secret_finding finding = read_stale(stock, view, &part, error);
+    if (finding != SECRET_FOUND)
+        error_wrap(error, "%s: credential %s", stock->sources[part].place, credential->name);
+    return finding;
+}
+
+bool stock_refresh(struct stock *stock, const struct view *view, struct error *error)
+{
+    /* The sandbox has been built, so nothing more can be covered; and the view must not grow with each reading. */
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct view scratch = *view;
+    scratch.arena = &arena;
+    scratch.covered = (struct string_list){0};
+    /* Opening a pipe could wait for ever. */
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (stock_follows_file(stock, i) && !is_lasting_file(&stock->sources[i], &scratch))
+            return error_set(error, "put it back", "the secret's file %s is gone", stock->sources[i].file);
+    size_t part;
+    return read_stale(stock, &scratch, &part, error) == SECRET_FOUND;
+}
+
+bool stock_follows_file(const struct stock *stock, enum secret_part part)
+{
+    return stock->sources[part].kind == SECRET_FROM_FILE && stock->stale_us[part] != LEASE_NEVER;
+}
+
+bool stock_needs_command(const struct stock *stock)
+{
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (stock->sources[i].kind == SECRET_FROM_COMMAND && stock->stale_us[i] != LEASE_NEVER)
+            return true;
+    return false;
+}
+
+void stock_pack(struct parcel *parcel, const struct stock *stock)
+{
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        parcel_add_secret(parcel, stock->parts[i]);
+        parcel_add_number(parcel, stock->stale_us[i]);
+    }
+    parcel_add_number(parcel, stock->has_warned);
+}
+
+void stock_unpack(struct parcel *parcel, struct stock *stock)
+{
+    stock_free(stock);
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        stock->parts[i] = parcel_secret(parcel);
+        stock->stale_us[i] = parcel_number(parcel);
+    }
+    stock->has_warned = parcel_number(parcel);
+}
+
+void stock_free(struct stock *stock)
+{
+    for (size_t i = 0; i < PART_COUNT; i++)
+        secret_free(&stock->parts[i]);
+}

@@ -1,0 +1,36 @@
+/* Holds one credential's long-lived secrets, and lends its current lease to all who ask. However many tasks and
+ * requests are waiting, one renewal serves them. It knows nothing of any one task. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+#include "gateway/keeper/renewal.h"
+
+struct supply;
+
+/* Reads the sources, which may take as long as their commands do. All that `renewal` points to must outlive the
+ * supply, and `view` is the same view. An error's cause starts with the place in the policy. */
+MUST_USE enum secret_finding supply_open(struct event_base *events, const struct renewal *renewal, struct view *view,
+                                         struct supply **out, struct error *error);
+
+/* The latest, which may have run out. */
+const struct lease *supply_lease(const struct supply *supply);
+
+/* Whether `text` holds one of the secrets, or a line of a private key. */
+bool supply_shows_in(const struct supply *supply, struct span text);
+
+/* Start from all zeros, with `done` set. */
+struct supply_waiter {
+    /* One of the two is NULL. It may run inside `supply_ask`. */
+    void (*done)(struct supply_waiter *waiter, const struct lease *lease, const struct error *failure);
+    bool is_waiting;
+    LIST_ENTRY(supply_waiter) in_supply;
+};
+
+/* Renews the lease if that is due. Both are harmless to repeat. */
+void supply_ask(struct supply *supply, struct supply_waiter *waiter);
+void supply_cancel(struct supply_waiter *waiter);
+
+/* Nobody may be waiting. A renewal that may bring a new refresh token for a file is waited for. */
+void supply_close(struct supply **supply);

@@ -1,0 +1,31 @@
+/* Keeps the keyring's secrets fresh: asks the keeper for a new lease when a request finds the old one due, and holds
+ * the requests that find it run out. */
+#pragma once
+
+#include <openssl/ssl.h>
+#include <sys/queue.h>
+
+#include "base/error.h"
+
+struct proxy;
+struct leases;
+
+/* Start from all zeros, with `done` set. */
+struct lease_waiter {
+    /* Comes from the loop. `failure` is NULL if the keyring now has all that was missing. */
+    void (*done)(struct lease_waiter *waiter, const struct error *failure);
+    uint64_t missing; /* credentials; 0 unless it is waiting */
+    TAILQ_ENTRY(lease_waiter) in_leases;
+};
+
+/* Listens to the keeper, and ends the process when that has gone. The proxy has its keyring and its dialer. */
+MUST_USE bool leases_new(struct proxy *proxy, int keeper, struct leases **out, struct error *error);
+
+/* True if the set of credentials can be used at once. Otherwise the waiter waits. */
+MUST_USE bool leases_check(struct leases *leases, uint64_t credentials, struct lease_waiter *waiter);
+
+/* Harmless if it is not waiting. */
+void leases_cancel(struct leases *leases, struct lease_waiter *waiter);
+
+/* The TLS context that shows the client certificate among the credentials, or NULL. A new certificate has a new one. */
+SSL_CTX *leases_tls(const struct leases *leases, uint64_t credentials);
