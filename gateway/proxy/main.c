@@ -15,6 +15,7 @@
 
 enum {
     MAX_DESCRIPTORS = 16384,
+    MAX_HEAP_BYTES = 1 << 30,
     HEAP_BLOCK_MAX_BYTES = 8 << 20,
     HEAP_SLACK_BYTES = 4 << 20,
     DRAIN_TICK_MS = 250,
@@ -30,6 +31,10 @@ static void tune_process(void)
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max < MAX_DESCRIPTORS ? files.rlim_max : MAX_DESCRIPTORS;
     setrlimit(RLIMIT_NOFILE, &files);
+#ifndef SANITIZED
+    /* Each connection and stream is bounded, but a workload could open enough of them to starve the host. */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_HEAP_BYTES, MAX_HEAP_BYTES});
+#endif
     /* Streams free their buffers whenever they run empty, which must not cost a system call and fresh pages each time.
      */
     mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_MAX_BYTES);

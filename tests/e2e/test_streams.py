@@ -1,7 +1,6 @@
 """Traffic that lasts: WebSocket, event streams, half-closed and numerous connections."""
 import os
 import re
-import resource
 import socket
 import threading
 
@@ -117,14 +116,26 @@ def test_a_client_that_leaves_a_silent_server_leaks_nothing(lab, rule):
 @pytest.mark.release
 def test_2000_parallel_connections_succeed_and_leave_no_descriptor(lab):
     count = 2000
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    all_have_arrived = threading.Barrier(count, timeout=60)
+    address = lab.addresses(API)[0]
+    lab.dns.names[API] = [address]
+    lab.serve(python(f"""
+        import asyncio, resource, ssl
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
-    def handler(request):
-        all_have_arrived.wait()
-        return Response(200, "ok", {"Connection": "close"})
+        async def main():
+            async def answer(reader, writer):
+                await reader.readuntil(b"\\r\\n\\r\\n")
+                await all_have_arrived.wait()
+                writer.write(b"HTTP/1.1 200 OK\\r\\nConnection: close\\r\\nContent-Length: 2\\r\\n\\r\\nok")
+                writer.close()
 
-    lab.https(API, handler)
+            all_have_arrived = asyncio.Barrier({count})
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain("{lab.authority.issue(API)}")
+            await (await asyncio.start_server(answer, "{address}", 443, ssl=context)).serve_forever()
+
+        asyncio.run(main())
+        """), (address, 443))
     task = lab.start(python(f"""
         import asyncio, resource, ssl
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
