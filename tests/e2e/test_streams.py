@@ -131,6 +131,7 @@ def test_2000_parallel_connections_succeed_and_leave_no_descriptor(lab):
 
             all_have_arrived = asyncio.Barrier({count})
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.set_ecdh_curve("prime256v1")
             context.load_cert_chain("{lab.authority.issue(API)}")
             await (await asyncio.start_server(answer, "{address}", 443, ssl=context)).serve_forever()
 
@@ -149,6 +150,7 @@ def test_2000_parallel_connections_succeed_and_leave_no_descriptor(lab):
 
         async def main():
             context = ssl.create_default_context()
+            context.set_ecdh_curve("prime256v1")
             print(sum(await asyncio.gather(*(fetch(context) for _ in range({count})))))
 
         print("ready"), input(), asyncio.run(main()), input()
