@@ -73,8 +73,7 @@ static bool visit(struct walk *walk, uint64_t active, uint64_t exact, size_t dep
         const struct field_condition *field = &walk->fields[i];
         if (field->step_count > depth)
             continue;
-        bool is_left_out = field->may_be_absent && field->values.count && walk->rest.ptr[0] == 'n';
-        if (!is_left_out && !check_value(walk, field, walk->rest))
+        if (!check_value(walk, field, walk->rest))
             return false;
         walk->found |= exact & bit(i);
         active &= ~bit(i);

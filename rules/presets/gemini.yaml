@@ -17,8 +17,35 @@ credentials:
       # For OpenAI's SDKs.
       - POST generativelanguage.googleapis.com/v1beta/openai/chat/completions
       - POST generativelanguage.googleapis.com/v1beta/openai/embeddings
+guards:  # against whatever makes the provider fetch an address that the request chooses
+  - rule: POST generativelanguage.googleapis.com/v1*/models/*
+    json:
+      tools[].urlContext: absent
+      tools[].mcpServers: absent
+      tools[].retrieval: absent
+      contents[].parts[].fileData.fileUri: &stored ["https://generativelanguage.googleapis.com/v1beta/files/*"]
+      contents[].parts[].functionResponse.parts[].fileData.fileUri: *stored
+      systemInstruction.parts[].fileData.fileUri: *stored
+      # Embeddings.
+      content.parts[].fileData.fileUri: *stored
+      requests[].content.parts[].fileData.fileUri: *stored
+      # Counting tokens.
+      generateContentRequest.tools[].urlContext: absent
+      generateContentRequest.tools[].mcpServers: absent
+      generateContentRequest.tools[].retrieval: absent
+      generateContentRequest.contents[].parts[].fileData.fileUri: *stored
+      generateContentRequest.contents[].parts[].functionResponse.parts[].fileData.fileUri: *stored
+      generateContentRequest.systemInstruction.parts[].fileData.fileUri: *stored
+  - rule: POST generativelanguage.googleapis.com/v1beta/openai/chat/completions
+    json:
+      tools[].type: function
+      tools[].urlContext: absent
+      extra_body.google.tools: absent
+      messages[].content[].image_url: ["data:*", "{}"]
+      messages[].content[].image_url.url: "data:*"
+      messages[].content[].file.file_data: "data:*"
 relays:
-  - Gemini fetches URLs that a request names (the URL context tool, file URIs).
+  - Gemini's search grounding passes the model's queries on to a search engine.
 tests:
   - {request: "POST https://generativelanguage.googleapis.com/v1beta/models/gemini-2.5-pro:generateContent", expect: allow}
   - {request: "POST https://generativelanguage.googleapis.com/v1/models/m:streamGenerateContent?alt=sse", expect: allow}

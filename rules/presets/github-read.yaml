@@ -1,6 +1,6 @@
 # Clone and read any repository on GitHub, with GITHUB_TOKEN if it is set.
 # With a token, that is every private repository that the token can read. Pushes, other writes, and settings such as
-# hooks, keys and secrets stay closed. So does GraphQL, where a write looks like a read.
+# hooks, keys and secrets stay closed. GraphQL takes queries and no mutations; a query can read all that the token can.
 credentials:
   github:
     secret: {env: GITHUB_TOKEN}
@@ -31,6 +31,7 @@ credentials:
       - GET api.github.com/repositories/*/releases/**
       - GET api.github.com/repositories/*/issues/**
       - GET api.github.com/repositories/*/pulls/**
+      - {rule: POST api.github.com/graphql, graphql: {operations: [query]}}
       # Search, and who the token is.
       - GET api.github.com/search/*
       - GET api.github.com/rate_limit
@@ -68,7 +69,7 @@ tests:
   - {request: POST https://github.com/acme/app.git/git-receive-pack, expect: deny}
   - {request: POST https://api.github.com/repos/acme/app/issues, expect: deny}
   - {request: POST https://api.github.com/gists, expect: deny}
-  - {request: POST https://api.github.com/graphql, expect: deny}
+  - {request: POST https://api.github.com/graphql, expect: allow}
   - {request: GET https://api.github.com/repos/acme/app/hooks, expect: deny}
   - {request: GET https://api.github.com/repos/acme/app/secret-scanning/alerts, expect: deny}
   - {request: GET https://api.github.com/orgs/acme/settings/billing/actions, expect: deny}
