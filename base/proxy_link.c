@@ -1,5 +1,7 @@
 #include "base/proxy_link.h"
 
+#include "base/emit.h"
+
 void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
 {
     parcel_add_string(parcel, start->task);
@@ -64,4 +66,24 @@ void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out)
     out->sent_bytes = parcel_number(parcel);
     out->received_bytes = parcel_number(parcel);
     out->tokens = parcel_number(parcel);
+}
+
+void proxy_file_pack(struct parcel *parcel, const struct proxy_file *file)
+{
+    parcel_add_string(parcel, file->path);
+    parcel_add_string(parcel, file->moved_to);
+}
+
+struct proxy_file proxy_file_unpack(struct parcel *parcel)
+{
+    const char *path = parcel_string(parcel);
+    return (struct proxy_file){path, parcel_string(parcel)};
+}
+
+void proxy_file_emit(struct buffer *out, const struct proxy_file *file)
+{
+    emit_string(out, "path", file->path);
+    emit_string(out, "action", file->moved_to[0] ? "moved-aside" : "replaced-on-host");
+    if (file->moved_to[0])
+        emit_string(out, "moved_to", file->moved_to);
 }

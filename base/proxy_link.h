@@ -23,6 +23,7 @@ enum proxy_parcel {
     PROXY_LEASE_WANTED,  /* from the proxy: a credential's index; the keeper answers with one of the next two */
     PROXY_LEASE,         /* the index, then a `struct lease` */
     PROXY_LEASE_REFUSED, /* the index, then an error */
+    PROXY_FILE,          /* `struct proxy_file`, from the keeper at any time after START, to be put on record */
 };
 
 struct proxy_credential {
@@ -52,6 +53,12 @@ struct proxy_usage {
     uint64_t requests, sent_bytes, received_bytes, tokens;
 };
 
+/* A guarded path of the host at which something happened. */
+struct proxy_file {
+    const char *path;
+    const char *moved_to; /* what appeared there; empty if instead the host replaced the path */
+};
+
 void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start);
 
 /* Texts are copied into `arena`, so the parcel can be wiped. The descriptors and secrets become the caller's. Trust the
@@ -60,3 +67,9 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
 
 void proxy_usage_pack(struct parcel *parcel, const struct proxy_usage *usage);
 void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out);
+
+void proxy_file_pack(struct parcel *parcel, const struct proxy_file *file);
+struct proxy_file proxy_file_unpack(struct parcel *parcel);
+
+/* Emits the fields of a `file` record. */
+void proxy_file_emit(struct buffer *out, const struct proxy_file *file);

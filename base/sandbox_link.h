@@ -50,7 +50,8 @@ struct sandbox_spec {
     size_t mount_count;
 
     /* Paths of the host, spelled like a mount's source. Wherever a mount would show one, it is empty, or
-     * read-only, and neither it nor a parent can be renamed. One that does not exist is passed over. */
+     * read-only, and neither it nor a parent can be renamed. One that does not exist is passed over. A read-only
+     * one may end in a symbolic link, which then cannot be replaced. */
     struct sandbox_strings covered, read_only;
 
     struct address_range addresses;  /* the name server is the one after the first */

@@ -71,6 +71,10 @@ MUST_USE bool key_parse_word(struct loader *loader, const struct node *value, vo
 /* For a `uint64_t` of microseconds. */
 MUST_USE bool key_parse_duration(struct loader *loader, const struct node *value, void *field);
 
+/* Parsers for the `struct string_list` of `sandbox.hide` and of `sandbox.protect`. */
+MUST_USE bool key_parse_hidden(struct loader *loader, const struct node *value, void *field);
+MUST_USE bool key_parse_protected(struct loader *loader, const struct node *value, void *field);
+
 /* Fails unless `name` can be that of an environment variable. The error does not repeat it: it may be a secret. */
 MUST_USE bool loader_check_variable(struct loader *loader, const struct node *node, struct span name);
 

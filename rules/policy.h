@@ -135,6 +135,9 @@ struct policy_sandbox {
     struct policy_publish *publish;
     size_t publish_count;
     struct address_range addresses; /* IPv4, from /8 to /24 */
+    /* Paths from the top of a mount, defaults included. Those to hide are glob patterns, and one that starts with "!"
+     * takes back what those before it match. */
+    struct string_list hide, protect;
     bool has_workdir, allows_nesting;
 };
 

@@ -97,6 +97,19 @@ static bool parse_addresses(struct loader *loader, const struct node *value, voi
                        text.ptr);
 }
 
+static const char hidden_by_default[] =
+    ".env\n .env[._-]*\n .envrc\n !.env*.example\n !.env*.sample\n !.env*.template\n !.env*.dist\n"
+    ".netrc\n .npmrc\n .pypirc\n .git-credentials\n .aws\n .ssh";
+
+static const char protected_by_default[] =
+    ".git/config\n .git/config.worktree\n .git/hooks\n .git/commondir\n .git/gitdir\n"
+    ".husky\n .pre-commit-config.yaml\n lefthook.yml\n lefthook-local.yml\n .envrc\n"
+    ".vscode/tasks.json\n .vscode/settings.json\n .vscode/launch.json\n .vscode/mcp.json\n .idea\n .zed\n"
+    ".devcontainer\n .devcontainer.json\n"
+    ".mcp.json\n .claude/settings.json\n .claude/settings.local.json\n .claude/hooks\n .claude/commands\n"
+    ".claude/agents\n .claude/skills\n .codex/config.toml\n .cursor/mcp.json\n .cursor/hooks.json\n"
+    ".gemini/settings.json\n opencode.json\n .opencode";
+
 #define FIELD(member) offsetof(struct policy_sandbox, member)
 
 static const struct key keys[] = {
@@ -105,6 +118,10 @@ static const struct key keys[] = {
     {NULL, add_mount, .flag = "write", .flag_value = ".:rw", .help = "Let the task write to the current folder."},
     {"workdir", key_parse_bool, FIELD(has_workdir), .default_text = "true", .flag = "no-workdir", .flag_value = "false",
      .help = "Do not show the current folder inside."},
+    {"hide", key_parse_hidden, FIELD(hide), .default_text = hidden_by_default,
+     .help = "More files to show empty, from the top of each mount; !NAME takes one out."},
+    {"protect", key_parse_protected, FIELD(protect), .default_text = protected_by_default,
+     .help = "More paths to keep read-only in rw mounts; !NAME takes one out."},
     {"env", add_variable, .is_list = true, .flag = "env", .argument = "NAME[=VALUE]",
      .help = "Set a variable inside, or pass on the host's."},
     {"publish", add_published_port, .is_list = true, .flag = "publish", .argument = "[HOSTPORT:]PORT",

@@ -34,6 +34,13 @@ int place_open(const struct places *places, const char *path)
     return tree_open_path(places->root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
+int place_open_link(const struct places *places, const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    CLEANUP(fd_close) int folder = place_open(places, arena_copy(places->arena, (struct span){path, name - path}).ptr);
+    return folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 int place_make_parent(const struct places *places, const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');

@@ -21,5 +21,8 @@ MUST_USE bool places_own(struct places *places, int folder, const char *path);
 MUST_USE int place_open(const struct places *places, const char *path);
 MUST_USE int place_make(const struct places *places, const char *path, mode_t type);
 
+/* As `place_open`, but a link at the end of `path` is itself the place. */
+MUST_USE int place_open_link(const struct places *places, const char *path);
+
 /* Makes the folder that `path` is in, which must be one of the sandbox's own, and points `name` at the last part. */
 MUST_USE int place_make_parent(const struct places *places, const char *path, const char **name);

@@ -142,7 +142,8 @@ static bool apply_scratch(struct builder *builder, const struct step *step)
 static bool apply_guard(struct builder *builder, const struct step *step)
 {
     struct stat status;
-    CLEANUP(fd_close) int place = place_open(&builder->places, step->target);
+    CLEANUP(fd_close)
+    int place = (step->kind == STEP_HOLD ? place_open_link : place_open)(&builder->places, step->target);
     if (place < 0 || fstat(place, &status) != 0)
         return step->may_be_gone && errno == ENOENT;
     CLEANUP(fd_close) int tree = -1;

@@ -61,9 +61,14 @@ static bool run_task(struct options *options, struct result_file *result, struct
     }
     if (view.is_current_folder_withheld && !options->is_quiet)
         tell_of_empty_home(&view);
+    CLEANUP(guard_free) struct guard guard = {0};
+    guard_plan(&guard, &policy->sandbox, &view);
+    if (!options->is_quiet)
+        tell(&guard.notice);
     struct task_order order = {.policy = policy,
                                .input = &options->input,
                                .view = &view,
+                               .guard = &guard,
                                .argv = options->operands,
                                .labels = options->labels,
                                .name = options->name,
@@ -86,8 +91,10 @@ static bool run(struct options *options, int *status, struct error *error)
     *status = conclude(&result, &outcome);
 
     CLEANUP(buffer_free) struct buffer summary = {0};
-    if (!options->is_quiet)
+    if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
+        findings_append_summary(&outcome.findings, &summary);
+    }
     tell(&summary);
     if (outcome.has_failed)
         error_report(&outcome.error);

@@ -1,13 +1,14 @@
 /* What a task is asked to be. */
 #pragma once
 
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/guard/guard.h"
 
 /* Everything is borrowed, and must outlive the task. */
 struct task_order {
     const struct policy *policy;
     const struct policy_input *input; /* that `policy` was loaded from */
     struct view *view;                /* the task adds what it must cover or hold */
+    struct guard *guard;              /* of that view */
     struct string_list argv;
     struct string_list labels; /* KEY=VALUE */
     const char *name, *audit;  /* NULL for the defaults */

@@ -34,6 +34,7 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
     emit_number(out, "exit", outcome_exit_status(outcome));
     emit_string(out, "limit", NULL);
     denials_emit(&outcome->denials, out);
+    findings_emit(&outcome->findings, out);
     emit_object(out, "usage");
     emit_number(out, "ms", outcome->duration_us / 1000);
     emit_number(out, "cpu_ms", outcome->ending.cpu_us / 1000);
@@ -52,4 +53,5 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
 void outcome_free(struct outcome *outcome)
 {
     denials_free(&outcome->denials);
+    findings_free(&outcome->findings);
 }

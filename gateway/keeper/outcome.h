@@ -4,6 +4,7 @@
 #include "base/proxy_link.h"
 #include "base/sandbox_link.h"
 #include "gateway/keeper/denials.h"
+#include "gateway/keeper/guard/findings.h"
 
 /* Starts as all zeros. */
 struct outcome {
@@ -12,6 +13,7 @@ struct outcome {
     struct proxy_usage usage;
     uint64_t duration_us;
     struct denials denials;
+    struct findings findings;
     bool has_failed; /* lychgate itself */
     struct error error;
 };

@@ -10,6 +10,8 @@
 #include "base/sandbox_events.h"
 #include "certs/trust.h"
 #include "gateway/keeper/child.h"
+#include "gateway/keeper/guard/git_files.h"
+#include "gateway/keeper/guard/sentry.h"
 #include "gateway/keeper/lender.h"
 #include "gateway/keeper/provisions.h"
 #include "gateway/keeper/task_log.h"
@@ -34,6 +36,7 @@ struct task {
     struct task_log log;
     struct provisions provisions;
     struct lender lender;
+    struct sentry *sentry;
     uint64_t started_us;
     bool is_running, is_winding_down;
     bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
@@ -59,7 +62,10 @@ static bool release_workload(struct task *task, struct span ca_pem, struct error
     struct sandbox_files files;
     if (!trust_files(&trust, &arena, &files, error))
         return false;
+    git_files_add(task->order->guard, &files, &arena);
     sandbox_files_pack(&files, &parcel);
+    task->sentry = sentry_start(event_get_base(task->tick), task->order->guard, &task->outcome->findings,
+                                task->proxy.process.channel);
     task->is_running = parcel_send(task->shim.process.channel, &parcel, &task->shim.failure);
     if (!task->is_running)
         wind_down(task);
@@ -287,6 +293,8 @@ void task_end(struct task **pointer)
     provisions_free(&task->provisions);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     struct error error;
+    if (!sentry_finish(&task->sentry, &error))
+        outcome_fail(task->outcome, &error);
     if (!task_log_end(&task->log, task->outcome, &error))
         outcome_fail(task->outcome, &error);
     memory_free(pointer);

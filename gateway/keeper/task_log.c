@@ -163,8 +163,10 @@ bool task_log_start(struct task_log *log, const struct task_order *order, struct
 
 void task_log_follow(struct task_log *log, struct outcome *outcome)
 {
-    for (struct span record; audit_follower_next(&log->follower, &record);)
+    for (struct span record; audit_follower_next(&log->follower, &record);) {
         denials_count(&outcome->denials, record);
+        findings_count_record(&outcome->findings, record);
+    }
 }
 
 bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error)
@@ -176,6 +178,10 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
     task_log_follow(log, outcome);
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &log->follower.chain);
+    for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {
+        proxy_file_emit(audit_begin(writer, "file"), &outcome->findings.files[i]);
+        audit_end(writer);
+    }
     outcome_emit(outcome, audit_begin(writer, "task.end"));
     audit_end(writer);
     bool is_written = is_mended && audit_flush(writer, error);

@@ -60,6 +60,14 @@ void view_cover(struct view *view, const char *path)
     *ARENA_PUSH(view->arena, view->covered.items, view->covered.count) = path;
 }
 
+bool view_is_covered(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->covered.count; i++)
+        if (route_is_within(path, view->covered.items[i]))
+            return true;
+    return false;
+}
+
 void view_hold(struct view *view, const char *path)
 {
     *ARENA_PUSH(view->arena, view->read_only.items, view->read_only.count) = path;
@@ -113,11 +121,12 @@ static bool add_mount(struct view *view, const struct policy_mount *wanted, cons
     if (!target[1])
         return error_set(error, "name a folder below it as the target", "cannot mount anything at /");
 
-    struct sandbox_mount *mount = view->mounts;
-    while (mount < view->mounts + view->mount_count && strcmp(mount->target, target) != 0)
-        mount++;
-    view->mount_count += mount == view->mounts + view->mount_count;
-    *mount = (struct sandbox_mount){source, target, access_of_mode[wanted->mode]};
+    size_t index = 0;
+    while (index < view->mount_count && strcmp(view->mounts[index].target, target) != 0)
+        index++;
+    if (index == view->mount_count)
+        (void)ARENA_PUSH(view->arena, view->mounts, view->mount_count);
+    view->mounts[index] = (struct sandbox_mount){source, target, access_of_mode[wanted->mode]};
     return true;
 }
 
@@ -177,13 +186,12 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
     *out = (struct view){.arena = arena,
                          .caller = caller,
                          .current_folder = arena_printf(arena, "%s", current).ptr,
-                         .home = home[1] ? home : "/home/lychgate",
-                         .mounts = arena_alloc(arena, sandbox->mount_count + 1, sizeof *out->mounts)};
+                         .home = home[1] ? home : "/home/lychgate"};
 
     out->is_current_folder_withheld =
         sandbox->has_workdir && (holds_a_home(out, current) || is_kernel_folder(current) || is_shared_folder(current));
     if (sandbox->has_workdir && !out->is_current_folder_withheld)
-        out->mounts[out->mount_count++] =
+        *ARENA_PUSH(arena, out->mounts, out->mount_count) =
             (struct sandbox_mount){out->current_folder, out->current_folder, SANDBOX_READ_ONLY};
     if (!add_mounts(out, sandbox, error))
         return false;

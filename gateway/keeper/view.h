@@ -34,6 +34,8 @@ const struct sandbox_mount *view_find_changing(const struct view *view, const st
 /* Fails if one of the route's links lies in an `rw` mount, where a task may have planted it or could replace it. */
 MUST_USE bool view_check_links(const struct view *view, const struct route *route, struct error *error);
 
+bool view_is_covered(const struct view *view, const char *path);
+
 /* Each takes a route's end. The task then cannot see it, or cannot change it. */
 void view_cover(struct view *view, const char *path);
 void view_hold(struct view *view, const char *path);

@@ -85,6 +85,13 @@ static _Noreturn void end_with_keeper(struct leases *leases)
     _exit(EXIT_LYCHGATE_FAILED);
 }
 
+static void record_file(struct journal *journal, struct parcel *parcel)
+{
+    struct proxy_file file = proxy_file_unpack(parcel);
+    proxy_file_emit(journal_begin(journal, "file"), &file);
+    journal_end(journal);
+}
+
 static void on_keeper(int fd, UNUSED short what, void *context)
 {
     struct leases *leases = context;
@@ -93,7 +100,10 @@ static void on_keeper(int fd, UNUSED short what, void *context)
         end_with_keeper(leases);
     if (status == PARCEL_PENDING)
         return;
-    hear(leases, &leases->incoming);
+    if (leases->incoming.type == PROXY_FILE)
+        record_file(&leases->proxy->journal, &leases->incoming);
+    else
+        hear(leases, &leases->incoming);
     parcel_free(&leases->incoming);
 }
 

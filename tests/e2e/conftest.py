@@ -2,6 +2,7 @@
 import pytest
 
 from lab import USERS, Lab
+from repositories import IDENTITY, NEW
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +20,10 @@ def lab(workers_lab):
 def user(request):
     """Runs the test once for each user who can start a task."""
     return request.param
+
+
+@pytest.fixture
+def host(lab, user):
+    """Runs a script unconfined, as a user who has set git up, for its output. `new FOLDER` makes a repository."""
+    lab.write(lab.home / ".gitconfig", IDENTITY)
+    return lambda script: lab.shell(NEW + script, user=user).check().stdout

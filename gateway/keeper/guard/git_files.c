@@ -1,0 +1,77 @@
+#include "gateway/keeper/guard/git_files.h"
+
+#define SYSTEM_CONFIG "/etc/gitconfig"
+#define SYSTEM_EXCLUDES "/etc/gitignore"
+
+struct file_list {
+    const struct view *view;
+    struct arena *arena;
+    struct sandbox_file *items;
+    size_t count;
+};
+
+/* Only where `owner` is the mount that is seen at that path, which is NULL for the sandbox's own root. */
+static void add(struct file_list *list, const struct sandbox_mount *owner, const char *inside, struct span content)
+{
+    const struct view *view = list->view;
+    const struct sandbox_mount *topmost = NULL;
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (route_is_within(inside, mount->target) && (!topmost || route_is_within(mount->target, topmost->target)))
+            topmost = mount;
+    if (topmost == owner)
+        *ARENA_PUSH(list->arena, list->items, list->count) =
+            (struct sandbox_file){inside, arena_copy(list->arena, content)};
+}
+
+static void add_masked(struct file_list *list, const struct sandbox_file *file)
+{
+    const struct view *view = list->view;
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (route_is_within(file->path, mount->source) && !view_is_covered(view, file->path))
+            add(list, mount, arena_printf(list->arena, "%s%s", mount->target, file->path + strlen(mount->source)).ptr,
+                file->content);
+}
+
+static void append_setting(struct buffer *out, const char *section, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(out, "[%s]\n\t%s = \"", section, key);
+    for (; *value; value++)
+        buffer_printf(out, "%s%c", strchr("\"\\\n", *value) ? "\\" : "", *value);
+    buffer_append_string(out, "\"\n");
+}
+
+static void add_settings(struct file_list *list, const struct guard *guard)
+{
+    CLEANUP(buffer_free) struct buffer config = {0}, excludes = {0};
+    append_setting(&config, "user", "name", guard->git_name);
+    append_setting(&config, "user", "email", guard->git_email);
+
+    /* A task may have put a link to some secret in the place of a file that it could reach. */
+    struct route route = view_trace(guard->view, guard->git_excludes_file);
+    if (!view_find_changing(guard->view, &route) && !view_is_covered(guard->view, route.end) &&
+        repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &excludes)) {
+        add(list, NULL, SYSTEM_EXCLUDES, buffer_view(&excludes));
+        append_setting(&config, "core", "excludesFile", SYSTEM_EXCLUDES);
+    }
+    /* Or else `git gc` fails on their read-only reflogs. */
+    if (guard->holds_other_worktrees) {
+        append_setting(&config, "gc", "reflogExpire", "never");
+        append_setting(&config, "gc", "reflogExpireUnreachable", "never");
+    }
+    if (buffer_size(&config))
+        add(list, NULL, SYSTEM_CONFIG, buffer_view(&config));
+}
+
+void git_files_add(const struct guard *guard, struct sandbox_files *files, struct arena *arena)
+{
+    struct file_list list = {.view = guard->view, .arena = arena};
+    for (size_t i = 0; i < files->count; i++)
+        *ARENA_PUSH(arena, list.items, list.count) = files->items[i];
+    for (size_t i = 0; i < guard->masked_count; i++)
+        add_masked(&list, &guard->masked[i]);
+    if (guard->repository_count || guard->vacancy_count)
+        add_settings(&list, guard);
+    *files = (struct sandbox_files){list.items, list.count};
+}

@@ -1,0 +1,62 @@
+#include "gateway/keeper/guard/git_index.h"
+
+#include <limits.h>
+
+enum { TIMES_AND_INODE_BYTES = 24, OWNER_AND_SIZE_BYTES = 12, FLAG_EXTENDED = 0x4000, ALIGNMENT = 8 };
+
+struct git_index git_index_new(struct span bytes, size_t hash_bytes)
+{
+    struct git_index index = {.cursor = {.rest = bytes}, .hash_bytes = hash_bytes};
+    bool is_index = span_equal(cursor_bytes(&index.cursor, 4), SPAN("DIRC"));
+    index.version = cursor_number(&index.cursor, 4);
+    index.entries_left = cursor_number(&index.cursor, 4);
+    index.cursor.failed |= !is_index || index.version < 2 || index.version > 4;
+    return index;
+}
+
+/* Version 4 starts a path with the number of bytes to drop from the one before, in gitformat-pack's offset encoding. */
+static size_t read_dropped_bytes(struct cursor *cursor)
+{
+    uint64_t byte = cursor_number(cursor, 1), count = byte & 0x7f;
+    while (byte & 0x80 && count < PATH_MAX) {
+        byte = cursor_number(cursor, 1);
+        count = (count + 1) << 7 | (byte & 0x7f);
+    }
+    return count;
+}
+
+bool git_index_next(struct git_index *index)
+{
+    struct cursor *cursor = &index->cursor;
+    if (!index->entries_left || cursor->failed)
+        return false;
+    index->entries_left--;
+    size_t bytes_before = cursor->rest.len;
+    cursor_bytes(cursor, TIMES_AND_INODE_BYTES);
+    index->mode = cursor_number(cursor, 4);
+    cursor_bytes(cursor, OWNER_AND_SIZE_BYTES);
+    index->hash = cursor_bytes(cursor, index->hash_bytes);
+    if (cursor_number(cursor, 2) & FLAG_EXTENDED)
+        cursor_bytes(cursor, 2);
+
+    size_t dropped = index->version == 4 ? read_dropped_bytes(cursor) : SIZE_MAX;
+    index->path.end -= dropped < buffer_size(&index->path) ? dropped : buffer_size(&index->path);
+    buffer_append(&index->path, cursor_bytes(cursor, span_find_byte(cursor->rest, '\0')));
+    cursor_bytes(cursor, index->version == 4 ? 1 : ALIGNMENT - (bytes_before - cursor->rest.len) % ALIGNMENT);
+    return !cursor->failed;
+}
+
+struct span git_index_find_shared(struct git_index *index)
+{
+    while (!index->cursor.failed) {
+        struct span signature = cursor_bytes(&index->cursor, 4), content = cursor_counted(&index->cursor, 4);
+        if (span_equal(signature, SPAN("link")))
+            return span_first(content, index->hash_bytes);
+    }
+    return (struct span){0};
+}
+
+void git_index_free(struct git_index *index)
+{
+    buffer_free(&index->path);
+}

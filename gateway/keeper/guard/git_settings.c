@@ -1,0 +1,118 @@
+#include "gateway/keeper/guard/git_settings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "gateway/keeper/guard/git_config.h"
+#include "gateway/keeper/guard/protect.h"
+
+/* git's own limit. */
+enum { MAX_INCLUDE_DEPTH = 10 };
+
+/* A config file and all that it includes. Conditions are taken as met, since a task can meet some, such as onbranch. */
+struct reading {
+    struct guard *guard;
+    struct map seen;
+    struct string_list *hooks;
+};
+
+static void reading_free(struct reading *reading)
+{
+    map_free(&reading->seen);
+}
+
+static void mask(struct guard *guard, const char *path, struct span text)
+{
+    struct view *view = guard->view;
+    for (size_t i = 0; i < guard->masked_count; i++)
+        if (strcmp(guard->masked[i].path, path) == 0)
+            return;
+    CLEANUP(buffer_free) struct buffer masked = {0};
+    git_config_append_masked(&masked, text);
+    if (span_equal(buffer_view(&masked), text))
+        return;
+    *ARENA_PUSH(view->arena, guard->masked, guard->masked_count) =
+        (struct sandbox_file){path, arena_copy(view->arena, buffer_view(&masked))};
+    view_hold(view, path);
+}
+
+static const char *copy_value(const struct guard *guard, const struct git_config *config)
+{
+    return arena_copy(guard->view->arena, buffer_view(&config->value)).ptr;
+}
+
+static const char *copy_path(const struct guard *guard, const struct git_config *config)
+{
+    return caller_expand(guard->view->caller, copy_value(guard, config), guard->view->arena);
+}
+
+static void read_file(struct reading *reading, const char *from, const char *name, unsigned depth, bool is_users)
+{
+    struct guard *guard = reading->guard;
+    struct view *view = guard->view;
+    struct route route = route_trace(from, name, view->arena);
+    if (protect_lists(guard, ".git/config"))
+        protect_path(guard, from, name);
+    if (depth > MAX_INCLUDE_DEPTH || map_get(&reading->seen, span_view_string(route.end)))
+        return;
+    map_put(&reading->seen, span_view_string(route.end), reading);
+    CLEANUP(buffer_wipe) struct buffer text = {0};
+    if (!repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &text)) {
+        if (errno == EFBIG)
+            view_cover(view, route.end);
+        return;
+    }
+    if (view_find_showing(view, &route))
+        mask(guard, route.end, buffer_view(&text));
+
+    /* Includes start from where the file was named, even if that is a link. */
+    const char *folder =
+        route_trace("/", route_tidy(route_tidy(from, name, view->arena), "..", view->arena), view->arena).end;
+    CLEANUP(git_config_free) struct git_config config = {.rest = buffer_view(&text)};
+    while (git_config_next(&config)) {
+        bool is_include = git_config_is(&config, "include", "path");
+        if (!buffer_size(&config.value))
+            continue;
+        if (is_include || git_config_is(&config, "includeif", "path"))
+            read_file(reading, folder, copy_path(guard, &config), depth + 1, is_users && is_include);
+        else if (git_config_is(&config, "core", "hookspath"))
+            *ARENA_PUSH(view->arena, reading->hooks->items, reading->hooks->count) = copy_path(guard, &config);
+        else if (is_users && git_config_is(&config, "user", "name"))
+            guard->git_name = copy_value(guard, &config);
+        else if (is_users && git_config_is(&config, "user", "email"))
+            guard->git_email = copy_value(guard, &config);
+        else if (is_users && git_config_is(&config, "core", "excludesfile"))
+            guard->git_excludes_file = copy_path(guard, &config);
+    }
+}
+
+static void protect_hooks(struct guard *guard, const struct string_list *hooks, const char *from)
+{
+    for (size_t i = 0; i < hooks->count && protect_lists(guard, ".git/hooks"); i++)
+        protect_path(guard, from, hooks->items[i]);
+}
+
+void git_settings_read_users(struct guard *guard)
+{
+    struct view *view = guard->view;
+    guard->git_excludes_file = route_tidy(view->caller->config_folder, "../git/ignore", view->arena);
+    const char *const paths[] = {"/etc/gitconfig",
+                                 route_tidy(view->caller->config_folder, "../git/config", view->arena),
+                                 caller_expand(view->caller, "~/.gitconfig", view->arena), getenv("GIT_CONFIG_GLOBAL")};
+    CLEANUP(reading_free) struct reading reading = {.guard = guard, .hooks = &guard->users_hooks};
+    for (size_t i = 0; i < COUNT(paths); i++)
+        if (paths[i] && paths[i][0])
+            read_file(&reading, view->current_folder, paths[i], 0, true);
+    protect_hooks(guard, &guard->users_hooks, "/");
+}
+
+void git_settings_guard(struct guard *guard, const char *git_folder, const char *hooks_start_from)
+{
+    struct string_list hooks = {0};
+    CLEANUP(reading_free) struct reading reading = {.guard = guard, .hooks = &hooks};
+    read_file(&reading, git_folder, "config", 0, false);
+    if (repository_has(git_folder, "config.worktree"))
+        read_file(&reading, git_folder, "config.worktree", 0, false);
+    protect_hooks(guard, &hooks, hooks_start_from);
+    protect_hooks(guard, &guard->users_hooks, hooks_start_from);
+}

@@ -1,0 +1,50 @@
+/* Keeps a task's mounts from handing over the user's credentials, or a way to run code on the host later. */
+#pragma once
+
+#include "gateway/keeper/guard/findings.h"
+#include "gateway/keeper/guard/repository.h"
+#include "gateway/keeper/guard/search.h"
+#include "gateway/keeper/view.h"
+
+/* A protected path that does not exist. No mount can guard that without a stand-in, so it is watched. */
+struct vacancy {
+    const char *root; /* the source of the outermost `rw` mount that holds it */
+    const char *path;
+};
+
+/* A path that a mount guards, for as long as nobody on the host replaces it. */
+struct guarded_file {
+    const char *path;
+    ino_t inode;
+    bool is_lost;
+};
+
+/* What is not freed by `guard_free` lives in the view's arena. */
+struct guard {
+    struct view *view;
+    const struct policy_sandbox *sandbox;
+    struct buffer notice; /* lines for the user, before the task starts */
+
+    struct vacancy *vacancies;
+    size_t vacancy_count;
+    struct guarded_file *files;
+    size_t file_count;
+    struct map protected_paths;
+
+    struct search search;
+    struct repository *repositories; /* those with a work tree */
+    size_t repository_count;
+    struct string_list users_hooks; /* core.hooksPath, from the config of the user and the system */
+    const char *git_name, *git_email, *git_excludes_file;
+    bool holds_other_worktrees;
+    struct sandbox_file *masked; /* config files without their secrets, by their paths on the host */
+    size_t masked_count;
+};
+
+/* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Changes no file. */
+void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view);
+
+/* Call it once the workload has gone. */
+void guard_find_new_repositories(struct guard *guard, struct findings *findings);
+
+void guard_free(struct guard *guard);

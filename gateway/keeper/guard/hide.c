@@ -1,0 +1,128 @@
+#include "gateway/keeper/guard/hide.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+enum { MAX_TOLD = 8 };
+
+static void expand(const char *folder, const char *pattern, glob_t *out)
+{
+    CLEANUP(buffer_free) struct buffer whole = {0};
+    for (; *folder; folder++)
+        buffer_printf(&whole, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
+    buffer_printf(&whole, "/%s", pattern);
+    glob(buffer_view_string(&whole), GLOB_PERIOD, NULL, out);
+}
+
+static bool is_dot_entry(const char *path)
+{
+    return span_ends_with(span_view_string(path), SPAN("/.")) || span_ends_with(span_view_string(path), SPAN("/.."));
+}
+
+/* One path that a pattern matches, and what at or below it stays in sight. */
+struct match {
+    struct view *view;
+    const char *top;  /* of its repository */
+    struct span name; /* from there */
+    struct string_list kept;
+};
+
+static void keep(struct match *match, const char *path)
+{
+    *ARENA_PUSH(match->view->arena, match->kept.items, match->kept.count) = path;
+}
+
+/* The name alone proves nothing: a task can add any name to the index, but not content that it has never seen. */
+static void keep_if_tracked(void *context, struct git_index *entry)
+{
+    struct match *match = context;
+    if (!span_starts_with(buffer_view(&entry->path), match->name))
+        return;
+    const char *path = route_tidy(match->top, buffer_view_string(&entry->path), match->view->arena);
+    if (repository_file_matches(path, entry->hash))
+        keep(match, path);
+}
+
+/* Covers a folder whole unless something in it is kept. */
+static void hide_path(const struct match *match, const char *path)
+{
+    bool holds_some = false;
+    for (size_t i = 0; i < match->kept.count; i++) {
+        if (strcmp(match->kept.items[i], path) == 0)
+            return;
+        holds_some |= route_is_within(match->kept.items[i], path);
+    }
+    struct stat status;
+    CLEANUP(globfree) glob_t entries = {0};
+    if (holds_some)
+        expand(path, "*", &entries);
+    else if (lstat(path, &status) == 0 && !S_ISLNK(status.st_mode) && !view_is_covered(match->view, path))
+        view_cover(match->view, arena_printf(match->view->arena, "%s", path).ptr);
+    for (size_t i = 0; i < entries.gl_pathc; i++)
+        if (!is_dot_entry(entries.gl_pathv[i]))
+            hide_path(match, entries.gl_pathv[i]);
+}
+
+static void hide_match(struct view *view, const char *path)
+{
+    /* What a link leads to is the secret. If no mount shows that, the link dangles inside. */
+    struct route route = route_trace("/", path, view->arena);
+    /* ".env" is also a usual name for Python's virtual environment. */
+    if (!view_find_showing(view, &route) || repository_has(route.end, "pyvenv.cfg"))
+        return;
+    struct match match = {.view = view};
+    for (size_t i = 0; i < view->mount_count; i++)
+        keep(&match, view->mounts[i].source);
+    struct repository repository;
+    if (repository_find(route_tidy(route.end, "..", view->arena), view->arena, &repository)) {
+        match.top = repository.top;
+        match.name = span_view_string(route.end + strlen(repository.top));
+        span_drop_prefix(&match.name, SPAN("/"));
+        repository_list(&repository, keep_if_tracked, &match);
+    }
+    hide_path(&match, route.end);
+    /* Without its link, the next task would find the file under a name that is not hidden. */
+    for (size_t i = 0; i < route.link_count && view_is_covered(view, route.end); i++)
+        view_hold(view, route.links[i]);
+}
+
+static bool is_taken_back(const struct string_list *patterns, size_t first, const char *name)
+{
+    for (size_t i = first; i < patterns->count; i++)
+        if (patterns->items[i][0] == '!' && fnmatch(patterns->items[i] + 1, name, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+void hide_top(struct guard *guard, const char *top)
+{
+    const struct string_list *patterns = &guard->sandbox->hide;
+    for (size_t i = 0; i < patterns->count; i++) {
+        CLEANUP(globfree) glob_t matches = {0};
+        if (patterns->items[i][0] != '!')
+            expand(top, patterns->items[i], &matches);
+        for (char **match = matches.gl_pathv; matches.gl_pathc && *match; match++)
+            if (!is_dot_entry(*match) && !is_taken_back(patterns, i, *match + strlen(top) + 1))
+                hide_match(guard->view, *match);
+    }
+}
+
+void hide_tell(struct guard *guard, size_t first)
+{
+    const struct view *view = guard->view;
+    size_t count = view->covered.count - first;
+    for (size_t i = 0; i < count && i < MAX_TOLD; i++) {
+        struct span path = span_view_string(view->covered.items[first + i]);
+        if (route_is_within(path.ptr, view->current_folder) && view->current_folder[1])
+            path = span_skip(path, strlen(view->current_folder) + 1);
+        buffer_append_string(&guard->notice, i ? ", " : "lychgate: hidden from the task: ");
+        text_append_printable(&guard->notice, path);
+    }
+    if (count > MAX_TOLD)
+        buffer_printf(&guard->notice, " and %zu more", count - MAX_TOLD);
+    if (count)
+        buffer_append_string(&guard->notice, " (sandbox.hide; --mount FILE shows one)\n");
+}

@@ -1,0 +1,10 @@
+/* Covers the files that `sandbox.hide` names, but for those that git tracks or a mount asks for. */
+#pragma once
+
+#include "gateway/keeper/guard/guard.h"
+
+/* `top` is the source of a mount. */
+void hide_top(struct guard *guard, const char *top);
+
+/* Adds one line to the notice, on the view's covered paths from `first` on. */
+void hide_tell(struct guard *guard, size_t first);

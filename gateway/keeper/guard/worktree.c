@@ -1,0 +1,67 @@
+#include "gateway/keeper/guard/worktree.h"
+
+#include "base/text.h"
+
+static bool leads_to(const char *from, const char *path, const char *end, struct arena *arena)
+{
+    return path && strcmp(route_trace(from, path, arena).end, end) == 0;
+}
+
+/* Such a git folder is COMMON/worktrees/NAME. Its `commondir` alone is not believed: a task that can make a git folder
+ * anywhere could name any repository there. */
+static bool is_linked_worktree(const struct repository *repository, struct arena *arena)
+{
+    const char *own = repository->own;
+    return leads_to(repository->common, "worktrees", route_tidy(own, "..", arena), arena) &&
+           strcmp(route_tidy(own, "../..", arena), repository->common) == 0 &&
+           leads_to(own, repository_read_pointer(own, "gitdir", "", arena), route_tidy(repository->top, ".git", arena),
+                    arena);
+}
+
+static bool is_submodule(const struct repository *repository, struct arena *arena)
+{
+    const char *own = repository->own;
+    return repository->common == own &&
+           leads_to(own, repository_read_setting(own, "core", "worktree", arena), repository->top, arena);
+}
+
+static bool is_provided(const struct view *view, const struct sandbox_mount *wanted)
+{
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
+        bool is_enough = wanted->access == SANDBOX_READ_ONLY || mount->access != SANDBOX_READ_ONLY;
+        if (strcmp(mount->source, wanted->source) == 0 || (is_enough && route_is_within(wanted->source, mount->source)))
+            return true;
+    }
+    return false;
+}
+
+static void tell_of_refusal(struct guard *guard, const struct repository *repository)
+{
+    buffer_append_string(&guard->notice, "lychgate: git will not work in ");
+    text_append_printable(&guard->notice, span_view_string(repository->top));
+    buffer_append_string(&guard->notice, ": its .git leads to ");
+    text_append_printable(&guard->notice, span_view_string(repository->own));
+    buffer_append_string(&guard->notice, ", which does not point back; if you know that to be right, --mount it\n");
+}
+
+void worktree_follow(struct guard *guard, struct sandbox_mount mount)
+{
+    struct view *view = guard->view;
+    struct arena *arena = view->arena;
+    const char *pointer = repository_read_pointer(mount.source, ".git", "gitdir: ", arena);
+    if (!pointer)
+        return;
+    struct repository repository = repository_at(mount.source, arena);
+    const char *own_inside = route_tidy(mount.target, pointer, arena);
+    bool is_linked = is_linked_worktree(&repository, arena);
+    struct sandbox_mount wanted = {repository.common, route_tidy(own_inside, is_linked ? "../.." : ".", arena),
+                                   mount.access};
+    if (is_provided(view, &wanted))
+        return;
+    struct route route = route_trace(mount.source, pointer, arena);
+    if ((is_linked || is_submodule(&repository, arena)) && repository_is_git_folder(repository.common) &&
+        view_check_links(view, &route, &(struct error){0}) && wanted.target[1])
+        *ARENA_PUSH(arena, view->mounts, view->mount_count) = wanted;
+    else
+        tell_of_refusal(guard, &repository);
+}

@@ -1,0 +1,113 @@
+"""A mount does not hand over the credentials that lie in it."""
+import pytest
+
+from repositories import each_fails
+
+SECRETS = [".env", ".env.local", ".env.production.local", ".env-ci", ".envrc", ".netrc", ".npmrc", ".pypirc",
+           ".git-credentials", ".aws/credentials", ".ssh/id_ed25519"]
+SEARCH = "grep -Rl hunter2 . 2>/dev/null | sort"
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw", "scratch"])
+def test_the_usual_files_are_hidden_and_that_is_said_once(lab, user, mode):
+    for name in [*SECRETS, ".env.example", "app/.env"]:
+        lab.write(name, "hunter2")
+    task = lab.run(SEARCH + "; " + each_fails("echo >.env", "rm .env", "mv .aws x", "ln .env x"),
+                   "--mount", f".:{mode}", user=user).check()
+    assert task.stdout.split() == ["./.env.example", "./app/.env"]
+    assert task.stderr.count("\n") == 1 and ".env, " in task.stderr and "sandbox.hide" in task.stderr
+    assert (lab.work / ".env").read_text() == "hunter2"
+
+
+def test_each_mount_has_its_own_top_and_quiet_says_nothing(lab, user):
+    lab.write(lab.home / "a [b]*/.env", "hunter2")
+    task = lab.run("wc -c </data/.env", "--quiet", "--mount", "~/a [b]*:/data", user=user).check()
+    assert (task.stdout, task.stderr) == ("0\n", "")
+
+
+@pytest.mark.parametrize("hide, shown", [
+    (["*.pem", "config/*.key"], []),
+    (["!.env"], ["./.env", "./a.pem", "./config/b.key"]),
+    ([], ["./.env", "./.netrc", "./a.pem", "./config/b.key"]),
+])
+def test_the_policy_adds_to_the_list_and_takes_from_it(lab, hide, shown):
+    for name in (".env", ".netrc", "a.pem", "config/b.key"):
+        lab.write(name, "hunter2")
+    assert lab.run(SEARCH, policy={"sandbox": {"hide": hide}}).stdout.split() == shown
+
+
+def test_a_file_that_is_mounted_by_name_is_shown(lab, user):
+    for name in (".env", ".aws/config", ".aws/credentials"):
+        lab.write(name, "hunter2")
+    task = lab.run(SEARCH, "--mount", ".env", "--mount", ".aws/config", user=user).check()
+    assert task.stdout.split() == ["./.aws/config", "./.env"]
+
+
+def test_a_virtual_environment_is_not_hidden(lab):
+    lab.write(".env/pyvenv.cfg", "home = /usr/bin")
+    assert lab.run("cat .env/pyvenv.cfg").check().stdout == "home = /usr/bin"
+
+
+@pytest.mark.parametrize("options, then", [
+    ("", "true"),
+    ("", "git update-index --index-version 4"),
+    ("", "touch .a; git add -N .a"),
+    ("", "git update-index --split-index"),
+    ("--object-format=sha256", "true"),
+    ("", "git config core.autocrlf true; rm .npmrc; git checkout -q ."),
+])
+def test_a_tracked_file_is_shown_and_no_program_of_the_repository_runs(lab, user, host, options, then):
+    for name in (".npmrc", ".aws/task.json", ".aws/credentials", ".env"):
+        lab.write(name, "hunter2\n")
+    host(f"new . {options}; git add .npmrc .aws/task.json; git commit -qm more; {then}; "
+         "git config core.fsmonitor 'touch ~/ran; false'")
+    assert lab.run(SEARCH, user=user).check().stdout.split() == ["./.aws/task.json", "./.npmrc"]
+    assert not (lab.home / "ran").exists()
+
+
+def test_a_tracked_file_is_known_from_below_the_top_of_its_repository(lab, user, host):
+    lab.write("app/.env", "hunter2")
+    host("new .; git add app")
+    assert lab.run("cat .env", cwd=lab.work / "app", user=user).check().stdout == "hunter2"
+
+
+def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, host):
+    lab.write(".env", "hunter2")
+    host("new .")
+    lab.run("git add .env && git commit -qm env", "--write", user=user).check()
+    assert lab.run("cat .env", user=user).check().stdout == ""
+
+
+def test_a_task_cannot_uncover_a_file_for_the_next_by_removing_what_marks_it(lab, user, host):
+    lab.write("config/live", "hunter2")
+    host("ln -s config/live .env; new ~/library; new .; git submodule -q add ~/library; "
+         "git -C library config http.extraheader hunter2")
+    lab.run("rm .env .git/HEAD .git/modules/library/HEAD", "--write", user=user)
+    assert lab.run(SEARCH, user=user).check().stdout == ""
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw", "scratch"])
+def test_links_and_pipes_among_the_dotfiles_stop_nothing_and_bring_in_nothing(lab, user, host, mode):
+    lab.write("config/live", "hunter2")
+    lab.write(lab.home / "dotfiles/netrc", "hunter2")
+    host("ln -s config/live .env; ln -s ~/dotfiles/netrc .netrc; ln -s gone .npmrc; ln -s .pypirc .pypirc; "
+         "ln -s . .ssh; ln -s ~/dotfiles .vscode; ln -s gone/too .mcp.json; ln -s .idea .idea; ln -s gone .git; "
+         "mkfifo .env.local")
+    task = lab.run("cat .env .env.local .netrc .vscode/netrc config/live; ls", "--mount", f".:{mode}", user=user)
+    assert task.check().stdout == "config\n" and not task.events("file")
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw", "scratch"])
+def test_a_checkouts_token_is_not_in_its_config(lab, user, host, mode):
+    host("""new ~/library; new .; git submodule -q add ~/library
+            git remote add origin https://ci:hunter2@git.example.com/app.git
+            git config url.https://hunter2@git.example.com/.insteadOf git@git.example.com:
+            git config include.path more; git config -f .git/more http.extraHeader 'Authorization: hunter2'
+            for folder in . library; do
+                git -C $folder config http.https://git.example.com/.extraheader 'AUTHORIZATION: basic hunter2'
+            done""")
+    before = (lab.work / ".git/config").read_text()
+    task = lab.run("grep -Rils -e hunter2 -e extraheader . /again; git remote get-url origin; " +
+                   each_fails("echo >>.git/config"), "--mount", f".:{mode}", "--mount", ".:/again", user=user)
+    assert task.check().stdout == "https://git.example.com/app.git\n"
+    assert (lab.work / ".git/config").read_text() == before

@@ -1,0 +1,57 @@
+"""A work tree whose git folder lies elsewhere works, and a forged pointer brings nothing in."""
+import pytest
+
+from repositories import each_fails
+
+COMMIT = "echo a >a && git add a && git commit -qm second"
+
+
+@pytest.mark.parametrize("pointer", [
+    "true", "echo gitdir: $(realpath --relative-to=. ~/main/.git/worktrees/work) >.git"])
+def test_commits_work_in_a_linked_worktree(lab, user, host, pointer):
+    host(f'new ~/main; echo private >~/main/notes; git -C ~/main worktree add -q "$PWD"; {pointer}')
+    common = lab.home / "main/.git"
+    guarded = [".git", *(common / name for name in ("config", "hooks/x", "worktrees/work/commondir",
+                                                    "worktrees/work/gitdir"))]
+    script = each_fails(*(f"echo >{name}" for name in guarded), f"cat {common}/../notes", "mv .git x")
+    task = lab.run(f"{script}; {COMMIT}", "--write", user=user).check()
+    assert (task.stdout, task.stderr) == ("", "")
+    assert host("git -C ~/main log -1 --format=%s work") == "second\n"
+
+
+@pytest.mark.parametrize("mode, commits", [("ro", False), ("scratch", True)])
+def test_the_git_folder_comes_in_the_mounts_own_mode(lab, user, host, mode, commits):
+    host('new ~/main; git -C ~/main worktree add -q "$PWD"; git remote add origin https://a:hunter2@example.com')
+    task = lab.run("git remote get-url origin; git commit -q --allow-empty -m second",
+                   "--mount", f".:{mode}", user=user)
+    assert (task.stdout, task.status == 0) == ("https://example.com\n", commits)
+    assert host("git log -1 --format=%s") == "first\n"
+
+
+def test_a_worktree_that_the_task_cannot_see_is_not_pruned(lab, user, host):
+    host("new .; git worktree add -q ~/theirs; cd ~/theirs; touch staged; git add staged")
+    lab.run(f"git worktree prune; {COMMIT} && git gc -q", "--write", user=user).check()
+    assert host("git -C ~/theirs status --porcelain") == "A  staged\n"
+
+
+def test_commits_work_in_a_submodule(lab, user, host):
+    host("new ~/library; new .; git submodule -q add ~/library")
+    task = lab.run(each_fails("git config a.b c", "cat ../.git/config") + "; " + COMMIT, "--write",
+                   cwd=lab.work / "library", user=user)
+    assert task.check().stdout == "" and host("git -C library log -1 --format=%s") == "second\n"
+
+
+@pytest.mark.parametrize("forgery", [
+    'echo "gitdir: $HOME/other/.git" >.git',
+    'echo "gitdir: $HOME/other/.git/worktrees/theirs" >.git',
+    'echo "gitdir: $HOME" >.git',
+    'ln -s $HOME/theirs/.git .git',
+    'mkdir -p worktrees/x; echo "gitdir: worktrees/x" >.git; cd worktrees/x; echo "$OLDPWD/.git" >gitdir; '
+    'echo "$HOME/other/.git" >commondir; touch HEAD',
+])
+def test_a_pointer_that_a_task_wrote_is_not_followed(lab, user, host, forgery):
+    host("new ~/other; git -C ~/other worktree add -q ~/theirs")
+    lab.run(forgery, "--write", user=user).check()
+    task = lab.run("ls -A ~", "--write", user=user).check()
+    assert task.stdout == "" and len(task.records[0]["mounts"]) == 1
+    assert "does not point back" in task.stderr
