@@ -58,3 +58,19 @@ bool sandbox_exec_unpack(struct parcel *parcel, struct arena *arena, struct sand
     out->is_partial = parcel_number(parcel);
     return parcel->type == SANDBOX_EXEC && parcel_read_whole(parcel);
 }
+
+void sandbox_limit_pack(enum limit_kind kind, const struct limit *limit, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_LIMIT;
+    parcel_add_number(parcel, kind);
+    parcel_add_number(parcel, limit->max);
+    parcel_add_number(parcel, limit->enforcer);
+}
+
+bool sandbox_limit_unpack(struct parcel *parcel, enum limit_kind *kind, struct limit *out)
+{
+    *kind = (enum limit_kind)parcel_number_up_to(parcel, LIMIT_COUNT - 1);
+    *out = (struct limit){.max = parcel_number(parcel), .gauge = -1};
+    out->enforcer = (enum enforcer)parcel_number_up_to(parcel, ENFORCER_COUNT - 1);
+    return parcel->type == SANDBOX_LIMIT && parcel_read_whole(parcel);
+}

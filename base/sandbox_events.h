@@ -11,7 +11,9 @@ enum sandbox_event_type {
     SANDBOX_PACKET,        /* struct sandbox_packet */
     SANDBOX_SOCKET,        /* answers SOCKET_WANTED: a descriptor, or none if nothing listens there */
     SANDBOX_EXEC,          /* struct sandbox_exec; the program waits */
+    SANDBOX_LIMIT,         /* a limit that was hit; each comes once at most */
     /* From the proxy. */
+    SANDBOX_LOG_FULL,      /* no fields; the log has reached its limit */
     SANDBOX_SOCKET_WANTED, /* a port; asks for a non-blocking connection to it on the sandbox's loopback */
     SANDBOX_EXEC_RECORDED, /* no fields; answers each EXEC, in order, once its record is written */
 };
@@ -57,3 +59,6 @@ MUST_USE bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet
 
 void sandbox_exec_pack(const struct sandbox_exec *exec, struct parcel *parcel);
 MUST_USE bool sandbox_exec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_exec *out);
+
+void sandbox_limit_pack(enum limit_kind kind, const struct limit *limit, struct parcel *parcel);
+MUST_USE bool sandbox_limit_unpack(struct parcel *parcel, enum limit_kind *kind, struct limit *out);

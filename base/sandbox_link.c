@@ -81,6 +81,7 @@ void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
     pack_mounts(spec, parcel);
     pack_network(spec, parcel);
     parcel_add_number(parcel, spec->allows_nesting);
+    limit_set_pack(spec->limits, parcel);
     for (size_t i = 0; i < COUNT(spec->streams); i++)
         parcel_add_fd(parcel, spec->streams[i]);
     parcel_add_fd(parcel, spec->proxy_channel);
@@ -96,6 +97,9 @@ bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sand
     unpack_mounts(parcel, arena, out);
     unpack_network(parcel, arena, out);
     out->allows_nesting = parcel_number(parcel);
+    struct limit_set *limits = arena_alloc(arena, 1, sizeof *limits);
+    limit_set_unpack(parcel, limits);
+    out->limits = limits;
     for (size_t i = 0; i < COUNT(out->streams); i++)
         out->streams[i] = parcel_take_fd(parcel);
     out->proxy_channel = parcel_take_fd(parcel);
@@ -130,6 +134,8 @@ void sandbox_ending_pack(const struct sandbox_ending *ending, struct parcel *par
     parcel_add_number(parcel, ending->wait_status);
     parcel_add_number(parcel, ending->cpu_us);
     parcel_add_number(parcel, ending->peak_memory_bytes);
+    parcel_add_number(parcel, ending->hits.kinds);
+    parcel_add_number(parcel, ending->hits.worst);
 }
 
 bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out)
@@ -137,5 +143,7 @@ bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out)
     out->wait_status = (int)parcel_number_up_to(parcel, UINT16_MAX);
     out->cpu_us = parcel_number(parcel);
     out->peak_memory_bytes = parcel_number(parcel);
+    out->hits.kinds = (unsigned)parcel_number_up_to(parcel, (1 << LIMIT_COUNT) - 1);
+    out->hits.worst = (enum limit_kind)parcel_number_up_to(parcel, LIMIT_COUNT - 1);
     return parcel->type == SANDBOX_ENDED && parcel_read_whole(parcel);
 }

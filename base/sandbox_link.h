@@ -9,7 +9,7 @@
 
 #include "base/address.h"
 #include "base/arena.h"
-#include "base/parcel.h"
+#include "base/limit.h"
 
 enum { SANDBOX_CHANNEL_FD = 3, SANDBOX_ORDER_MAX_BYTES = 16 << 20, SANDBOX_ANSWER_MAX_BYTES = 4096 };
 
@@ -58,6 +58,7 @@ struct sandbox_spec {
     const uint16_t *localhost_ports; /* distinct; these lead to the proxy */
     size_t localhost_port_count;
     bool allows_nesting; /* of user namespaces */
+    const struct limit_set *limits;
 
     /* Standard input, output and error: pipes, or the slave of a new pty, which becomes the controlling terminal. */
     int streams[3];
@@ -79,6 +80,7 @@ struct sandbox_ending {
     int wait_status; /* of the workload's first process; it exits 126 or 127 if the command cannot be run */
     uint64_t cpu_us;
     uint64_t peak_memory_bytes; /* of the largest process */
+    struct limit_hits hits;
 };
 
 /* The Landlock rights over files that are taken from a sandbox, on this kernel. Without LANDLOCK_RIGHT_UNIX_SOCKET

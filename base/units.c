@@ -81,18 +81,33 @@ bool units_parse_count(struct span text, uint64_t *out, struct error *error)
            error_set(error, "write a whole number, such as 1000 or 2M", "\"%.*s\" is not a count", SPAN_ARG(text));
 }
 
+bool units_parse_thousandths(struct span text, uint64_t *out, struct error *error)
+{
+    struct span whole, decimals;
+    uint64_t ones = 0, fraction = 0;
+    bool has_point = span_split(text, '.', &whole, &decimals);
+    if (((whole.len || !has_point) && !span_parse_number(whole, UINT32_MAX, &ones)) || decimals.len > 3 ||
+        (has_point && !span_parse_number(decimals, 999, &fraction)))
+        return error_set(error, "write one such as 2 or 0.5", "\"%.*s\" is not a number", SPAN_ARG(text));
+    for (size_t i = decimals.len; i < 3; i++)
+        fraction *= 10;
+    *out = ones * 1000 + fraction;
+    return true;
+}
+
 bool units_parse_duration(struct span text, uint64_t *out_us, struct error *error)
 {
     size_t digits = 0;
-    while (digits < text.len && ascii_is_digit(text.ptr[digits]))
+    while (digits < text.len && (ascii_is_digit(text.ptr[digits]) || text.ptr[digits] == '.'))
         digits++;
-    uint64_t count = 0;
-    if (span_parse_number(span_first(text, digits), DURATION_MAX_COUNT, &count) && count)
+    uint64_t thousandths = 0;
+    if (units_parse_thousandths(span_first(text, digits), &thousandths, error) && thousandths &&
+        thousandths / 1000 <= DURATION_MAX_COUNT)
         for (size_t i = 0; i < COUNT(periods); i++)
             if (span_equal_nocase(span_trim(span_skip(text, digits)), span_view_string(periods[i].name))) {
-                *out_us = count * periods[i].us;
+                *out_us = thousandths * (periods[i].us / 1000);
                 return true;
             }
-    return error_set(error, "write a whole number and s, m, h or d, such as 15m", "\"%.*s\" is not a duration",
+    return error_set(error, "write a number and s, m, h or d, such as 15m", "\"%.*s\" is not a duration",
                      SPAN_ARG(text));
 }

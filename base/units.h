@@ -21,5 +21,8 @@ MUST_USE bool units_parse_size(struct span text, uint64_t *out_bytes, struct err
 /* Accepts "2000000", "2_000_000", "500k" or "2M". Here K, M, G and T are powers of 1000. */
 MUST_USE bool units_parse_count(struct span text, uint64_t *out, struct error *error);
 
-/* Accepts "90s", "15m" or "15min", "1h" and "2d", or the units' full words. */
+/* Accepts "2" or "0.25", with at most three decimals. */
+MUST_USE bool units_parse_thousandths(struct span text, uint64_t *out, struct error *error);
+
+/* Accepts "90s", "15m" or "15min", "1.5h" and "2d", or the units' full words. */
 MUST_USE bool units_parse_duration(struct span text, uint64_t *out_us, struct error *error);

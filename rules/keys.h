@@ -35,8 +35,8 @@ struct section {
     size_t key_count;
 };
 
-extern const struct section policy_section, credential_section, upstream_section, sandbox_section, allow_section,
-    deny_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
+extern const struct section policy_section, credential_section, upstream_section, sandbox_section, audit_section,
+    allow_section, deny_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
 
 MUST_USE bool section_parse(struct loader *loader, const struct section *section, const struct node *map, void *fields);
 MUST_USE bool section_set_defaults(struct loader *loader, const struct section *section, void *fields);
@@ -74,6 +74,9 @@ MUST_USE bool key_parse_duration(struct loader *loader, const struct node *value
 /* Parsers for the `struct string_list` of `sandbox.hide` and of `sandbox.protect`. */
 MUST_USE bool key_parse_hidden(struct loader *loader, const struct node *value, void *field);
 MUST_USE bool key_parse_protected(struct loader *loader, const struct node *value, void *field);
+
+/* For an item of the sandbox's `limits`. */
+MUST_USE bool key_parse_limit(struct loader *loader, const struct node *value, void *field);
 
 /* Fails unless `name` can be that of an environment variable. The error does not repeat it: it may be a secret. */
 MUST_USE bool loader_check_variable(struct loader *loader, const struct node *node, struct span name);

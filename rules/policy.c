@@ -116,6 +116,7 @@ static const struct key keys[] = {
     {"credentials", key_parse_credentials, .section = &credential_section, .help = "Secrets to add on the way out."},
     {"upstream", NULL, FIELD(upstream), .section = &upstream_section, .help = "How servers are reached."},
     {"sandbox", NULL, FIELD(sandbox), .section = &sandbox_section, .help = "What the task sees."},
+    {"audit", NULL, FIELD(sandbox), .section = &audit_section, .help = "The task's log."},
     {"relays", add_relay, FIELD(relays), .is_list = true, .help = "Ways in which an allowed service reaches others."},
     {"tests", add_test, .section = &test_section, .is_list = true, .help = "Verdicts that `lychgate check` confirms."},
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/lease.h"
+#include "base/limit.h"
 #include "base/units.h"
 #include "base/upstream.h"
 #include "rules/input.h"
@@ -10,6 +11,8 @@
 /* Sets of credentials are 64-bit masks, by index. */
 enum { POLICY_MAX_CREDENTIALS = 64 };
 enum { POLICY_MAX_PRESETS = 64 };
+
+#define POLICY_NO_LIMIT UINT64_MAX
 
 struct string_list {
     const char **items;
@@ -138,6 +141,7 @@ struct policy_sandbox {
     /* Paths from the top of a mount, defaults included. Those to hide are glob patterns, and one that starts with "!"
      * takes back what those before it match. */
     struct string_list hide, protect;
+    uint64_t limits[LIMIT_COUNT]; /* 0 where the default depends on the machine or the terminal */
     bool has_workdir, allows_nesting;
 };
 

@@ -117,14 +117,18 @@ static void refuse_mode_bit(struct compiler *compiler, mode_t bit)
     }
 }
 
-static void add_rules(struct compiler *compiler, enum filter_kind kind)
+static void add_architectures(struct compiler *compiler)
 {
     check(compiler, seccomp_attr_set(compiler->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
     if (seccomp_arch_native() == SCMP_ARCH_X86_64)
         check(compiler, seccomp_arch_add(compiler->context, SCMP_ARCH_X86));
     if (seccomp_arch_native() == SCMP_ARCH_AARCH64)
         check(compiler, seccomp_arch_add(compiler->context, SCMP_ARCH_ARM));
+}
 
+static void add_rules(struct compiler *compiler, enum filter_kind kind)
+{
+    add_architectures(compiler);
     add_calls(compiler, SCMP_ACT_NOTIFY, exec_calls, COUNT(exec_calls));
     add_calls(compiler, SCMP_ACT_ERRNO(ENOSYS), absent_calls, COUNT(absent_calls));
     if (kind != FILTER_NESTING)
@@ -186,4 +190,18 @@ bool filter_install(enum filter_kind kind, int *listener, struct error *error)
     }
     return error_set_errno(error, "use Linux 5.19 or later, outside any other sandbox that watches system calls",
                            "cannot install the system call filter");
+}
+
+bool filter_refuse(int call)
+{
+    struct compiler compiler = {.context = seccomp_init(SCMP_ACT_ALLOW)};
+    if (!compiler.context)
+        return false;
+    add_architectures(&compiler);
+    add_calls(&compiler, SCMP_ACT_ERRNO(EPERM), &call, 1);
+    check(&compiler, seccomp_attr_set(compiler.context, SCMP_FLTATR_CTL_SSB, 1));
+    check(&compiler, seccomp_load(compiler.context));
+    seccomp_release(compiler.context);
+    errno = -compiler.failure;
+    return !compiler.failure;
 }

@@ -14,3 +14,6 @@ enum filter_kind {
 
 /* Filters this process and all that it starts. Every exec then waits for an answer on `listener`. */
 MUST_USE bool filter_install(enum filter_kind kind, int *listener, struct error *error);
+
+/* Adds a second filter, under which `call`, a SCMP_SYS(…), fails with EPERM. Sets errno. */
+MUST_USE bool filter_refuse(int call);

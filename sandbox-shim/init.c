@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "sandbox-shim/exec_log.h"
+#include "sandbox-shim/limits/watch.h"
 #include "sandbox-shim/obstacle.h"
 #include "sandbox-shim/packets.h"
 #include "sandbox-shim/privileges.h"
@@ -23,6 +24,8 @@ struct init {
     struct workload workload;
     struct packets packets;
     struct exec_log exec_log;
+    int stage;
+    struct watch watch;
 };
 
 static bool watch_children(struct init *init, struct error *error)
@@ -48,7 +51,7 @@ static bool build(struct init *init, struct error *error)
         return false;
 
     mode_t callers_mask = umask(0);
-    bool is_entered = root_enter(&sandbox->plan, error);
+    bool is_entered = root_enter(&sandbox->plan, sandbox->spec->limits, &init->stage, error);
     umask(callers_mask);
     return is_entered &&
            (sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)) &&
@@ -72,6 +75,7 @@ static bool start_when_told(struct init *init, struct error *error)
         !workload_release(&init->workload, error))
         return false;
     init->exec_log = exec_log_start(init->workload.exec_listener, init->proxy);
+    init->watch = watch_start(init->sandbox->spec->limits, init->stage, init->proxy);
     return true;
 }
 
@@ -100,6 +104,8 @@ static bool hear_proxy(struct init *init, struct error *error)
     switch (parcel_receive(init->proxy, sizeof(uint64_t), &parcel) == PARCEL_READY ? parcel.type : 0) {
     case SANDBOX_SOCKET_WANTED:
         return send_socket(init, (uint16_t)parcel_number(&parcel), error);
+    case SANDBOX_LOG_FULL:
+        return watch_hit(&init->watch, LIMIT_AUDIT, error);
     case SANDBOX_EXEC_RECORDED:
         exec_log_resume(&init->exec_log);
         return true;
@@ -111,6 +117,8 @@ static bool hear_proxy(struct init *init, struct error *error)
 static bool hear_children(struct init *init, struct error *error)
 {
     struct signalfd_siginfo signal;
+    if (!watch_before_reaping(&init->watch, init->workload.pid, error))
+        return false;
     bool is_stopped = read(init->children, &signal, sizeof signal) > 0 && workload_reap(&init->workload);
     return !is_stopped || parcel_send(SANDBOX_CHANNEL_FD, &(struct parcel){.type = SANDBOX_STOPPED}, error);
 }
@@ -125,20 +133,29 @@ static bool hear_packets(struct init *init, struct error *error)
     return packets_serve(&init->packets, error);
 }
 
+static bool hear_limits(struct init *init, struct error *error)
+{
+    return watch_look(&init->watch, error);
+}
+
 static bool take_turn(struct init *init, struct error *error)
 {
     const struct {
         int fd;
         bool (*hear)(struct init *init, struct error *error);
     } sources[] = {
-        {SANDBOX_CHANNEL_FD, hear_keeper},         {init->proxy, hear_proxy},
-        {exec_log_fd(&init->exec_log), hear_exec}, {packets_fd(&init->packets), hear_packets},
+        {watch_fd(&init->watch), hear_limits},
+        {SANDBOX_CHANNEL_FD, hear_keeper},
+        {init->proxy, hear_proxy},
+        {exec_log_fd(&init->exec_log), hear_exec},
+        {packets_fd(&init->packets), hear_packets},
         {init->children, hear_children},
     };
     struct pollfd watched[COUNT(sources)];
     for (size_t i = 0; i < COUNT(sources); i++)
         watched[i] = (struct pollfd){.fd = sources[i].fd, .events = POLLIN};
-    int timeout_ms = packets_timeout_ms(&init->packets);
+    int packets_ms = packets_timeout_ms(&init->packets), limits_ms = watch_timeout_ms(&init->watch);
+    int timeout_ms = packets_ms >= 0 && packets_ms < limits_ms ? packets_ms : limits_ms;
     if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), timeout_ms)) < 0)
         return error_set_errno(error, NULL, "cannot watch the workload");
     for (size_t i = 0; i < COUNT(sources); i++) {
@@ -148,16 +165,17 @@ static bool take_turn(struct init *init, struct error *error)
         if (watched[i].revents & POLLIN && !sources[i].hear(init, error))
             return false;
     }
-    return timeout_ms != 0 || hear_packets(init, error);
+    return (packets_ms != 0 || hear_packets(init, error)) && (limits_ms != 0 || hear_limits(init, error));
 }
 
 bool init_run(const struct sandbox *sandbox, struct error *error)
 {
     struct init init = {.sandbox = sandbox, .proxy = sandbox->spec->proxy_channel};
     bool is_well = build(&init, error) && start_when_told(&init, error);
-    while (is_well && !init.workload.has_ended)
+    while (is_well && (!init.workload.has_ended || watch_is_in_grace(&init.watch)))
         is_well = take_turn(&init, error);
     struct sandbox_ending ending = workload_finish(&init.workload);
+    ending.hits = init.watch.hits;
     is_well = is_well && packets_finish(&init.packets, error);
 
     /* Exiting closes these too, but only after the kernel has taken the namespaces apart. */

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "sandbox-shim/filter.h"
+#include "sandbox-shim/limits/enforcers.h"
 #include "sandbox-shim/privileges.h"
 #include "sandbox-shim/second_wall.h"
 
@@ -72,7 +73,7 @@ static enum filter_kind choose_filter(const struct sandbox *sandbox)
 static bool confine(const struct sandbox *sandbox, int *exec_listener, struct error *error)
 {
     const struct sandbox_spec *spec = sandbox->spec;
-    if (!take_streams(spec, error) || !privileges_drop_all(error))
+    if (!enforcers_apply(spec->limits, error) || !take_streams(spec, error) || !privileges_drop_all(error))
         return false;
     /* Pid 1 must be able to read the first exec, like any other. */
     if (prctl(PR_SET_DUMPABLE, 1) != 0)

@@ -17,7 +17,8 @@ struct audit_writer {
     struct chain chain;
     struct buffer opening, batch;
     size_t record_offset; /* in `batch` */
-    time_t second;        /* which `stamp` spells */
+    uint64_t total_bytes;
+    time_t second; /* which `stamp` spells */
     char stamp[sizeof "2000-01-01T00:00:00.000000Z"];
 };
 
@@ -84,6 +85,7 @@ uint64_t audit_end(struct audit_writer *writer)
     audit_append_closing(batch, &writer->chain);
     audit_chain_advance(&writer->chain, span_skip(buffer_view(batch), writer->record_offset));
     buffer_append_byte(batch, '\n');
+    writer->total_bytes += buffer_size(batch) - writer->record_offset;
     return writer->chain.seq - 1;
 }
 
@@ -96,6 +98,11 @@ bool audit_flush(struct audit_writer *writer, struct error *error)
         return true;
     errno = writer->failure;
     return error_set_errno(error, "make room for it, or name another file with --audit", "cannot write the audit log");
+}
+
+uint64_t audit_writer_bytes(const struct audit_writer *writer)
+{
+    return writer->total_bytes;
 }
 
 const struct chain *audit_writer_chain(const struct audit_writer *writer)

@@ -29,6 +29,9 @@ uint64_t audit_end(struct audit_writer *writer);
  * when there are none. After one failure every later call fails too, since the chain has a gap. */
 MUST_USE bool audit_flush(struct audit_writer *writer, struct error *error);
 
+/* Of all the records that it has ended. */
+uint64_t audit_writer_bytes(const struct audit_writer *writer);
+
 /* Where the chain stands after the last ended record. */
 const struct chain *audit_writer_chain(const struct audit_writer *writer);
 

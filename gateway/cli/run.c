@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "gateway/cli/command.h"
 #include "gateway/keeper/foreground.h"
+#include "gateway/keeper/limits/report.h"
 #include "gateway/keeper/result_file.h"
 
 static void tell(const struct buffer *text)
@@ -94,6 +95,7 @@ static bool run(struct options *options, int *status, struct error *error)
     if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
         findings_append_summary(&outcome.findings, &summary);
+        limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
     }
     tell(&summary);
     if (outcome.has_failed)

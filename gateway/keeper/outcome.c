@@ -18,6 +18,8 @@ int outcome_exit_status(const struct outcome *outcome)
     int status = outcome->ending.wait_status;
     if (outcome->has_failed)
         return EXIT_LYCHGATE_FAILED;
+    if (limit_hits_exit_status(&outcome->ending.hits))
+        return limit_hits_exit_status(&outcome->ending.hits);
     return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -25,6 +27,8 @@ static const char *ended_by(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return "error";
+    if (limit_hits_exit_status(&outcome->ending.hits))
+        return "limit";
     return WIFSIGNALED(outcome->ending.wait_status) ? "signal" : "exit";
 }
 
@@ -32,7 +36,8 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
 {
     emit_string(out, "ended_by", ended_by(outcome));
     emit_number(out, "exit", outcome_exit_status(outcome));
-    emit_string(out, "limit", NULL);
+    const struct limit_hits *hits = &outcome->ending.hits;
+    emit_string(out, "limit", hits->kinds ? limit_traits[hits->worst].name : NULL);
     denials_emit(&outcome->denials, out);
     findings_emit(&outcome->findings, out);
     emit_object(out, "usage");

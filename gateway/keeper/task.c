@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -13,6 +14,7 @@
 #include "gateway/keeper/guard/git_files.h"
 #include "gateway/keeper/guard/sentry.h"
 #include "gateway/keeper/lender.h"
+#include "gateway/keeper/limits/allotment.h"
 #include "gateway/keeper/provisions.h"
 #include "gateway/keeper/task_log.h"
 
@@ -37,6 +39,7 @@ struct task {
     struct provisions provisions;
     struct lender lender;
     struct sentry *sentry;
+    struct allotment allotment;
     uint64_t started_us;
     bool is_running, is_winding_down;
     bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
@@ -207,6 +210,7 @@ static bool instruct_shim(struct task *task, const int streams[static 3], int pr
                                 .covered = as_sandbox_strings(view->covered),
                                 .read_only = as_sandbox_strings(view->read_only),
                                 .addresses = policy->sandbox.addresses,
+                                .limits = &task->allotment.set,
                                 .localhost_ports = policy->localhost_ports,
                                 .allows_nesting = policy->sandbox.allows_nesting,
                                 .localhost_port_count = policy->localhost_port_count,
@@ -240,8 +244,12 @@ bool task_start(struct task *task, const struct task_order *order, const int str
     task->order = order;
     task->lender.channel = task->proxy.process.channel;
     if (!task_log_check(order, error) ||
-        !provisions_gather(event_get_base(task->tick), order, &task->provisions, error) ||
-        !task_log_start(&task->log, order, task->outcome, error))
+        !provisions_gather(event_get_base(task->tick), order, &task->provisions, error))
+        return false;
+    bool has_terminal = isatty(streams[0]) || isatty(streams[1]) || isatty(streams[2]);
+    allotment_make(&task->allotment, &order->policy->sandbox, has_terminal, task->shim.process.pid);
+    task->outcome->limits = task->allotment.set;
+    if (!task_log_start(&task->log, order, task->outcome, error))
         return false;
     int link[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
@@ -250,6 +258,7 @@ bool task_start(struct task *task, const struct task_order *order, const int str
     CLEANUP(fd_close) int proxys_end = link[1];
     if (!instruct_shim(task, streams, shims_end, error) || !instruct_proxy(task, proxys_end, error))
         return false;
+    allotment_tidy(&task->allotment);
     if (event_add(task->proxy.readable, NULL) < 0 || event_add(task->shim.readable, NULL) < 0 ||
         event_add(task->tick, &(struct timeval){.tv_sec = TICK_S}) < 0)
         return error_set_errno(error, NULL, "cannot watch the task");
@@ -289,6 +298,7 @@ void task_end(struct task **pointer)
     close_peer(&task->proxy);
     if (task->tick)
         event_free(task->tick);
+    allotment_free(&task->allotment);
     lender_stop(&task->lender);
     provisions_free(&task->provisions);
     task->outcome->duration_us = clock_steady_us() - task->started_us;

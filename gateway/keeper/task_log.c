@@ -10,6 +10,7 @@
 #include "base/random.h"
 #include "gateway/audit/digest.h"
 #include "gateway/audit/writer.h"
+#include "gateway/keeper/limits/report.h"
 
 enum { NAME_MAX_BYTES = 64 };
 
@@ -150,7 +151,9 @@ bool task_log_start(struct task_log *log, const struct task_order *order, struct
         return false;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
-    emit_start(audit_begin(writer, "task.start"), order);
+    struct buffer *record = audit_begin(writer, "task.start");
+    emit_start(record, order);
+    limits_report_emit(&outcome->limits, record);
     audit_end(writer);
     log->is_open = audit_log_mend(&log->file, error) && audit_flush(writer, error);
     if (!log->is_open) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/sandbox_events.h"
 
 void journal_give_up(int keeper, const struct error *error)
 {
@@ -17,6 +18,10 @@ void journal_flush(struct journal *journal)
     struct error error;
     if (!audit_flush(journal->writer, &error))
         journal_give_up(journal->keeper, &error);
+    if (audit_writer_bytes(journal->writer) >= journal->max_bytes) {
+        journal->max_bytes = POLICY_NO_LIMIT;
+        UNUSED bool is_told = parcel_send(journal->shim, &(struct parcel){.type = SANDBOX_LOG_FULL}, &error);
+    }
 }
 
 static void before_output(void *context)
@@ -29,11 +34,14 @@ static void on_flush(UNUSED int fd, UNUSED short what, void *context)
     journal_flush(context);
 }
 
-void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper)
+void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper,
+                  uint64_t max_bytes)
 {
     *journal = (struct journal){.writer = audit_writer_new(start->log, start->task, &start->chain),
                                 .flush = loop_timer_new(loop, on_flush, journal),
-                                .keeper = keeper};
+                                .keeper = keeper,
+                                .shim = start->shim,
+                                .max_bytes = max_bytes};
     loop->before_output = before_output;
     loop->context = journal;
 }

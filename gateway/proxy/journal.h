@@ -12,7 +12,8 @@
 struct journal {
     struct audit_writer *writer;
     struct event *flush;
-    int keeper;
+    int keeper, shim;
+    uint64_t max_bytes;            /* past which the shim is told, once, to end the task */
     LIST_HEAD(, account) accounts; /* the newest first */
     size_t account_count;
     struct proxy_usage usage;
@@ -50,7 +51,8 @@ struct account {
     bool has_address;
 };
 
-void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper);
+void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper,
+                  uint64_t max_bytes);
 
 /* For any event: add its fields with base/emit.h. `journal_end` gives the record's `seq`. */
 struct buffer *journal_begin(struct journal *journal, const char *event);

@@ -71,7 +71,7 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
     }
     proxy->limits = limits_new(proxy->policy);
     proxy->names = names_new(&proxy->policy->sandbox.addresses);
-    journal_init(&proxy->journal, &proxy->loop, start, keeper);
+    journal_init(&proxy->journal, &proxy->loop, start, keeper, proxy->policy->sandbox.limits[LIMIT_AUDIT]);
     return true;
 }
 

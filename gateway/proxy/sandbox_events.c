@@ -91,6 +91,19 @@ static bool record_exec(struct shim *shim)
     return true;
 }
 
+static bool record_limit(struct shim *shim)
+{
+    enum limit_kind kind;
+    struct limit limit;
+    if (!sandbox_limit_unpack(&shim->parcel, &kind, &limit))
+        return false;
+    struct buffer *record = journal_begin(&shim->proxy->journal, "limit");
+    emit_string(record, "limit", limit_traits[kind].name);
+    limit_emit(record, kind, &limit);
+    journal_end(&shim->proxy->journal);
+    return true;
+}
+
 /* One at a time, so that the channel never fills in both directions. */
 static void ask_for_next_visitor(const struct shim *shim)
 {
@@ -132,10 +145,8 @@ static const struct {
     enum sandbox_event_type type;
     bool (*handle)(struct shim *shim);
 } handlers[] = {
-    {SANDBOX_SOCKETS, take_sockets},
-    {SANDBOX_PACKET, record_packet},
-    {SANDBOX_SOCKET, admit_visitor},
-    {SANDBOX_EXEC, record_exec},
+    {SANDBOX_SOCKETS, take_sockets}, {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
+    {SANDBOX_EXEC, record_exec},     {SANDBOX_LIMIT, record_limit},
 };
 
 static bool handle(struct shim *shim)

@@ -1,0 +1,21 @@
+/* Finds the cgroup below which a task's can be made, without taking the task out of any limit that its caller is under.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/arena.h"
+
+struct site {
+    const char *folder; /* NULL if there is none */
+    uint64_t pids_left; /* under the limits of the caller's cgroups that do not lie above it */
+};
+
+bool site_has_v2(void);
+
+/* The caller's own cgroup in the v1 hierarchy of that controller. */
+struct site site_find_v1(const char *controller, struct arena *arena);
+
+/* One whose children have the memory and pids controllers, and cpu where that is wanted and to be had. A process can
+ * enter a cgroup only from near by, so this may move `shim`, which must have no children yet. */
+struct site site_find_v2(pid_t shim, bool wants_cpu, struct arena *arena);

@@ -1,0 +1,19 @@
+/* The shim's part in each way of enforcing a limit. */
+#pragma once
+
+#include "base/limit.h"
+
+/* What pid 1 has to go on when it looks at the limits. */
+struct inspection {
+    int stage; /* the tmpfs behind all that is writable and thrown away */
+    uint64_t elapsed_ms;
+    uint64_t next_in_ms; /* an enforcer lowers this to be asked again sooner */
+};
+
+/* Puts the calling process under the limits for good. For the workload's first, while it still has capabilities. */
+MUST_USE bool enforcers_apply(const struct limit_set *set, struct error *error);
+
+MUST_USE bool enforcers_is_hit(const struct limit_set *set, enum limit_kind kind, struct inspection *inspection);
+
+/* The mount options of the stage. */
+void enforcers_append_stage_options(const struct limit_set *set, struct buffer *out);

@@ -1,0 +1,30 @@
+/* Pid 1's watch over the limits: it reports those that are hit, and ends the workload at those that call for it. */
+#pragma once
+
+#include "base/limit.h"
+
+struct watch {
+    const struct limit_set *set;
+    int stage, proxy;
+    struct limit_hits hits;
+    uint64_t started_us;
+    uint64_t next_us; /* when to look again */
+    uint64_t kill_us; /* when the grace after SIGTERM ends; 0 unless that is running */
+};
+
+/* The workload's time runs from now. */
+struct watch watch_start(const struct limit_set *set, int stage, int proxy);
+
+/* Call `watch_look` when this descriptor is readable, or this time has passed. */
+int watch_fd(const struct watch *watch);
+int watch_timeout_ms(const struct watch *watch);
+MUST_USE bool watch_look(struct watch *watch, struct error *error);
+
+/* For a limit that another process has seen hit. */
+MUST_USE bool watch_hit(struct watch *watch, enum limit_kind kind, struct error *error);
+
+/* Call it before reaping. If `first` has ended, this is the last sight of what it ran into. */
+MUST_USE bool watch_before_reaping(struct watch *watch, int first, struct error *error);
+
+/* Whether some process is still using its time after SIGTERM. */
+bool watch_is_in_grace(const struct watch *watch);
