@@ -26,13 +26,13 @@ enum reason aws_examine(const struct kind_settings *settings, const struct http_
     return is_listed ? REASON_NONE : REASON_OUT_OF_SCOPE;
 }
 
-bool aws_may_hold_key_in_body(const struct http_head *request)
+bool aws_may_hold_key_in_body(const struct http_head *request, bool has_own_key)
 {
-    for (size_t i = 0; i < request->fields.count; i++) {
+    for (size_t i = 0; span_equal_nocase(request->method, SPAN("POST")) && i < request->fields.count; i++) {
         const struct http_field *field = &request->fields.items[i];
         if (span_equal_nocase(field->name, SPAN("Content-Type")) &&
             (span_starts_with_nocase(field->value, SPAN("multipart/")) ||
-             span_starts_with_nocase(field->value, SPAN("application/x-www-form-urlencoded"))))
+             (!has_own_key && span_starts_with_nocase(field->value, SPAN("application/x-www-form-urlencoded")))))
             return true;
     }
     return false;

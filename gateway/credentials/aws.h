@@ -10,5 +10,6 @@
 MUST_USE enum reason aws_examine(const struct kind_settings *settings, const struct http_head *request, uint64_t now_s,
                                  struct arena *arena, struct sigv4_claim *out, struct error *error);
 
-/* Whether it posts a form. S3's browser uploads and the query APIs take a key from among a form's fields. */
-bool aws_may_hold_key_in_body(const struct http_head *request);
+/* Whether it posts a form from whose fields AWS would take a key: S3's browser upload, which no SDK signs in its head,
+ * or a call to a query API that has no other key. */
+bool aws_may_hold_key_in_body(const struct http_head *request, bool has_own_key);

@@ -1,10 +1,10 @@
 #include "gateway/credentials/keyring.h"
 
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/memory.h"
 #include "gateway/credentials/aws.h"
 #include "gateway/credentials/carrier.h"
+#include "gateway/credentials/held_key.h"
 #include "gateway/credentials/placeholder.h"
 #include "gateway/credentials/scrub_history.h"
 
@@ -13,16 +13,10 @@ enum { FILLER_PASSWORD_MAX_BYTES = 16 };
 
 #define NO_CREDENTIAL SIZE_MAX
 
-struct key {
-    struct span placeholder;
-    struct lease lease;
-    struct secret *always; /* the whole value of the header that is always set, or NULL */
-};
-
 struct keyring {
     const struct policy *policy;
     struct carrier_names names;
-    struct key keys[POLICY_MAX_CREDENTIALS];
+    struct held_key keys[POLICY_MAX_CREDENTIALS];
     uint64_t present, always, signers, certificates; /* sets of credentials */
     struct scrub_history history;
     struct arena arena;
@@ -47,51 +41,11 @@ struct keyring *keyring_new(const struct policy *policy)
     return keyring;
 }
 
-static struct secret *fill_template(const struct secret_template *template, const struct secret *secret)
-{
-    CLEANUP(buffer_wipe) struct buffer value = {0};
-    CLEANUP(buffer_wipe) struct buffer pair = {0};
-    buffer_append_string(&value, template->before);
-    if (template->basic_user) {
-        buffer_printf(&pair, "%s:", template->basic_user);
-        buffer_append(&pair, secret_expose(secret));
-        base64_encode(&value, buffer_view(&pair));
-    } else {
-        buffer_append(&value, secret_expose(secret));
-    }
-    buffer_append_string(&value, template->after);
-    return secret_new(buffer_view(&value));
-}
-
-static void key_free(struct key *key)
-{
-    lease_free(&key->lease);
-    secret_free(&key->always);
-}
-
-/* When S3 turns a signature down, it lists the bytes that it expected, the session token's among them. */
-static void scrub_spaced_hex(struct keyring *keyring, size_t index, struct span token)
-{
-    CLEANUP(buffer_wipe) struct buffer listed = {0};
-    for (size_t i = 0; i < token.len; i++)
-        buffer_printf(&listed, "%s%02x", i ? " " : "", (uint8_t)token.ptr[i]);
-    scrub_history_add(&keyring->history, index, buffer_view(&listed));
-}
-
 void keyring_renew(struct keyring *keyring, size_t index, const struct lease *lease)
 {
-    const struct secret_template *template = keyring->policy->credentials[index].always;
-    struct key *key = &keyring->keys[index];
-    key_free(key);
-    key->lease = lease_copy(lease);
-    key->always = template ? fill_template(template, lease->parts[PART_SECRET]) : NULL;
-    if (keyring->certificates & bit(index))
-        return;
-    for (size_t i = 0; i < PART_COUNT; i++)
-        if (lease->parts[i])
-            scrub_history_add(&keyring->history, index, secret_expose(lease->parts[i]));
-    if (lease->parts[PART_TOKEN])
-        scrub_spaced_hex(keyring, index, secret_expose(lease->parts[PART_TOKEN]));
+    held_key_renew(&keyring->keys[index], keyring->policy->credentials[index].always, lease);
+    if (!(keyring->certificates & bit(index)))
+        scrub_history_add_lease(&keyring->history, index, lease);
 }
 
 void keyring_set(struct keyring *keyring, size_t index, struct span placeholder, const struct lease *lease)
@@ -214,20 +168,21 @@ static struct keyring_finding examine_kinds(const struct keyring *keyring, const
                                             const struct http_head *request, struct arena *arena)
 {
     uint64_t certificates = verdict->in_scope & keyring->certificates, signers = used & keyring->signers;
-    uint64_t guards = used ? 0 : guards_of(keyring, verdict) & keyring->signers;
+    uint64_t guards = guards_of(keyring, verdict) & keyring->signers;
+    bool is_foreign_form = guards && aws_may_hold_key_in_body(request, used != 0);
     /* A connection shows one certificate, so the policy's first is taken. */
     struct keyring_finding finding = {.used = used | (certificates & -certificates)};
-    if (!signers && !(guards && aws_may_hold_key_in_body(request)))
+    if (!signers && !is_foreign_form)
         return finding;
 
-    finding.credential = finding.signer = first_of(signers | guards);
+    finding.credential = finding.signer = first_of(signers ? signers : guards);
     const struct policy_credential *credential = &keyring->policy->credentials[finding.signer];
     struct sigv4_claim *claim = arena_alloc(arena, 1, sizeof *claim);
-    struct error error = {.cause = "it posts a form with no signature, and a form can hold someone else's key"};
+    struct error error = {.cause = "it posts a form, whose fields can hold someone else's key"};
+    uint64_t now_s = clock_wall_us() / 1000 / 1000;
     finding.claim = claim;
-    finding.reason =
-        signers ? aws_examine(&credential->settings, request, clock_wall_us() / 1000 / 1000, arena, claim, &error)
-                : REASON_FOREIGN_CREDENTIAL;
+    finding.reason = is_foreign_form ? REASON_FOREIGN_CREDENTIAL
+                                     : aws_examine(&credential->settings, request, now_s, arena, claim, &error);
     if (finding.reason)
         finding.explanation = arena_printf(arena, "for the credential \"%s\": %s", credential->name, error.cause).ptr;
     return finding;
@@ -341,7 +296,7 @@ void keyring_free(struct keyring **keyring)
     if (!*keyring)
         return;
     for (size_t i = 0; i < COUNT((*keyring)->keys); i++)
-        key_free(&(*keyring)->keys[i]);
+        held_key_free(&(*keyring)->keys[i]);
     scrub_history_free(&(*keyring)->history);
     arena_free(&(*keyring)->arena);
     memory_free(keyring);

@@ -40,6 +40,21 @@ void scrub_history_add(struct scrub_history *history, size_t credential, struct 
         scrub_patterns_add(history->patterns, credential, list->items[list->count - 1]);
 }
 
+void scrub_history_add_lease(struct scrub_history *history, size_t credential, const struct lease *lease)
+{
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (lease->parts[i])
+            scrub_history_add(history, credential, secret_expose(lease->parts[i]));
+
+    /* When S3 turns a signature down, it lists the bytes that it expected in hex, the session token's among them. */
+    CLEANUP(buffer_wipe) struct buffer listed = {0};
+    struct span token = secret_expose(lease->parts[PART_TOKEN]);
+    for (size_t i = 0; i < token.len; i++)
+        buffer_printf(&listed, "%s%02x", i ? " " : "", (uint8_t)token.ptr[i]);
+    if (token.len)
+        scrub_history_add(history, credential, buffer_view(&listed));
+}
+
 void scrub_history_free(struct scrub_history *history)
 {
     for (struct secret_list *list = history->lists; list < history->lists + COUNT(history->lists); list++) {

@@ -19,5 +19,8 @@ struct scrub_history {
 /* One that is there already becomes the latest. */
 void scrub_history_add(struct scrub_history *history, size_t credential, struct span secret);
 
+/* Each of its parts, and one more spelling of a session token. */
+void scrub_history_add_lease(struct scrub_history *history, size_t credential, const struct lease *lease);
+
 /* The patterns too. */
 void scrub_history_free(struct scrub_history *history);

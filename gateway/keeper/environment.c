@@ -68,8 +68,9 @@ void environment_add_placeholders(struct string_list *environment, const struct 
 {
     for (size_t i = 0; i < order->policy->credential_count; i++) {
         const struct policy_credential *credential = &order->policy->credentials[i];
-        if (credential->env)
-            set(environment, credential->env, credentials[i].placeholder.ptr, order->view->arena);
+        if (!credential->env)
+            continue;
+        set(environment, credential->env, credentials[i].placeholder.ptr, order->view->arena);
         if (credential->kind == CREDENTIAL_AWS)
             add_rest_of_aws_key(environment, credential->env, &credentials[i].lease, order->view->arena);
     }

@@ -28,6 +28,12 @@ static enum secret_finding from_file(const struct secret_source *source, struct 
                   mount->source);
         return SECRET_FAULTY;
     }
+    /* Covering it would not do: when a new file takes its place, the kernel drops the cover. */
+    if (route_is_within(route.end, "/usr")) {
+        error_set(error, "move the file to a folder such as /etc/lychgate or ~/.config",
+                  "the secret's file %s lies under /usr, which every task can read", route.end);
+        return SECRET_FAULTY;
+    }
     if (!view_check_links(view, &route, error))
         return SECRET_FAULTY;
     view_cover(view, route.end);

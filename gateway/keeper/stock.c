@@ -27,11 +27,11 @@ static bool have_one_origin(const struct secret_source *a, const struct secret_s
     return is_same;
 }
 
-static uint64_t next_reading_us(const struct secret_source *source, const struct view *view, uint64_t now_us)
+/* One field of a file may have been renewed in memory alone, and then the file's is out of date. */
+static bool takes_reading(const struct stock *stock, size_t part, const struct secret_source *origin)
 {
-    if (source->kind == SECRET_FROM_FILE && is_lasting_file(source, view))
-        return 0;
-    return source->ttl_us ? now_us + source->ttl_us : LEASE_NEVER;
+    return have_one_origin(origin, &stock->sources[part]) &&
+           (origin->kind != SECRET_FROM_FILE || stock_follows_file(stock, part));
 }
 
 /* Gives each part that has the origin of `sources[*part]` its new secret. After a failure, `part` is the one at fault.
@@ -45,7 +45,7 @@ static enum secret_finding read_origin(struct stock *stock, size_t *part, struct
     CLEANUP(lease_free) struct lease fresh = {0};
     enum secret_finding finding = secret_source_read(origin, view, &text, error);
     for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++)
-        if (have_one_origin(origin, &stock->sources[i]) &&
+        if (takes_reading(stock, i, origin) &&
             (finding = secret_source_pick(&stock->sources[i], buffer_view(&text), &fresh.parts[i], error)))
             *part = i;
     for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++) {
@@ -53,7 +53,8 @@ static enum secret_finding read_origin(struct stock *stock, size_t *part, struct
             continue;
         secret_free(&stock->parts[i]);
         stock->parts[i] = secret_take(&fresh.parts[i]);
-        stock->stale_us[i] = next_reading_us(&stock->sources[i], view, now_us);
+        if (origin->kind != SECRET_FROM_FILE)
+            stock->stale_us[i] = stock->sources[i].ttl_us ? now_us + stock->sources[i].ttl_us : LEASE_NEVER;
         is_read[i] = true;
     }
     return finding;
@@ -87,6 +88,9 @@ enum secret_finding stock_fill(struct stock *stock, const struct policy_credenti
     enum secret_finding finding = read_stale(stock, view, &part, error);
     if (finding != SECRET_FOUND)
         error_wrap(error, "%s: credential %s", stock->sources[part].place, credential->name);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (stock_follows_file(stock, i) && !is_lasting_file(&stock->sources[i], view))
+            stock->stale_us[i] = LEASE_NEVER;
     return finding;
 }
 

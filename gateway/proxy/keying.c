@@ -60,7 +60,8 @@ void keying_advance(struct keying *keying, struct http_head *request)
 static void on_failure(UNUSED int fd, UNUSED short what, void *context)
 {
     struct chunk_leg *leg = context;
-    leg->keying->failed(leg->keying, leg->reason, &leg->error);
+    struct error error = leg->error; /* the owner frees the leg, and then puts this on record */
+    leg->keying->failed(leg->keying, leg->reason, &error);
 }
 
 static bool fail_soon(struct chunk_leg *leg, enum reason reason)

@@ -104,7 +104,8 @@ def test_each_signed_chunk_is_signed_anew(lab, aws, ending):
     assert aws.objects["/b/k"] == data
 
 
-@pytest.mark.parametrize("body", [b"fffffffff;chunk-signature=\r\n", in_chunks(b"abc", 2, False)[:-90]])
+@pytest.mark.parametrize("body", [b"fffffffff;chunk-signature=\r\n", in_chunks(b"abc", 2, False)[:-90]],
+                         ids=["huge", "cut"])
 def test_broken_chunks_never_make_a_whole_request(lab, aws, body):
     sandbox = lab.sandbox(**with_aws())
     headers = signed(sandbox, x_amz_content_sha256="STREAMING-AWS4-HMAC-SHA256-PAYLOAD")
@@ -158,7 +159,7 @@ def test_a_credential_process_is_run_again_before_its_key_ends(lab, aws):
     aws.keys = {f"ASIANUMBER{number}": (f"secret-number-{number}", f"token-number-{number}") for number in (1, 2)}
     program = lab.write(lab.home / "process", """\
         #!/bin/sh
-        echo >> "$0.runs"; n=$(wc -l < "$0.runs"); [ $n = 1 ] && life=2 || life=3600
+        echo >> "$0.runs"; n=$(wc -l < "$0.runs"); [ $n = 1 ] && life=4 || life=3600
         printf '{\\n "Version": 1, "AccessKeyId": "ASIANUMBER%s", "SecretAccessKey": "secret-number-%s",' $n $n
         printf '\\n "SessionToken": "token-number-%s", "Expiration": "%s"}' $n $(date -Is -d "$life sec")
         """, 0o755)

@@ -74,3 +74,11 @@ def test_a_commands_program_is_found_once(lab):
     key.write_text(NEW)
     wait_for_key(sandbox, api, NEW)
     assert "Bearer another-program" not in keys_seen(api)
+
+
+def test_a_secret_from_a_pipe_is_read_once(lab):
+    api = lab.https(API)
+    policy = {"credentials": {"example": {"secret": {"file": "/dev/fd/9"}, "always": "{secret}", "scope": [API]}}}
+    lab.run(f"curl -fs https://{API} && sleep 0.5 && curl -fs https://{API}", policy=policy,
+            under=["bash", "-c", f'exec "$@" 9< <(echo {OLD})', "-"]).check()
+    assert keys_seen(api) == [OLD, OLD]

@@ -3,6 +3,7 @@ import base64
 import datetime
 import functools
 import json
+import re
 import threading
 import time
 import urllib.parse
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from keyed import API, bearer
 from lab import wait_until
+from lab.network import CHECKOUT
 from lab.process import is_running, memory_of
 from lab.wire import Request, Response
 
@@ -97,6 +99,11 @@ def test_two_second_tokens_never_give_a_401_under_100_parallel_requests(lab):
     issuer = Issuer(lab, lifetime_s=2)
     sandbox = lab.sandbox(**with_oauth2())
 
+    def warm_up(peer):
+        """The server's handshakes are slow enough to use up a token."""
+        peer.send_request(Request("GET", "/", {"Host": API}))
+        return peer.read_response("GET").status
+
     def loop(peer):
         answers = []
         while len(issuer.ends) < 4:
@@ -107,14 +114,16 @@ def test_two_second_tokens_never_give_a_401_under_100_parallel_requests(lab):
 
     peers = [sandbox.connect(API) for _ in range(100)]
     with ThreadPoolExecutor(100) as pool:
+        assert set(pool.map(warm_up, peers)) == {401}
         answers = sum(pool.map(loop, peers), [])
     assert {answer.status for answer in answers} == {200} and len(issuer.forms) <= 5
     assert len({request.headers.get("Authorization") for request in issuer.api.requests}) >= 3
     assert "access-token-0" not in call(sandbox).text
 
 
+@pytest.mark.clients
 def test_a_good_token_is_used_while_its_renewal_hangs(lab):
-    issuer = Issuer(lab, lifetime_s=6)
+    issuer = Issuer(lab, lifetime_s=18)
     sandbox = lab.sandbox(**with_oauth2())
     assert call(sandbox).status == 200
     issuer.gate.clear()
@@ -261,9 +270,16 @@ def test_no_task_starts_where_a_long_lived_secret_could_get_in(lab):
     for flags, options, said in [
             (["--env", "CLIENT_SECRET"], with_oauth2(), "in the variable CLIENT_SECRET"),
             ([], with_oauth2(**{"refresh-token": {"file": lab.write("token", "r")}}), "lies under the mount"),
+            ([], with_github_app({"file": "/usr/local/etc/app.pem"}), "lies under /usr"),
             (["--write"], with_github_app({"command": [lab.write("key.sh", "", 0o755)]}), "rw mount"),
             (["--env", "COPY"], google | {"env": {"COPY": key}}, "in the variable COPY"),
             ([], with_github_app({"env": "HOME"}), "not an RSA key"),
             ([], with_kind("google", {"key": {"env": "HOME"}}), "not JSON with client_email")]:
         task = lab.run("echo started", *flags, **options)
         assert (task.status, task.stdout) == (125, "") and said in task.stderr
+
+
+def test_the_manuals_policies_are_valid(lab):
+    examples = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/credential-kinds.md").read_text(), re.DOTALL)
+    described = "".join(lab.lychgate("check", lab.write("task.yaml", text)).check().stdout for text in examples)
+    assert all(f"    {kind}:\n" in described for kind in ("aws", "oauth2", "github-app", "google", "client-cert"))
