@@ -52,6 +52,33 @@ static void unpack_mounts(struct parcel *parcel, struct arena *arena, struct san
     out->read_only = sandbox_strings_unpack(parcel, arena);
 }
 
+static void pack_home(const struct sandbox_spec *spec, struct parcel *parcel)
+{
+    parcel_add_string(parcel, spec->home);
+    parcel_add_string(parcel, spec->lasting_home ? spec->lasting_home : "");
+    parcel_add_number(parcel, spec->seed_count);
+    for (size_t i = 0; i < spec->seed_count; i++) {
+        parcel_add_string(parcel, spec->seeds[i].path);
+        parcel_add_string(parcel, spec->seeds[i].text);
+        parcel_add_number(parcel, spec->seeds[i].kind);
+    }
+}
+
+static void unpack_home(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
+{
+    out->home = parcel_string(parcel);
+    const char *lasting_home = parcel_string(parcel);
+    out->lasting_home = lasting_home[0] ? lasting_home : NULL;
+    out->seed_count = parcel_count(parcel);
+    struct sandbox_seed *seeds = arena_alloc(arena, out->seed_count, sizeof *seeds);
+    for (size_t i = 0; i < out->seed_count; i++) {
+        seeds[i].path = parcel_string(parcel);
+        seeds[i].text = parcel_string(parcel);
+        seeds[i].kind = (enum sandbox_seed_kind)parcel_number_up_to(parcel, SANDBOX_SEED_LINK);
+    }
+    out->seeds = seeds;
+}
+
 static void pack_network(const struct sandbox_spec *spec, struct parcel *parcel)
 {
     parcel_add_value(parcel, &spec->addresses, sizeof spec->addresses);
@@ -77,7 +104,7 @@ void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
     sandbox_strings_pack(&spec->environment, parcel);
     parcel_add_string(parcel, spec->workdir);
     parcel_add_string(parcel, spec->user);
-    parcel_add_string(parcel, spec->home);
+    pack_home(spec, parcel);
     pack_mounts(spec, parcel);
     pack_network(spec, parcel);
     parcel_add_number(parcel, spec->allows_nesting);
@@ -93,7 +120,7 @@ bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sand
     out->environment = sandbox_strings_unpack(parcel, arena);
     out->workdir = parcel_string(parcel);
     out->user = parcel_string(parcel);
-    out->home = parcel_string(parcel);
+    unpack_home(parcel, arena, out);
     unpack_mounts(parcel, arena, out);
     unpack_network(parcel, arena, out);
     out->allows_nesting = parcel_number(parcel);

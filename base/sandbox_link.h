@@ -39,11 +39,25 @@ struct sandbox_strings {
     size_t count;
 };
 
+/* Something that the workload finds at its start, and may change. Only a link can lie outside the home. */
+struct sandbox_seed {
+    const char *path; /* spelled like a mount's target, and within none */
+    const char *text;
+    enum sandbox_seed_kind {
+        SANDBOX_SEED_FILE,
+        SANDBOX_SEED_FILE_ONCE, /* whatever a home that lasts has at its path is kept */
+        SANDBOX_SEED_LINK,
+    } kind;
+};
+
 struct sandbox_spec {
     struct sandbox_strings argv;
     struct sandbox_strings environment; /* NAME=value; all that the workload gets. Its PATH finds argv[0]. */
     const char *workdir;                /* inside: the home, or a folder that a mount brings */
     const char *user, *home;            /* for /etc/passwd; the home is made, empty */
+    const char *lasting_home; /* NULL, or a folder of the host, spelled like a mount's source, to be the home */
+    const struct sandbox_seed *seeds;
+    size_t seed_count;
 
     /* In any order. Of two with one target, the later is seen. */
     const struct sandbox_mount *mounts;

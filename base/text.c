@@ -95,3 +95,13 @@ void text_append_shell_word(struct buffer *out, struct span text)
     text_append_printable(out, before);
     buffer_append_byte(out, '\'');
 }
+
+bool text_is_name(struct span text)
+{
+    enum { NAME_MAX_BYTES = 64 };
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) &&
+            (i == 0 || !span_has_byte(SPAN("._-"), text.ptr[i])))
+            return false;
+    return text.len <= NAME_MAX_BYTES;
+}

@@ -171,7 +171,7 @@ static bool complete(struct policy *policy, struct policy_credential *credential
                          "has no scope");
     if (credential->always && !credential->headers.count)
         return error_set(error, "add header: NAME", "\"always\" sets a header, and none is named");
-    if (is_in_requests && !credential->env && !credential->always)
+    if (is_in_requests && !credential->env && !credential->always && !credential->is_in_a_file)
         return error_set(error, "add env: NAME, or always: \"Bearer {secret}\"", "has no variable for its placeholder");
     const struct policy_credential *rival = find_by_variable(policy, credential->env, credential);
     if (rival)

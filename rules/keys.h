@@ -36,7 +36,7 @@ struct section {
 };
 
 extern const struct section policy_section, credential_section, upstream_section, sandbox_section, audit_section,
-    allow_section, deny_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
+    allow_section, deny_section, file_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
 
 MUST_USE bool section_parse(struct loader *loader, const struct section *section, const struct node *map, void *fields);
 MUST_USE bool section_set_defaults(struct loader *loader, const struct section *section, void *fields);
@@ -100,3 +100,9 @@ MUST_USE bool key_parse_credentials(struct loader *loader, const struct node *va
 
 /* Fills in defaults and checks what only the whole policy can tell. */
 MUST_USE bool credentials_complete(struct policy *policy, struct error *error);
+
+/* Adds an item of `sandbox.files` to the sandbox that is `field`. */
+MUST_USE bool key_add_file(struct loader *loader, const struct node *value, void *field);
+
+/* Finds the credentials that the files name. It comes before `credentials_complete`. */
+MUST_USE bool files_complete(struct policy *policy, struct error *error);

@@ -211,8 +211,8 @@ bool policy_load(const struct policy_input *input, struct policy **out, struct e
     policy->index = arena_alloc(&policy->arena, 1, sizeof *policy->index);
     struct loader loader = {.policy = policy, .arena = &policy->arena, .source = "the default", .error = error};
     if (!section_set_defaults(&loader, &policy_section, policy) || !load_settings(loader, input, true) ||
-        !load_file(loader, input) || !load_settings(loader, input, false) || !credentials_complete(policy, error) ||
-        !compile(policy, error))
+        !load_file(loader, input) || !load_settings(loader, input, false) || !files_complete(policy, error) ||
+        !credentials_complete(policy, error) || !compile(policy, error))
         return false;
     *out = policy;
     policy = NULL;

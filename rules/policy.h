@@ -87,7 +87,7 @@ struct policy_credential {
     const char *name, *place;
     enum credential_kind kind;
     struct kind_settings settings;
-    const char *env;                      /* holds the placeholder inside; NULL only with `always` or a certificate */
+    const char *env;                      /* holds the placeholder inside; may be NULL */
     struct string_list headers;           /* empty only with `query` or a certificate */
     const char *query;                    /* a parameter's name, or NULL */
     const struct secret_template *always; /* for the first of `headers`, or NULL */
@@ -96,6 +96,7 @@ struct policy_credential {
     struct rate rate;
     struct budget budget;
     bool is_optional;
+    bool is_in_a_file; /* one of `sandbox.files` holds its placeholder */
 };
 
 struct policy_upstream {
@@ -129,6 +130,21 @@ struct policy_publish {
     const char *place;
 };
 
+/* A run of a file's text, and the credential whose placeholder follows it. The last piece has none. */
+struct file_piece {
+    struct span text;
+    const char *credential;
+    size_t index; /* of that credential in the policy */
+};
+
+struct policy_file {
+    const char *path; /* starts with "/" or "~/", and is free of "." and ".." */
+    struct file_piece *pieces;
+    size_t piece_count;
+    bool is_once;
+    const char *place;
+};
+
 /* In each list the file's items come before the flags', and the later of two that collide should win. */
 struct policy_sandbox {
     struct policy_mount *mounts;
@@ -137,6 +153,9 @@ struct policy_sandbox {
     size_t env_count;
     struct policy_publish *publish;
     size_t publish_count;
+    struct policy_file *files;
+    size_t file_count;
+    const char *home;               /* the name of one that lasts, or NULL */
     struct address_range addresses; /* IPv4, from /8 to /24 */
     /* Paths from the top of a mount, defaults included. Those to hide are glob patterns, and one that starts with "!"
      * takes back what those before it match. */

@@ -1,4 +1,5 @@
 /* Declares the keys under `sandbox:`, and their flags. */
+#include "base/text.h"
 #include "rules/keys.h"
 
 static const char *const mount_modes[] = {
@@ -110,6 +111,13 @@ static const char protected_by_default[] =
     ".claude/agents\n .claude/skills\n .codex/config.toml\n .cursor/mcp.json\n .cursor/hooks.json\n"
     ".gemini/settings.json\n opencode.json\n .opencode";
 
+static bool parse_home(struct loader *loader, const struct node *value, void *field)
+{
+    return key_parse_string(loader, value, field) &&
+           (text_is_name(span_trim(value->text)) ||
+            loader_fail(loader, value, TEXT_NAME_FIX, "that cannot name a home; it takes a name, not a path"));
+}
+
 #define FIELD(member) offsetof(struct policy_sandbox, member)
 
 static const struct key keys[] = {
@@ -122,6 +130,9 @@ static const struct key keys[] = {
      .help = "More files to show empty, from the top of each mount; !NAME takes one out."},
     {"protect", key_parse_protected, FIELD(protect), .default_text = protected_by_default,
      .help = "More paths to keep read-only in rw mounts; !NAME takes one out."},
+    {"home", parse_home, FIELD(home), .flag = "home", .argument = "NAME",
+     .help = "Keep the task's home for the next task that gives this name."},
+    {"files", key_add_file, .section = &file_section, .is_list = true, .help = "Small files to make inside."},
     {"env", add_variable, .is_list = true, .flag = "env", .argument = "NAME[=VALUE]",
      .help = "Set a variable inside, or pass on the host's."},
     {"publish", add_published_port, .is_list = true, .flag = "publish", .argument = "[HOSTPORT:]PORT",

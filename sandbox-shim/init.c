@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "sandbox-shim/exec_log.h"
+#include "sandbox-shim/home.h"
 #include "sandbox-shim/limits/watch.h"
 #include "sandbox-shim/obstacle.h"
 #include "sandbox-shim/packets.h"
@@ -55,7 +56,8 @@ static bool build(struct init *init, struct error *error)
     umask(callers_mask);
     return is_entered &&
            (sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)) &&
-           watch_children(init, error) && workload_prepare(sandbox, &init->workload, error);
+           watch_children(init, error) &&
+           (sandbox->spec->lasting_home || workload_prepare(sandbox, &init->workload, error));
 }
 
 static bool lost_keeper(struct error *error)
@@ -70,9 +72,11 @@ static bool start_when_told(struct init *init, struct error *error)
     if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
         !sandbox_files_unpack(&parcel, init->sandbox->arena, &files))
         return lost_keeper(error);
-    umask(0);
-    if (!root_seal(&files, init->sandbox->arena, error) || !privileges_keep_supervising(error) ||
-        !workload_release(&init->workload, error))
+    mode_t callers_mask = umask(0);
+    bool is_ready = root_seal(&files, init->sandbox->arena, error) && home_furnish(init->sandbox, error);
+    umask(callers_mask);
+    if (!is_ready || (init->sandbox->spec->lasting_home && !workload_prepare(init->sandbox, &init->workload, error)) ||
+        !privileges_keep_supervising(error) || !workload_release(&init->workload, error))
         return false;
     init->exec_log = exec_log_start(init->workload.exec_listener, init->proxy);
     init->watch = watch_start(init->sandbox->spec->limits, init->stage, init->proxy);

@@ -6,8 +6,7 @@
 
 #include "base/landlock.h"
 
-/* What follows `folder` in `path`: "" or "/…". NULL if the path lies elsewhere. */
-static const char *rest_within(const char *path, const char *folder)
+const char *plan_rest_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/') ? path + length : NULL;
@@ -16,7 +15,7 @@ static const char *rest_within(const char *path, const char *folder)
 static bool is_within_any(const char *path, const struct sandbox_strings *folders, bool may_be_equal)
 {
     for (size_t i = 0; i < folders->count; i++) {
-        const char *rest = rest_within(path, folders->items[i]);
+        const char *rest = plan_rest_within(path, folders->items[i]);
         if (rest && (rest[0] || may_be_equal))
             return true;
     }
@@ -57,7 +56,7 @@ static bool is_absent(const char *path)
 static void guard_paths(struct guards *guards, enum step_kind kind, const struct sandbox_strings *paths)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        const char *rest = rest_within(paths->items[i], guards->mount->source);
+        const char *rest = plan_rest_within(paths->items[i], guards->mount->source);
         if (!rest || !rest[0] || is_within_any(paths->items[i], &guards->spec->covered, false) ||
             is_absent(paths->items[i]))
             continue;
@@ -106,8 +105,19 @@ static int compare_targets(const void *left, const void *right)
 
 static bool check_target(const char *target, const char *fix, struct error *error)
 {
-    return (target[0] == '/' && target[1] && !rest_within(target, "/proc")) ||
+    return (target[0] == '/' && target[1] && !plan_rest_within(target, "/proc")) ||
            error_set(error, fix, "the sandbox needs %s for itself", target);
+}
+
+/* sandbox-shim/home.h says why a home that lasts starts out covered, and plants the other seeds. */
+static void add_home(struct plan *plan, const struct sandbox_spec *spec)
+{
+    if (spec->lasting_home)
+        plan_add(plan, STEP_READ_WRITE, spec->home, spec->lasting_home)->is_callers = true;
+    plan_add(plan, STEP_TEMPORARY, spec->home, NULL)->mode = 0700;
+    for (size_t i = 0; i < spec->seed_count; i++)
+        if (!plan_rest_within(spec->seeds[i].path, spec->home))
+            plan_add(plan, STEP_LINK, spec->seeds[i].path, spec->seeds[i].text);
 }
 
 bool plan_make(const struct sandbox_spec *spec, const struct identity *identity, struct arena *arena, struct plan *out,
@@ -117,7 +127,7 @@ bool plan_make(const struct sandbox_spec *spec, const struct identity *identity,
     if (!check_target(spec->home, "set HOME to another folder", error))
         return false;
     plan_add_system(out, spec, identity);
-    plan_add(out, STEP_TEMPORARY, spec->home, NULL)->mode = 0700;
+    add_home(out, spec);
 
     const struct sandbox_mount **mounts = arena_alloc(arena, spec->mount_count + 1, sizeof *mounts);
     for (size_t i = 0; i < spec->mount_count; i++)

@@ -55,3 +55,6 @@ MUST_USE bool plan_cover_sockets(struct plan *plan, const struct sandbox_mount *
 
 /* Adds what every sandbox has: the programs, /etc, /dev, /proc and the temporary folders. */
 void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const struct identity *identity);
+
+/* What follows `folder` in `path`: "" or "/…". NULL if the path lies elsewhere. */
+const char *plan_rest_within(const char *path, const char *folder);

@@ -142,8 +142,11 @@ static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
         json_array_append_new(env, outline_string(sandbox->env[i].name));
     for (size_t i = 0; i < sandbox->publish_count; i++)
         json_array_append_new(publish, json_sprintf("%u:%u", sandbox->publish[i].host_port, sandbox->publish[i].port));
-    return json_pack("{s:b, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "mounts", mounts, "env", env,
-                     "publish", publish);
+    json_t *files = json_array();
+    for (size_t i = 0; i < sandbox->file_count; i++)
+        json_array_append_new(files, outline_string(sandbox->files[i].path));
+    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "home",
+                     outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish", publish);
 }
 
 static json_t *describe(const struct policy *policy)

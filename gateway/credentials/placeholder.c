@@ -67,44 +67,49 @@ bool placeholder_resembles_key(struct span text)
 /* Letters and digits pass through every shell, URL and file format unchanged. */
 static const struct span plain = SPAN_INIT("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789");
 
-static void append_random(struct buffer *out, struct span alphabet, size_t count)
+struct placeholder_noise placeholder_noise_new(void)
 {
-    char *characters = buffer_reserve(out, count);
-    random_fill(characters, count);
+    struct placeholder_noise noise;
+    random_fill(&noise, sizeof noise);
+    return noise;
+}
+
+static void append_random(struct buffer *out, const struct placeholder_noise *noise, struct span alphabet, size_t count)
+{
     for (size_t i = 0; i < count; i++)
-        characters[i] = alphabet.ptr[(uint8_t)characters[i] % alphabet.len];
-    buffer_commit(out, count);
+        buffer_append_byte(out, alphabet.ptr[(uint8_t)noise->bytes[i] % alphabet.len]);
 }
 
 /* For clients that decode their token to see when it expires: this one does in 2100. */
-static void append_jwt(struct buffer *out)
+static void append_jwt(struct buffer *out, const struct placeholder_noise *noise)
 {
     base64url_encode(out, SPAN("{\"alg\":\"HS384\",\"typ\":\"JWT\"}"));
     buffer_append_byte(out, '.');
     base64url_encode(out, SPAN("{\"iss\":\"lychgate\",\"sub\":\"placeholder\",\"exp\":4102444800}"));
     buffer_append_byte(out, '.');
-    append_random(out, plain, 384 / 6);
+    append_random(out, noise, plain, 384 / 6);
 }
 
-struct span placeholder_new(struct span style, const struct secret *secret, struct arena *arena)
+struct span placeholder_new(struct span style, const struct secret *secret, struct placeholder_noise noise,
+                            struct arena *arena)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     if (span_equal(style, SPAN("jwt"))) {
-        append_jwt(&text);
+        append_jwt(&text, &noise);
     } else {
         const struct shape *shape = style.len ? NULL : shape_of(secret_expose(secret));
         buffer_append(&text, style.len ? style : span_view_string(shape ? shape->prefix : "lychgate_"));
-        append_random(&text, plain,
+        append_random(&text, &noise, plain,
                       shape && shape->random_characters ? shape->random_characters : USUAL_RANDOM_CHARACTERS);
     }
     return arena_copy(arena, buffer_view(&text));
 }
 
-struct span placeholder_new_aws_key_id(struct arena *arena)
+struct span placeholder_new_aws_key_id(struct placeholder_noise noise, struct arena *arena)
 {
     static const struct span alphabet = SPAN_INIT("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567");
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_append_string(&text, "AKIA");
-    append_random(&text, alphabet, AWS_RANDOM_CHARACTERS);
+    append_random(&text, &noise, alphabet, AWS_RANDOM_CHARACTERS);
     return arena_copy(arena, buffer_view(&text));
 }

@@ -60,7 +60,7 @@ static void add_rest_of_aws_key(struct string_list *environment, const char *id_
     for (size_t i = 0; i < PART_COUNT; i++)
         if (suffixes[i] && lease->parts[i])
             set(environment, arena_printf(arena, "%.*s%s", prefix_bytes, id_variable, suffixes[i]).ptr,
-                placeholder_new(SPAN(""), NULL, arena).ptr, arena);
+                placeholder_new(SPAN(""), NULL, placeholder_noise_new(), arena).ptr, arena);
 }
 
 void environment_add_placeholders(struct string_list *environment, const struct task_order *order,

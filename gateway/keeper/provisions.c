@@ -108,6 +108,15 @@ static bool is_on_command_line(const struct task_order *order, const struct supp
     return is_there;
 }
 
+static const struct policy_file *find_holding_file(const struct policy_sandbox *sandbox, const struct supply *supply)
+{
+    for (size_t i = 0; i < sandbox->file_count; i++)
+        for (size_t k = 0; k < sandbox->files[i].piece_count; k++)
+            if (supply_shows_in(supply, sandbox->files[i].pieces[k].text))
+                return &sandbox->files[i];
+    return NULL;
+}
+
 static bool check_kept_out(const struct task_order *order, const struct string_list *environment,
                            const struct policy_credential *credential, const struct supply *supply, struct error *error)
 {
@@ -116,6 +125,10 @@ static bool check_kept_out(const struct task_order *order, const struct string_l
         return error_set(error, "do not pass that variable in: the task gets a placeholder without being told to",
                          "its secret is in the variable %.*s, which the task would see", (int)strcspn(variable, "="),
                          variable);
+    const struct policy_file *file = find_holding_file(&order->policy->sandbox, supply);
+    if (file)
+        return error_set(error, "write {placeholder:NAME} in its place",
+                         "its secret is in the text of %s, which the task would see", file->path);
     if (!is_on_command_line(order, supply))
         return true;
     error_set(error, "take it out: the gateway adds it", "its secret is on the command line, which the task would see");
@@ -126,11 +139,12 @@ static bool check_kept_out(const struct task_order *order, const struct string_l
 }
 
 static struct span make_placeholder(const struct policy_credential *credential, const struct lease *lease,
-                                    struct arena *arena)
+                                    const struct home *home, struct arena *arena)
 {
+    struct placeholder_noise noise = home_noise(home, credential->name);
     if (credential->kind == CREDENTIAL_AWS)
-        return placeholder_new_aws_key_id(arena);
-    return placeholder_new(span_view_string(credential->placeholder), lease->parts[PART_SECRET], arena);
+        return placeholder_new_aws_key_id(noise, arena);
+    return placeholder_new(span_view_string(credential->placeholder), lease->parts[PART_SECRET], noise, arena);
 }
 
 static bool fetch_credentials(struct event_base *events, const struct task_order *order, struct provisions *out,
@@ -152,9 +166,10 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
             return error_wrap(error, "%s: credential %s", credential->place, credential->name);
         fetched->is_present = true;
         fetched->lease = lease_copy(supply_lease(out->supplies[i]));
-        fetched->placeholder = make_placeholder(credential, &fetched->lease, arena);
+        fetched->placeholder = make_placeholder(credential, &fetched->lease, &out->workspace.home, arena);
     }
     environment_add_placeholders(&out->environment, order, out->start.credentials);
+    workspace_fill(&out->workspace, order, out->start.credentials);
     return true;
 }
 
@@ -165,8 +180,8 @@ bool provisions_gather(struct event_base *events, const struct task_order *order
         return error_wrap(error, "--policy");
     out->environment = environment_make(order);
     choose_upstream_proxy(&order->policy->upstream, &out->start);
-    return read_roots(order, &out->start, error) && fetch_credentials(events, order, out, error) &&
-           publish_ports(order, &out->start, error);
+    return workspace_open(order, &out->workspace, error) && read_roots(order, &out->start, error) &&
+           fetch_credentials(events, order, out, error) && publish_ports(order, &out->start, error);
 }
 
 void provisions_release(struct provisions *provisions)
@@ -180,6 +195,7 @@ void provisions_release(struct provisions *provisions)
 void provisions_free(struct provisions *provisions)
 {
     provisions_release(provisions);
+    workspace_close(&provisions->workspace);
     for (size_t i = 0; i < COUNT(provisions->supplies); i++)
         supply_close(&provisions->supplies[i]);
 }

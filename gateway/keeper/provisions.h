@@ -4,11 +4,13 @@
 #include "base/proxy_link.h"
 #include "gateway/keeper/order.h"
 #include "gateway/keeper/supply.h"
+#include "gateway/keeper/workspace/workspace.h"
 
 /* Starts as all zeros. Texts live in the view's arena. */
 struct provisions {
     struct proxy_start start; /* but for the task, its log and the shim */
     struct string_list environment;
+    struct workspace workspace;
     struct supply *supplies[POLICY_MAX_CREDENTIALS]; /* NULL for an optional credential that is absent */
 };
 

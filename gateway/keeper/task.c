@@ -66,6 +66,7 @@ static bool release_workload(struct task *task, struct span ca_pem, struct error
     if (!trust_files(&trust, &arena, &files, error))
         return false;
     git_files_add(task->order->guard, &files, &arena);
+    workspace_add_files(&task->provisions.workspace, &files, &arena);
     sandbox_files_pack(&files, &parcel);
     task->sentry = sentry_start(event_get_base(task->tick), task->order->guard, &task->outcome->findings,
                                 task->proxy.process.channel);
@@ -205,6 +206,9 @@ static bool instruct_shim(struct task *task, const int streams[static 3], int pr
                                 .workdir = view->workdir,
                                 .user = view->caller->user,
                                 .home = view->home,
+                                .lasting_home = task->provisions.workspace.home.files,
+                                .seeds = task->provisions.workspace.seeds,
+                                .seed_count = task->provisions.workspace.seed_count,
                                 .mounts = view->mounts,
                                 .mount_count = view->mount_count,
                                 .covered = as_sandbox_strings(view->covered),

@@ -8,30 +8,18 @@
 #include "base/encoding.h"
 #include "base/landlock.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "gateway/audit/digest.h"
 #include "gateway/audit/writer.h"
 #include "gateway/keeper/limits/report.h"
 
-enum { NAME_MAX_BYTES = 64 };
-
 static const char *const access_names[] = {
     [SANDBOX_READ_ONLY] = "ro", [SANDBOX_READ_WRITE] = "rw", [SANDBOX_SCRATCH] = "scratch"};
 
-/* A name is part of a file's, and is typed in other commands. */
-static bool is_name(struct span name)
-{
-    for (size_t i = 0; i < name.len; i++)
-        if (!ascii_is_letter(name.ptr[i]) && !ascii_is_digit(name.ptr[i]) &&
-            (i == 0 || !span_has_byte(SPAN("._-"), name.ptr[i])))
-            return false;
-    return name.len <= NAME_MAX_BYTES;
-}
-
 bool task_log_check(const struct task_order *order, struct error *error)
 {
-    if (!is_name(span_view_string(order->name)))
-        return error_set(error, "use at most 64 letters, digits, dots, dashes and underscores, a letter or digit first",
-                         "--name: that cannot name a task");
+    if (!text_is_name(span_view_string(order->name)))
+        return error_set(error, TEXT_NAME_FIX, "--name: that cannot name a task");
     for (size_t i = 0; i < order->labels.count; i++) {
         const char *label = order->labels.items[i];
         size_t key_bytes = strcspn(label, "=");
@@ -141,6 +129,7 @@ static void emit_start(struct buffer *out, const struct task_order *order)
     emit_object_end(out);
     emit_policy(out, order);
     emit_mounts(out, order->view);
+    emit_string(out, "home", order->policy->sandbox.home);
     uint64_t rights = sandbox_landlock_rights(order->policy->sandbox.allows_nesting);
     emit_string(out, "host_sockets", rights & LANDLOCK_RIGHT_UNIX_SOCKET ? "landlock" : "covered-at-start");
 }

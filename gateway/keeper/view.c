@@ -28,7 +28,15 @@ static const struct sandbox_mount *find_mount(const struct view *view, const cha
         if ((mount->access == SANDBOX_READ_WRITE || !must_be_writable) && route_is_within(path, mount->source))
             return mount;
     }
-    return NULL;
+    return view->homes.source && route_is_within(path, view->homes.source) ? &view->homes : NULL;
+}
+
+bool view_is_mounted_at(const struct view *view, const char *inside)
+{
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (route_is_within(inside, view->mounts[i].target))
+            return true;
+    return false;
 }
 
 const struct sandbox_mount *view_find_showing(const struct view *view, const struct route *route)
@@ -193,9 +201,10 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
     if (sandbox->has_workdir && !out->is_current_folder_withheld)
         *ARENA_PUSH(arena, out->mounts, out->mount_count) =
             (struct sandbox_mount){out->current_folder, out->current_folder, SANDBOX_READ_ONLY};
+    out->homes = (struct sandbox_mount){view_trace(out, caller->homes_folder).end, out->home, SANDBOX_READ_WRITE};
     if (!add_mounts(out, sandbox, error))
         return false;
     out->workdir = find_workdir(out);
     return cover_own_folder(out, caller->config_folder, error) && cover_own_folder(out, caller->state_folder, error) &&
-           cover_own_folder(out, caller->runtime_folder, error);
+           cover_own_folder(out, caller->runtime_folder, error) && cover_own_folder(out, caller->data_folder, error);
 }

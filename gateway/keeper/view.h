@@ -15,6 +15,7 @@ struct view {
     bool is_current_folder_withheld; /* since it holds a home, or belongs to the whole system */
     struct sandbox_mount *mounts;
     size_t mount_count;
+    struct sandbox_mount homes; /* stands for all the homes that last, which other tasks write to */
     struct string_list covered, read_only;
 };
 
@@ -27,6 +28,9 @@ struct route view_trace(const struct view *view, const char *path);
 
 /* The mount that shows a route's end, or NULL. */
 const struct sandbox_mount *view_find_showing(const struct view *view, const struct route *route);
+
+/* Whether a path inside is a mount's target, or lies below one. */
+bool view_is_mounted_at(const struct view *view, const char *inside);
 
 /* An `rw` mount in which the route's end or one of its links lies, or NULL. */
 const struct sandbox_mount *view_find_changing(const struct view *view, const struct route *route);

@@ -210,10 +210,11 @@ static void check_placeholder(void **state)
 {
     const struct placeholder_row *row = *state;
     CLEANUP(secret_free) struct secret *secret = secret_new(span_view_string(row->secret));
-    struct span placeholder = placeholder_new(span_view_string(row->style), secret, &arena);
+    struct span placeholder = placeholder_new(span_view_string(row->style), secret, placeholder_noise_new(), &arena);
     assert_span_equal(span_first(placeholder, strlen(row->prefix)), row->prefix);
     assert_int_equal(placeholder.len, row->length);
-    assert_false(span_equal(placeholder, placeholder_new(span_view_string(row->style), secret, &arena)));
+    assert_false(span_equal(placeholder,
+                            placeholder_new(span_view_string(row->style), secret, placeholder_noise_new(), &arena)));
 }
 
 int main(void)
