@@ -20,7 +20,12 @@ enum sandbox_parcel_type {
     SANDBOX_FAILED,   /* an error */
     SANDBOX_STOPPED,  /* no fields; the first process has been stopped by a signal, which may happen often */
     SANDBOX_ENDED,    /* struct sandbox_ending */
+    SANDBOX_TRY,      /* in place of SPEC, a number: the feature to try; the answer is FAILED or WORKS */
+    SANDBOX_WORKS,    /* no fields */
 };
+
+/* What sandboxes need of the kernel. The others are tried within the first. */
+enum sandbox_feature { FEATURE_NAMESPACES, FEATURE_MOUNTS, FEATURE_NETWORK, FEATURE_SECCOMP, FEATURE_COUNT };
 
 enum sandbox_access {
     SANDBOX_READ_ONLY,

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,11 +10,6 @@
 #include "base/file.h"
 #include "sandbox-shim/init.h"
 #include "sandbox-shim/tree.h"
-
-enum {
-    NAMESPACES =
-        CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP
-};
 
 void launch_report_failure(const struct error *error)
 {
@@ -72,7 +66,7 @@ bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct
     int lifeline[2];
     if (pipe2(lifeline, O_CLOEXEC) != 0)
         return error_set_errno(error, NULL, "cannot make a pipe");
-    pid_t init = identity_fork(NAMESPACES, error);
+    pid_t init = identity_fork(LAUNCH_NAMESPACES, error);
     if (init < 0)
         return false;
     if (init == 0) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sandbox-shim/launch.h"
+#include "sandbox-shim/trial.h"
 
 static bool has_channel(void)
 {
@@ -17,8 +18,10 @@ static bool run(struct error *error)
     CLEANUP(arena_free) struct arena arena = {0};
     CLEANUP(parcel_free) struct parcel parcel = {0};
     struct sandbox_spec spec;
-    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
-        !sandbox_spec_unpack(&parcel, &arena, &spec))
+    bool is_received = parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) == PARCEL_READY;
+    if (is_received && parcel.type == SANDBOX_TRY)
+        return trial_run(parcel_number_up_to(&parcel, FEATURE_COUNT - 1), error);
+    if (!is_received || !sandbox_spec_unpack(&parcel, &arena, &spec))
         return error_set(error, "install lychgate and lychgate-shim from the same build",
                          "lychgate-shim cannot read its orders");
     return launch_sandbox(&spec, &arena, error);

@@ -31,7 +31,7 @@ bool packets_start(const struct network *network, int proxy, struct packets *out
 {
     *out = (struct packets){.socket = netlink_open(NETLINK_NETFILTER), .proxy = proxy, .door = network->door_v4};
     if (!out->socket || !bind_queue(out->socket))
-        return error_set_errno(error, "as root, run `modprobe nfnetlink_queue`", "cannot open the packet queue");
+        return error_set_errno(error, STEERING_FIX, "cannot open the packet queue");
     return steering_install(out->socket, network, error);
 }
 

@@ -178,6 +178,10 @@ static bool explain_step(const struct step *step, struct error *error)
     const char *fix = NULL;
     if (errno == EROFS || errno == EEXIST)
         fix = "a target within another mount must exist there already: create it, or choose another";
+    else if (step->kind == STEP_PROC && errno == EPERM)
+        fix =
+            "parts of /proc are masked, as in a container; start Docker with `--security-opt systempaths=unconfined`, "
+            "Podman with `--security-opt unmask=ALL`, or a service without ProtectKernelTunables= and its like";
     else if (step->kind == STEP_SCRATCH)
         fix = "scratch needs overlayfs, and a source with no other mount inside: mount a folder further down";
     else if (step->is_callers)

@@ -199,11 +199,12 @@ static void write_divert(struct writer *writer, const struct network *network)
 }
 
 /* Kernels have one way to queue, or both. Trying one in a batch is slow: a failed batch waits for an RCU grace period.
- */
+ * Asking for the target would load three modules, so a kernel that has yet to load either is given the native way. */
 static bool choose_target(struct mnl_socket *socket, bool *uses_target)
 {
     *uses_target = false;
-    if (access("/sys/module/nft_queue", F_OK) == 0)
+    if (access("/sys/module/nft_queue", F_OK) == 0 ||
+        (access("/proc/modules", F_OK) == 0 && access("/sys/module/xt_NFQUEUE", F_OK) != 0))
         return true;
     struct netlink_batch batch = {0};
     struct nlmsghdr *question = mnl_nlmsg_put_header(netlink_next(&batch));
@@ -217,20 +218,23 @@ static bool choose_target(struct mnl_socket *socket, bool *uses_target)
     return *uses_target || errno == ENOENT || errno == EINVAL || errno == EPROTONOSUPPORT;
 }
 
+static bool send_rules(struct mnl_socket *socket, const struct network *network, bool uses_target)
+{
+    struct writer writer = {0};
+    nftnl_batch_begin(netlink_next(&writer.batch), 0);
+    begin_table(&writer);
+    write_sort(&writer, network, uses_target);
+    write_refuse(&writer);
+    write_divert(&writer, network);
+    nftnl_batch_end(netlink_next(&writer.batch), 0);
+    return netlink_send(socket, &writer.batch);
+}
+
 bool steering_install(struct mnl_socket *socket, const struct network *network, struct error *error)
 {
     bool uses_target;
-    if (choose_target(socket, &uses_target)) {
-        struct writer writer = {0};
-        nftnl_batch_begin(netlink_next(&writer.batch), 0);
-        begin_table(&writer);
-        write_sort(&writer, network, uses_target);
-        write_refuse(&writer);
-        write_divert(&writer, network);
-        nftnl_batch_end(netlink_next(&writer.batch), 0);
-        if (netlink_send(socket, &writer.batch))
-            return true;
-    }
-    return error_set_errno(error, "as root, run `modprobe -a nf_tables nft_tproxy nft_reject_inet nft_queue`",
-                           "cannot install the sandbox's packet rules");
+    if (choose_target(socket, &uses_target) && (send_rules(socket, network, uses_target) ||
+                                                (!uses_target && errno == ENOENT && send_rules(socket, network, true))))
+        return true;
+    return error_set_errno(error, STEERING_FIX, "cannot install the sandbox's packet rules");
 }

@@ -9,6 +9,10 @@
 #include "sandbox-shim/netlink.h"
 #include "sandbox-shim/network.h"
 
+#define STEERING_FIX                                                                                                   \
+    "run `sudo modprobe -a nf_tables nfnetlink_queue nft_queue nft_tproxy nft_reject_inet`, on the host if this is a " \
+    "container; if the kernel was upgraded since the last boot, reboot"
+
 enum { STEERING_QUEUE = 0, STEERING_REFUSED_MARK = 1 };
 
 /* `socket` is a NETLINK_NETFILTER one. */

@@ -4,4 +4,4 @@
 bench:
 	@tests/packages/install build lab bench
 	@$(MAKE) --silent $(JOBS) all
-	@BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 -m bench $(RUNS:%=--runs=%) $(ROWS)
+	@BUILD=$(BUILD) PYTHONPATH=tests tests/lab/permit /usr/bin/python3 -m bench $(RUNS:%=--runs=%) $(ROWS)

@@ -2,7 +2,7 @@
 
 INSTALL_PACKAGES := tests/packages/install build lab
 PYTHON := /usr/bin/python3
-PYTEST := $(PYTHON) -m pytest --quiet --numprocesses=2
+PYTEST := tests/lab/permit $(PYTHON) -m pytest --quiet --numprocesses=2
 SANITIZED := BUILD=build/asan SANITIZE=1
 
 project_files = $(sort $(patsubst ./%,%,$(shell find . -name build -prune -o -name .git -prune -o -type f $(1) -print)))

@@ -23,4 +23,5 @@ struct command {
 /* Writes to standard output. */
 MUST_USE bool command_print(const struct buffer *text, struct error *error);
 
-extern const struct command run_command, check_command, explain_command, init_command, home_command, presets_command;
+extern const struct command run_command, check_command, explain_command, init_command, home_command, presets_command,
+    doctor_command;

@@ -11,7 +11,8 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-    &run_command, &check_command, &explain_command, &init_command, &presets_command, &home_command, NULL,
+    &run_command,     &check_command,  &explain_command, &init_command,
+    &presets_command, &doctor_command, &home_command,    NULL,
 };
 
 static void append_overview(struct buffer *out)

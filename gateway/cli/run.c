@@ -1,5 +1,6 @@
 /* `lychgate run`: one task, from start to end. */
 
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -100,6 +101,8 @@ static bool run(struct options *options, int *status, struct error *error)
     tell(&summary);
     if (outcome.has_failed)
         error_report(&outcome.error);
+    if (outcome.has_sandbox_failed)
+        fputs("  `lychgate doctor` checks all that a sandbox needs of this machine\n", stderr);
     return true;
 }
 

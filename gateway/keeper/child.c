@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -30,6 +29,8 @@ bool child_start(const struct child_program *program, pid_t *out, struct error *
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, program->output < 0 ? STDIN_FILENO : program->output, STDOUT_FILENO);
+    if (program->is_silent)
+        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
     if (program->channel >= 0)
         posix_spawn_file_actions_adddup2(&actions, program->channel, CHANNEL_FD);
     posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + (program->channel >= 0));
@@ -87,7 +88,7 @@ static bool start_linked(const char *const *argv, struct child *out, struct erro
     return true;
 }
 
-static bool find_own_program(char path[static PATH_MAX], struct error *error)
+bool child_find_own_program(char path[static PATH_MAX], struct error *error)
 {
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
     if (length < 0)
@@ -99,13 +100,13 @@ static bool find_own_program(char path[static PATH_MAX], struct error *error)
 bool child_start_proxy(struct child *out, struct error *error)
 {
     char path[PATH_MAX];
-    return find_own_program(path, error) && start_linked((const char *[]){path, PROXY_COMMAND, NULL}, out, error);
+    return child_find_own_program(path, error) && start_linked((const char *[]){path, PROXY_COMMAND, NULL}, out, error);
 }
 
 bool child_start_shim(struct child *out, struct error *error)
 {
     char own[PATH_MAX];
-    if (!find_own_program(own, error))
+    if (!child_find_own_program(own, error))
         return false;
     const char *folder = dirname(own);
     CLEANUP(arena_free) struct arena arena = {0};

@@ -1,6 +1,7 @@
 /* Starts other programs with nothing but what they are given: no stray descriptor, ignored signal or blocked one. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@ struct child_program {
     int output;  /* standard output, or -1 for /dev/null; standard input is always that, and standard error is ours */
     int channel; /* becomes descriptor 3, or -1 */
     bool has_own_session; /* so that the terminal's signals do not reach it */
+    bool is_silent;       /* standard error is /dev/null too */
 };
 
 /* It runs in "/". */
@@ -24,6 +26,8 @@ struct child_fate {
     char text[48];
 };
 struct child_fate child_describe(int wait_status);
+
+MUST_USE bool child_find_own_program(char path[static PATH_MAX], struct error *error);
 
 /* One of lychgate's own processes, and the socket to it. */
 struct child {

@@ -15,7 +15,8 @@ struct outcome {
     uint64_t duration_us;
     struct denials denials;
     struct findings findings;
-    bool has_failed; /* lychgate itself */
+    bool has_failed;         /* lychgate itself */
+    bool has_sandbox_failed; /* and that is why */
     struct error error;
 };
 

@@ -105,6 +105,7 @@ static bool hear_shim(struct task *task, struct parcel *parcel)
         task->listener.on_stopped(task->listener.context);
         return true;
     }
+    task->outcome->has_sandbox_failed = parcel->type == SANDBOX_FAILED;
     if (parcel->type == SANDBOX_FAILED)
         parcel_error(parcel, &task->shim.failure);
     else if (!sandbox_ending_unpack(parcel, &task->outcome->ending))
@@ -134,6 +135,7 @@ static void part_with(struct task *task, struct peer *peer)
     const struct error *failure = task->proxy.failure.cause[0] ? &task->proxy.failure : &task->shim.failure;
     if (failure->cause[0] && !task->was_called_off)
         outcome_fail(task->outcome, failure);
+    task->outcome->has_sandbox_failed &= failure == &task->shim.failure && !task->was_called_off;
     task->listener.on_over(task->listener.context);
 }
 

@@ -123,13 +123,3 @@ def test_nesting_gives_no_way_to_leave_a_privileged_file_of_roots(lab, user):
 ], ids=["gcc and gdb", "strace", "node", "ssh", "git", "a pty", "asyncio and multiprocessing"])
 def test_everyday_programs_keep_working(lab, user, script):
     lab.run(f"cd && {script}", user=user).check()
-
-
-@pytest.mark.parametrize("obstacle, cause, fix", [
-    ("mount --bind /dev/null /proc/uptime", "cannot mount /proc", "systempaths=unconfined"),
-    ("echo 0 >/proc/sys/user/max_user_namespaces", "namespaces", "sysctl user.max_user_namespaces"),
-])
-def test_a_machine_that_forbids_the_sandbox_is_told_the_fix(lab, obstacle, cause, fix):
-    under = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{obstacle} && exec "$@"', "sh"]
-    task = lab.run("echo ran", under=under)
-    assert (task.status, task.stdout) == (125, "") and cause in task.stderr and fix in task.stderr

@@ -73,5 +73,5 @@ def become_root() -> None:
         Path("/proc/self/uid_map").write_text(f"0 {user} 1")
         Path("/proc/self/gid_map").write_text(f"0 {group} 1")
     except OSError as error:
-        raise SystemExit(f"The lab cannot make a user namespace ({error}). On Ubuntu 24.04, allow that with\n"
-                         "  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0") from error
+        raise SystemExit(f"The lab cannot make a user namespace ({error}). On Ubuntu 24.04, put\n"
+                         "tests/lab/permit before this command. Elsewhere, `lychgate doctor` gives the fix.") from error
