@@ -1,5 +1,6 @@
 """Moves this process onto the lab's host: private mounts, its own /etc files, and one cable, to the lab's internet."""
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -66,6 +67,20 @@ def enter_networks() -> dict[str, int]:
     return {"host": host, "internet": internet}
 
 
+def _can_map_ids_on_tmpfs() -> bool:
+    return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 3]
+
+
+def _mount_ext4_in_memory(folder: Path) -> None:
+    """The kernel frees the image and its loop device along with the mount."""
+    image = folder.with_suffix(".ext4")
+    folder.mkdir()
+    for command in (["mkfs.ext4", "-q", "-O", "^has_journal", "-m", "0", image, "8G"],
+                    ["mount", "--no-mtab", "-o", "loop,noinit_itable", image, folder]):
+        subprocess.run(command, check=True, env={"PATH": PATH}, stdout=subprocess.DEVNULL)
+    image.unlink()
+
+
 def enter_mounts() -> None:
     """Gives the calling thread private mounts with ROOT in memory, so that labs neither meet nor leave files."""
     kernel.unshare(kernel.CLONE_NEWNS)
@@ -76,6 +91,9 @@ def enter_mounts() -> None:
         CHECKOUT.mkdir(parents=True)
         kernel.bind(f"/proc/self/fd/{checkout}", CHECKOUT)
     os.close(checkout)
+    # A task that root starts can write only to a file system with idmapped mounts.
+    if kernel.is_real_root() and not _can_map_ids_on_tmpfs():
+        _mount_ext4_in_memory(ROOT)
     for folder in (ROOT / "bin", ROOT / "etc", CLIENTS):
         folder.mkdir(parents=True)
     if (CHECKOUT / "build/clients").exists():

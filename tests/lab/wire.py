@@ -2,10 +2,11 @@
 import dataclasses
 import http
 import json
+import os
 import socket
 from typing import Any, Iterable, Iterator, Mapping
 
-TIMEOUT_S = 30
+TIMEOUT_S = int(os.environ.get("LAB_TIMEOUT_S", 30))
 Fields = Mapping[str, str] | Iterable[tuple[str, str]]
 
 
