@@ -21,8 +21,9 @@ static bool try_capability(UNUSED struct sandbox *sandbox, struct error *error)
 
 static bool try_mounts(struct sandbox *sandbox, struct error *error)
 {
+    CLEANUP(fd_close) int stage = -1;
     return plan_make(sandbox->spec, &sandbox->identity, sandbox->arena, &sandbox->plan, error) &&
-           root_enter(&sandbox->plan, error);
+           root_enter(&sandbox->plan, &(struct limit_set){0}, &stage, error);
 }
 
 static bool try_network(struct sandbox *sandbox, struct error *error)

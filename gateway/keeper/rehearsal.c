@@ -46,8 +46,8 @@ static bool run_true(const struct stage *stage, const char *mount, json_t **star
     char path[PATH_MAX];
     if (!child_find_own_program(path, error))
         return false;
-    const char *argv[] = {path,       "run",      "--no-workdir", "--mount", mount,       "--audit",
-                          stage->log, "--result", stage->result,  "--",      "/bin/true", NULL};
+    const char *argv[] = {path,       "run",      "--no-workdir", "--cpus=0.5", "--mount",   mount, "--audit",
+                          stage->log, "--result", stage->result,  "--",         "/bin/true", NULL};
     struct child_program program = {.path = path,
                                     .argv = argv,
                                     .environment = (const char *const *)environ,

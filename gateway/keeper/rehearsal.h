@@ -7,6 +7,6 @@
 
 MUST_USE bool rehearse_feature(enum sandbox_feature feature, struct error *error);
 
-/* Runs `lychgate run` with a temporary folder mounted in `mode`, such as "ro", and leaves nothing behind. On success
- * the caller owns `start`, the task's first record. */
+/* Runs `lychgate run` with a CPU quota and a temporary folder mounted in `mode`, such as "ro", and leaves nothing
+ * behind. On success the caller owns `start`, the task's first record. */
 MUST_USE bool rehearse_task(const char *mode, json_t **start, struct error *error);

@@ -1,25 +1,7 @@
-"""Gives each test an empty lab."""
+"""Fixtures that several files of tests share."""
 import pytest
 
-from lab import USERS, Lab
 from repositories import IDENTITY, NEW
-
-
-@pytest.fixture(scope="session")
-def workers_lab():
-    return Lab()
-
-
-@pytest.fixture
-def lab(workers_lab):
-    yield workers_lab
-    workers_lab.reset()
-
-
-@pytest.fixture(params=USERS)
-def user(request):
-    """Runs the test once for each user who can start a task."""
-    return request.param
 
 
 @pytest.fixture

@@ -102,6 +102,7 @@ def test_all_obstacles_are_listed_at_once(lab):
 
 @pytest.mark.parametrize("under, name, fix", [
     pytest.param(["setarch", "--uname-2.6"], "kernel", "Linux 5.19", id="an old kernel with new features"),
+    pytest.param(after("mount -t tmpfs none /sys/fs/cgroup"), "limits", "unified_cgroup_hierarchy", id="no cgroups"),
     pytest.param(refusing("ENOSYS", "landlock_create_ruleset"), "landlock", "lsm=", id="no Landlock"),
 ])
 def test_what_tasks_can_do_without_is_a_warning(lab, under, name, fix):

@@ -174,7 +174,8 @@ class Lab:
         owner = network.owner(user)
         for folder in (self.work, self.home, self._records):
             _give(folder, owner)
-        variables = {"PATH": network.PATH, "HOME": self.home, "USER": user, "LANG": "C.UTF-8", **(env or {})}
+        variables = {"PATH": network.PATH, "HOME": self.home, "USER": user, "LANG": "C.UTF-8",
+                     **network.session(user), **(env or {})}
         argv = [str(word) for word in (launcher or []) + network.as_user(user) + argv]
         with self.inside(side):
             process = kind(argv, owner, env={name: str(value) for name, value in variables.items()},

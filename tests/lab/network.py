@@ -132,6 +132,12 @@ def as_user(user: str) -> list[str]:
     return ["unshare", f"--map-user={number}", f"--map-group={number}"] + tied
 
 
+def session(user: str) -> dict[str, str]:
+    """The variable that leads to the user's systemd, which the machine of `make test-vm` runs for the ordinary one."""
+    bus = Path(f"/run/user/{USER_IDS[user]}/bus")
+    return {"DBUS_SESSION_BUS_ADDRESS": f"unix:path={bus}"} if os.access(bus, os.W_OK) else {}
+
+
 def owner(user: str) -> int:
     """The id to give a file so that it belongs to `user`."""
     return USER_IDS[user] if kernel.is_real_root() else 0

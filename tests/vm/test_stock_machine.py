@@ -1,8 +1,13 @@
 """What only Debian's kernel under systemd can show. `make test-vm` runs these first, in this order."""
+import json
 from pathlib import Path
 
-from lab import python
+from lab import python, wait_until
 from lab.network import PUBLIC
+from lab.process import read_proc
+
+CGROUPS = Path("/sys/fs/cgroup")
+NO_SESSION = {"DBUS_SESSION_BUS_ADDRESS": "unix:path=/absent"}
 
 
 def loaded_modules():
@@ -20,3 +25,25 @@ def test_an_ordinary_users_first_task_loads_the_native_queue(lab):
         """))
     assert "ConnectionRefusedError" in task.stderr and task.events("connect", protocol="udp", verdict="deny")
     assert loaded_modules() & {"nft_queue", "nft_compat", "xt_NFQUEUE"} == {"nft_queue"}
+
+
+def test_systemd_gives_each_task_a_cgroup_v2_and_takes_it_back(lab, user):
+    task = lab.start("echo ready; read -r _ || true", "--memory", "64M", "--cpus", "0.5", "--pids", 20, user=user)
+    assert task.read_line() == "ready"
+    folder = CGROUPS / read_proc(task.pids()["workload"], "cgroup").strip().removeprefix("0::/")
+    assert [(folder / name).read_text().split()[0] for name in ("memory.max", "cpu.max", "pids.max")] == [
+        str(64 << 20), "50000", "20"]
+    assert folder.parent.match("system.slice/lychgate-*.scope" if user == "root" else "user@*/*/lychgate-*.scope")
+    limits = task.wait().check().records[0]["limits"]
+    assert {limits[name]["by"] for name in ("memory", "cpus", "pids")} == {"cgroup-v2"}
+    wait_until(lambda: not folder.parent.exists(), "the scope to go")
+
+
+def test_doctor_finds_nothing_missing(lab, user):
+    checks = json.loads(lab.lychgate("doctor", "--json", user=user).check().stdout)["checks"]
+    assert [check for check in checks if check["status"] != "ok"] == []
+
+
+def test_a_user_with_no_session_has_limits_all_the_same_and_is_told_how_to_get_cgroups(lab):
+    report = lab.lychgate("doctor", env=NO_SESSION).check().stdout
+    assert "memory by watch, cpus by affinity, pids by rlimit" in report and "loginctl enable-linger" in report
