@@ -5,7 +5,7 @@
 #include "gateway/inspect/graphql.h"
 #include "gateway/inspect/mcp.h"
 
-enum { GIT_MAX_BYTES = 4 << 20, SMALL_BYTES = 4096 };
+enum { GIT_MAX_BYTES = 1 << 20, SMALL_BYTES = 4096 };
 
 static const struct reader {
     enum condition_kind kind;
@@ -60,6 +60,12 @@ static const struct rule *find_unmet(const struct rule_matches *matches, struct 
     return unmet;
 }
 
+/* Deflate has none, so a body could be deflate to us and other JSON to a server that ignores the coding. */
+static bool has_magic(struct span body)
+{
+    return !body.len || body.ptr[0] == '\x1f' || span_starts_with(SPAN("\x28\xb5\x2f\xfd"), span_first(body, 4));
+}
+
 /* Stops once it has more than `max_bytes`. */
 static bool decode(struct subject *subject, size_t max_bytes, struct buffer *decoded, struct error *error)
 {
@@ -68,6 +74,8 @@ static bool decode(struct subject *subject, size_t max_bytes, struct buffer *dec
         return false;
     if (!decoder)
         return true;
+    if (!has_magic(subject->body))
+        return error_set(error, NULL, "the body is neither gzip nor zstd");
     struct span input = subject->body, output;
     do {
         if (!coding_decoder_step(decoder, &input, &output, error))
@@ -75,6 +83,7 @@ static bool decode(struct subject *subject, size_t max_bytes, struct buffer *dec
         buffer_append(decoded, output);
     } while ((input.len || output.len == CODING_STEP_BYTES) && buffer_size(decoded) <= max_bytes);
     subject->body = buffer_view(decoded);
+    subject->is_decoded = true;
     subject->is_whole &= subject->body.len <= max_bytes;
     return !subject->is_whole || coding_decoder_end(decoder, error);
 }

@@ -34,11 +34,11 @@ static bool names_json(struct span type)
 }
 
 /* What `curl -d` and fetch() say by default. JSON that has no "=" sets nothing if it is read as a form. */
-static bool is_careless(struct span type, struct span body)
+static bool is_careless(struct span type, const struct subject *subject)
 {
     return (!type.len || span_equal_nocase(type, SPAN("text/plain")) ||
             span_equal_nocase(type, SPAN("application/x-www-form-urlencoded"))) &&
-           !span_has_byte(body, '=');
+           !subject->is_decoded && !span_has_byte(subject->body, '=');
 }
 
 bool subject_check_json(struct subject *subject, struct error *error)
@@ -48,7 +48,7 @@ bool subject_check_json(struct subject *subject, struct error *error)
         return true;
     if (!subject_media_type(subject, &type, error))
         return false;
-    if (!names_json(type) && !is_careless(type, subject->body))
+    if (!names_json(type) && !is_careless(type, subject))
         return error_set(error, NULL, "the body's Content-Type is not application/json");
     subject->is_known_json = json_check(subject->body, error);
     return subject->is_known_json;

@@ -11,7 +11,7 @@ struct subject {
     uint32_t methods; /* all that a server may take it for, as in rules/method.h */
     struct arena *arena;
     struct span body; /* decoded; only its start, unless `is_whole` */
-    bool is_whole;
+    bool is_whole, is_decoded;
 
     bool is_known_json;
     bool wants_more;   /* a reader failed only because the body goes on */

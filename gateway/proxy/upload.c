@@ -17,17 +17,21 @@ static void leave_stalled(struct upload *upload)
     upload->is_stalled = false;
 }
 
+static bool may_go_on(struct upload *upload)
+{
+    struct uploads *all = upload->all;
+    if (all->held_bytes > TASK_MAX_HELD_BYTES && !all->favoured)
+        all->favoured = upload;
+    return all->held_bytes <= TASK_MAX_HELD_BYTES || all->favoured == upload;
+}
+
 static void hold(struct upload *upload, struct span bytes)
 {
     struct uploads *all = upload->all;
     buffer_append(&upload->held, bytes);
     upload->counted_bytes += bytes.len;
     all->held_bytes += bytes.len;
-    if (all->held_bytes <= TASK_MAX_HELD_BYTES || upload->is_stalled)
-        return;
-    if (!all->favoured)
-        all->favoured = upload;
-    if (all->favoured != upload) {
+    if (!upload->is_stalled && !may_go_on(upload)) {
         upload->is_stalled = true;
         LIST_INSERT_HEAD(&all->stalled, upload, in_stalled);
         leg_set_paused(upload->from, true);
@@ -45,9 +49,7 @@ void upload_free(struct upload *upload)
     upload->counted_bytes = 0;
     if (all->favoured == upload)
         all->favoured = NULL;
-    /* All of them, since any one might have nothing more to send for now. */
-    bool has_room = !all->favoured || all->held_bytes <= TASK_MAX_HELD_BYTES;
-    for (struct upload *other; has_room && (other = LIST_FIRST(&all->stalled));) {
+    for (struct upload *other; (other = LIST_FIRST(&all->stalled)) && may_go_on(other);) {
         leave_stalled(other);
         leg_set_paused(other->from, false);
     }

@@ -239,7 +239,7 @@ static void check_compressed(struct span body, const char *fault)
     check_built(RULE("json: {a: absent}"), "zstd", zstd, fault);
     check_built(RULE("json: {a: absent}"), "zstd", span_first(zstd, zstd.len - 1), "");
     assert_int_equal(compress2((Bytef *)packed, &room, (const Bytef *)body.ptr, body.len, 1), Z_OK);
-    check_built(RULE("json: {a: absent}"), "deflate", (struct span){packed, room}, fault);
+    check_built(RULE("json: {a: absent}"), "deflate", (struct span){packed, room}, "neither gzip nor zstd");
 }
 
 static void compressed_bodies_are_read_up_to_the_limit(UNUSED void **state)
