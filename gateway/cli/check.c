@@ -167,8 +167,16 @@ static json_t *describe(const struct policy *policy)
 
 struct test_results {
     size_t passed;
-    json_t *failures;
+    json_t *failures, *assumptions;
 };
+
+static void note_assumptions(const struct policy_test *test, const struct rule_matches *matches, json_t *assumptions)
+{
+    for (size_t i = 0; i < matches->count; i++)
+        if (terms_need_body(matches->items[i].rule->terms))
+            json_array_append_new(assumptions, json_pack("{s:o, s:o}", "request", outline_string(test->request), "with",
+                                                         outline_string(matches->items[i].rule->terms->text)));
+}
 
 static bool run_tests(const struct policy *policy, struct test_results *results, struct error *error)
 {
@@ -178,7 +186,10 @@ static bool run_tests(const struct policy *policy, struct test_results *results,
         struct question question;
         if (!question_parse(span_view_string(test->request), &arena, &question, error))
             return false;
-        struct verdict verdict = question_decide(policy, &question);
+        struct rule_matches matches;
+        struct verdict verdict = question_explain(policy, &question, &arena, &matches, &(struct error){0});
+        if (!verdict.reason && results->assumptions)
+            note_assumptions(test, &matches, results->assumptions);
         if ((verdict.reason == REASON_NONE) == test->expects_allow)
             results->passed++;
         else
@@ -209,11 +220,12 @@ static bool check(struct options *options, int *status, struct error *error)
     if (!options_load_policy(options, &policy, error))
         return false;
 
-    json_auto_t *failures = json_array();
+    json_auto_t *failures = json_array(), *assumptions = json_array();
     struct test_results results = {.failures = failures};
     for (size_t i = 0; i < policy->use_count; i++)
         if (!run_preset_tests(&policy->uses[i], &results, error))
             return false;
+    results.assumptions = assumptions;
     if (!run_tests(policy, &results, error))
         return false;
     size_t failed = json_array_size(failures);
@@ -223,7 +235,8 @@ static bool check(struct options *options, int *status, struct error *error)
     json_t *answer = describe(policy);
     if (options->wants_json || policy->test_count || results.passed)
         json_object_set_new(answer, "tests",
-                            json_pack("{s:I, s:O}", "passed", (json_int_t)results.passed, "failed", failures));
+                            json_pack("{s:I, s:O, s:O}", "passed", (json_int_t)results.passed, "failed", failures,
+                                      "taken-as-met", assumptions));
     outline_append(&text, answer, options->wants_json);
     if (!options->wants_json && failed)
         buffer_printf(&text, "%zu of %zu tests failed.\n", failed, failed + results.passed);

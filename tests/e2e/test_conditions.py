@@ -65,8 +65,8 @@ def test_a_model_request_of_32_mb_is_read_to_its_end(lab, protocol):
     bodies = {model: prompt(model, 32 * MIB) for model in ["small", "large"]}
     for model, body in bodies.items():
         lab.write(model, body.decode())
-    task = lab.run(f"for m in large small; do curl -s {protocol} -o /dev/null -w '%{{http_code}} ' --json @$m {URL}; done",
-                   policy=SMALL)
+    post = f"curl -s {protocol} -o /dev/null -w '%{{http_code}} ' {URL} --json"
+    task = lab.run(f"{post} @large; {post} @small", policy=SMALL)
     assert task.stdout == "403 200 "
     assert [request.body == bodies["small"] for request in api.requests] == [True]
 
@@ -139,8 +139,8 @@ def test_the_tools_of_a_batch_are_in_the_log(lab):
     sandbox = lab.sandbox(policy={"allow": [{"rule": API, "mcp": {"tools": ["read", "list"]}}]})
     for names in [["read", "list"], ["read", "drop"]]:
         sandbox.request("POST", URL, JSON, json.dumps([{"method": "tools/call", "params": {"name": n}} for n in names]))
-    records = sandbox.wait().events("request")
-    assert [(record["verdict"], record["tool"]) for record in records] == [("allow", "read,list"), ("deny", "read,drop")]
+    verdicts = [(record["verdict"], record["tool"]) for record in sandbox.wait().events("request")]
+    assert verdicts == [("allow", "read,list"), ("deny", "read,drop")]
     assert len(api.requests) == 1
 
 
@@ -185,7 +185,8 @@ GEMINI = "generativelanguage.googleapis.com/v1beta/"
      [{"tools": [{"type": "mcp", "server_url": AWAY}]}, {"tools": [{"type": "web_search"}]},
       {"tools": [{"type": "shell", "environment": {"network_policy": {"type": "allowlist"}}}]},
       {"input": [{"content": [{"image_url": AWAY}]}]}, {"input": [{"output": [{"file_url": AWAY}]}]}]),
-    ("openai", "api.openai.com/v1/chat/completions", chat_image(INLINE), [chat_image(AWAY), {"web_search_options": {}}]),
+    ("openai", "api.openai.com/v1/chat/completions", chat_image(INLINE),
+     [chat_image(AWAY), {"web_search_options": {}}]),
     ("openrouter", "openrouter.ai/api/v1/chat/completions", chat_image(INLINE),
      [chat_image(AWAY), {"plugins": [{"id": "web"}]}, {"tools": [{"type": "openrouter:web_fetch"}]},
       said({"file": {"file_data": AWAY}})]),
@@ -213,11 +214,13 @@ def test_a_policy_asks_for_one_mcp_server(lab):
 
 
 def test_explain_prints_conditions_and_takes_those_on_the_body_as_met(lab):
-    lab.write("task.yaml", f"allow: [{{rule: {API}, json: {{model: [small]}}, query: {{v: [1]}}, rate: 2/s}}]")
+    lab.write("task.yaml", f"allow: [{{rule: {API}, json: {{model: [small]}}, query: {{v: [1]}}, rate: 2/s}}]\n"
+              f"tests: [{{request: 'POST {URL}?v=1', expect: allow}}]")
     allowed, denied = (lab.lychgate("explain", "--policy", "task.yaml", "POST", f"{URL}?v={v}") for v in [1, 2])
     assert (allowed.status, denied.status) == (0, 1)
     assert "the parameter v has a value that is not allowed" in denied.stdout
-    for output in [allowed.stdout, lab.lychgate("check", "task.yaml").stdout]:
+    policy, _, tests = lab.lychgate("check", "task.yaml").check().stdout.partition("taken-as-met:")
+    for output in [allowed.stdout, policy, tests]:
         assert "query: {v: [1]}, json: {model: [small]}, rate: 2/s" in output
 
 
