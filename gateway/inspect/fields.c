@@ -11,8 +11,8 @@ struct walk {
     struct error *error;
 };
 
-#define FOR_EACH(index, set)                                                                                           \
-    for (uint64_t left = (set), index; left && (index = __builtin_ctzll(left), true); left &= left - 1)
+/* Runs with `i` as each index of the set. */
+#define FOR_EACH(set) for (uint64_t left = (set), i = 0; left && (i = __builtin_ctzll(left), true); left &= left - 1)
 
 static uint64_t bit(size_t index)
 {
@@ -38,7 +38,7 @@ static bool visit(struct walk *walk, uint64_t active, uint64_t exact, size_t dep
 /* A list and a lone value count alike on the way to a field, since some servers take either for the other. */
 static bool visit_items(struct walk *walk, uint64_t active, size_t depth)
 {
-    FOR_EACH (i, active) {
+    FOR_EACH (active) {
         const struct field_condition *field = &walk->fields[i];
         if (field->step_count == depth && !field->steps[depth - 1].is_list)
             return refuse(walk->error, field, field->values.count ? "is a list" : "must be absent");
@@ -54,7 +54,7 @@ static bool visit_members(struct walk *walk, uint64_t active, uint64_t exact, si
     while (json_has_next(&walk->rest)) {
         struct span key = json_text(json_take(&walk->rest), &walk->scratch);
         uint64_t alike = 0, equal = 0;
-        FOR_EACH (i, active) {
+        FOR_EACH (active) {
             alike |= pattern_names_alike(key, walk->fields[i].steps[depth].name) ? bit(i) : 0;
             equal |= span_equal(key, walk->fields[i].steps[depth].name) ? bit(i) : 0;
         }
@@ -69,7 +69,7 @@ static bool visit(struct walk *walk, uint64_t active, uint64_t exact, size_t dep
 {
     if (active && json_enter(&walk->rest, '['))
         return visit_items(walk, active, depth);
-    FOR_EACH (i, active) {
+    FOR_EACH (active) {
         const struct field_condition *field = &walk->fields[i];
         if (field->step_count > depth)
             continue;
@@ -90,7 +90,7 @@ static bool check_query(const struct subject *subject, const struct field_condit
 {
     struct parameters query = query_read(subject->head->target, subject->arena);
     for (size_t parameter = 0; parameter < query.count; parameter++)
-        FOR_EACH (i, wanted)
+        FOR_EACH (wanted)
             if (query_parameter_is(&query.items[parameter], fields->items[i].steps[0].name))
                 return refuse(error, &fields->items[i], "is named in the query");
     return true;
@@ -104,7 +104,7 @@ bool fields_meet_except(struct subject *subject, const struct field_conditions *
     bool is_met = check_query(subject, fields, wanted, error) &&
                   (!subject->body.len || (subject_check_json(subject, error) && visit(&walk, wanted, wanted, 0)));
     buffer_free(&walk.scratch);
-    FOR_EACH (i, is_met ? wanted & ~walk.found : 0)
+    FOR_EACH (is_met ? wanted & ~walk.found : 0)
         if (!fields->items[i].may_be_absent)
             return refuse(error, &fields->items[i], "is missing");
     return is_met;
