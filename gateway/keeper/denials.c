@@ -16,6 +16,7 @@ struct denial {
     const char *attempt; /* "GET https://example.com/a", say */
     const char *rule;    /* that denied it, or NULL */
     const char *flag;    /* that would allow it, or NULL */
+    const char *detail;  /* of the first, for one that a condition or a limit refused; else NULL */
     uint64_t count;
     bool is_lookup;
 };
@@ -72,6 +73,8 @@ static struct denial *add_denial(struct denials *denials, const json_t *record, 
         buffer_append_string(&flag, "--allow ");
         text_append_shell_word(&flag, span_view_string(text_of(record, "suggest")));
         denial->flag = keep(denials, buffer_view_string(&flag));
+    } else if (strcmp(reason, "not-allowed") == 0 || strcmp(reason, "budget") == 0) {
+        denial->detail = keep(denials, text_of(record, "detail"));
     }
     key = arena_copy(&denials->arena, key);
     denial->attempt = strchr(key.ptr, ' ') + 1;
@@ -124,9 +127,9 @@ static void append_lines(const struct denial *denial, struct buffer *out)
     buffer_append_string(out, ")\n");
     if (denial->flag) {
         buffer_printf(out, "  to allow it: %s\n", denial->flag);
-    } else if (denial->rule) {
-        buffer_append_string(out, "  by the deny rule: ");
-        text_append_printable(out, span_view_string(denial->rule));
+    } else if (denial->rule || denial->detail) {
+        buffer_append_string(out, denial->rule ? "  by the deny rule: " : "  ");
+        text_append_printable(out, span_view_string(denial->rule ? denial->rule : denial->detail));
         buffer_append_byte(out, '\n');
     }
     for (size_t i = 0; i < COUNT(advice); i++)

@@ -48,6 +48,7 @@ def test_git_prints_why_a_push_is_refused(lab, forge, size):
     task = push(lab, "git push origin HEAD:agent/x HEAD:main", size)
     assert task.status == 1
     assert "remote: lychgate refused" in task.stderr and "a push to refs/heads/main is not allowed" in task.stderr
+    assert "(not-allowed)\n  a push to refs/heads/main" in task.stderr.partition("lychgate: denied")[2]
     assert "[remote rejected] HEAD -> main" in task.stderr
     assert task.denials == [("not-allowed", "git.example.com")]
     assert {request.body for request in forge.upstream.requests if "receive" in request.path} <= {b"0000"}
