@@ -86,6 +86,26 @@ def test_a_task_cannot_uncover_a_file_for_the_next_by_removing_what_marks_it(lab
     assert lab.run(SEARCH, user=user).check().stdout == ""
 
 
+@pytest.mark.parametrize("mode", ["rw", "scratch"])
+@pytest.mark.parametrize("closing", ["100 .", "100 .aws", "100 .git/modules", "0 config", "0 keys"])
+def test_a_task_cannot_uncover_a_file_for_the_next_by_closing_its_folder(lab, closing, mode):
+    names = [".env.local", ".aws/credentials", "config/live", "keys/master", ".git/modules/a/config"]
+    lab.write(".aws/task.json", "{}")
+    lab.shell("git init -q; git add .aws; ln -s config/live .env").check()
+    for name in names:
+        lab.write(name, "token = hunter2")
+    policy = {"sandbox": {"hide": ["keys/master"]}}
+    lab.run(f"chmod {closing}", "--write", policy=policy).check()
+    task = lab.run(f"chmod 700 config keys; cat {' '.join(names)}; echo ran", "--mount", f".:{mode}", policy=policy)
+    assert task.stdout.strip() == "ran", task.stderr
+
+
+def test_a_closed_folder_of_another_user_stops_nothing(lab):
+    lab.write(lab.files / "app/lost+found/a", "").parent.chmod(0o700)
+    task = lab.run("true", "--mount", f"{lab.files}/app:rw").check()
+    assert "unsearched" not in task.result
+
+
 @pytest.mark.parametrize("mode", ["ro", "rw", "scratch"])
 def test_links_and_pipes_among_the_dotfiles_stop_nothing_and_bring_in_nothing(lab, user, host, mode):
     lab.write("config/live", "hunter2")

@@ -58,8 +58,8 @@ static void on_find(void *context, enum search_find find, const char *folder)
         guard_repository(guard, repository_at(folder, guard->view->arena));
     else if (find == SEARCH_GIT_FOLDER)
         guard_git_folder(guard, folder, folder);
-    else /* The task could open it up with chmod, and find a repository there. */
-        view_hold(guard->view, folder);
+    else if (!view_is_covered(guard->view, folder)) /* The task could still get at a repository in it. */
+        view_cover(guard->view, folder);
 }
 
 /* Only an `rw` mount is searched whole, so that the others cost the same however large they are. */

@@ -1,8 +1,10 @@
 #include "gateway/keeper/guard/hide.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <glob.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -20,6 +22,13 @@ static void expand(const char *folder, const char *pattern, glob_t *out)
 static bool is_dot_entry(const char *path)
 {
     return span_ends_with(span_view_string(path), SPAN("/.")) || span_ends_with(span_view_string(path), SPAN("/.."));
+}
+
+/* An earlier task can take the rights from a folder, and the next give them back or ask for a file by name. */
+static bool is_closed_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
 }
 
 /* One path that a pattern matches, and what at or below it stays in sight. */
@@ -57,9 +66,10 @@ static void hide_path(const struct match *match, const char *path)
     }
     struct stat status;
     CLEANUP(globfree) glob_t entries = {0};
-    if (holds_some)
+    if (holds_some && !is_closed_folder(path))
         expand(path, "*", &entries);
-    else if (lstat(path, &status) == 0 && !S_ISLNK(status.st_mode) && !view_is_covered(match->view, path))
+    else if ((lstat(path, &status) == 0 ? !S_ISLNK(status.st_mode) : errno == EACCES) &&
+             !view_is_covered(match->view, path))
         view_cover(match->view, arena_printf(match->view->arena, "%s", path).ptr);
     for (size_t i = 0; i < entries.gl_pathc; i++)
         if (!is_dot_entry(entries.gl_pathv[i]))
@@ -97,13 +107,28 @@ static bool is_taken_back(const struct string_list *patterns, size_t first, cons
     return false;
 }
 
+/* The folders that a pattern spells out, from the top down. */
+static void hide_closed_on_the_way(struct guard *guard, const char *top, const char *pattern)
+{
+    struct span rest = span_first(span_view_string(pattern), strcspn(pattern, "*?[")), name;
+    for (const char *folder = top; span_split(rest, '/', &name, &rest);) {
+        folder = route_trace(folder, arena_copy(guard->view->arena, name).ptr, guard->view->arena).end;
+        if (is_closed_folder(folder) && !view_is_covered(guard->view, folder))
+            view_cover(guard->view, folder);
+    }
+}
+
 void hide_top(struct guard *guard, const char *top)
 {
     const struct string_list *patterns = &guard->sandbox->hide;
+    if (patterns->count && is_closed_folder(top))
+        view_cover(guard->view, top);
     for (size_t i = 0; i < patterns->count; i++) {
+        if (patterns->items[i][0] == '!')
+            continue;
+        hide_closed_on_the_way(guard, top, patterns->items[i]);
         CLEANUP(globfree) glob_t matches = {0};
-        if (patterns->items[i][0] != '!')
-            expand(top, patterns->items[i], &matches);
+        expand(top, patterns->items[i], &matches);
         for (char **match = matches.gl_pathv; matches.gl_pathc && *match; match++)
             if (!is_dot_entry(*match) && !is_taken_back(patterns, i, *match + strlen(top) + 1))
                 hide_match(guard->view, *match);
@@ -116,10 +141,13 @@ void hide_tell(struct guard *guard, size_t first)
     size_t count = view->covered.count - first;
     for (size_t i = 0; i < count && i < MAX_TOLD; i++) {
         struct span path = span_view_string(view->covered.items[first + i]);
-        if (route_is_within(path.ptr, view->current_folder) && view->current_folder[1])
+        if (route_is_within(path.ptr, view->current_folder) && view->current_folder[1] &&
+            path.len > strlen(view->current_folder))
             path = span_skip(path, strlen(view->current_folder) + 1);
         buffer_append_string(&guard->notice, i ? ", " : "lychgate: hidden from the task: ");
         text_append_printable(&guard->notice, path);
+        if (is_closed_folder(view->covered.items[first + i]))
+            buffer_append_string(&guard->notice, " (a folder that you cannot read)");
     }
     if (count > MAX_TOLD)
         buffer_printf(&guard->notice, " and %zu more", count - MAX_TOLD);
