@@ -108,10 +108,11 @@ void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
     pack_mounts(spec, parcel);
     pack_network(spec, parcel);
     parcel_add_number(parcel, spec->allows_nesting);
-    limit_set_pack(spec->limits, parcel);
+    parcel_add_number(parcel, spec->disk_bytes);
     for (size_t i = 0; i < COUNT(spec->streams); i++)
         parcel_add_fd(parcel, spec->streams[i]);
     parcel_add_fd(parcel, spec->proxy_channel);
+    parcel_add_fd(parcel, spec->limits_channel);
 }
 
 bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
@@ -124,12 +125,11 @@ bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sand
     unpack_mounts(parcel, arena, out);
     unpack_network(parcel, arena, out);
     out->allows_nesting = parcel_number(parcel);
-    struct limit_set *limits = arena_alloc(arena, 1, sizeof *limits);
-    limit_set_unpack(parcel, limits);
-    out->limits = limits;
+    out->disk_bytes = parcel_number(parcel);
     for (size_t i = 0; i < COUNT(out->streams); i++)
         out->streams[i] = parcel_take_fd(parcel);
     out->proxy_channel = parcel_take_fd(parcel);
+    out->limits_channel = parcel_take_fd(parcel);
     return parcel->type == SANDBOX_SPEC && parcel_read_whole(parcel) && out->argv.count > 0;
 }
 

@@ -22,6 +22,8 @@ enum sandbox_parcel_type {
     SANDBOX_ENDED,    /* struct sandbox_ending */
     SANDBOX_TRY,      /* in place of SPEC, a number: the feature to try; the answer is FAILED or WORKS */
     SANDBOX_WORKS,    /* no fields */
+    SANDBOX_FORKED,   /* a number: the host's id of pid 1, which has no children yet */
+    SANDBOX_LIMITS,   /* struct limit_set */
 };
 
 /* What sandboxes need of the kernel. The others are tried within the first. */
@@ -77,11 +79,13 @@ struct sandbox_spec {
     const uint16_t *localhost_ports; /* distinct; these lead to the proxy */
     size_t localhost_port_count;
     bool allows_nesting; /* of user namespaces */
-    const struct limit_set *limits;
+    uint64_t disk_bytes; /* of all that is writable and thrown away */
 
     /* Standard input, output and error: pipes, or the slave of a new pty, which becomes the controlling terminal. */
     int streams[3];
     int proxy_channel; /* see base/sandbox_events.h */
+    /* Cgroups are made while the sandbox is built. Here the shim sends FORKED, and awaits LIMITS. */
+    int limits_channel;
 };
 
 /* A file that the workload can read and not change. It takes the place of whatever is at its path. */

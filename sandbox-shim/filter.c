@@ -139,6 +139,9 @@ static void add_rules(struct compiler *compiler, enum filter_kind kind)
     for (size_t i = 0; i < COUNT(refused_ioctls); i++)
         check(compiler, seccomp_rule_add(compiler->context, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
                                          SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, refused_ioctls[i])));
+    /* The same user may lower a process's rlimits, and with no descriptors to spare pid 1 could not watch. */
+    check(compiler, seccomp_rule_add(compiler->context, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
+                                     SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, 1), SCMP_A2(SCMP_CMP_NE, 0)));
     allow_only(compiler, SCMP_SYS(socket), 0, SOCKET_FAMILIES, NULL);
     allow_only(compiler, SCMP_SYS(socket), 2, NETLINK_PROTOCOLS, &SCMP_A0(SCMP_CMP_EQ, AF_NETLINK));
     allow_only(compiler, SCMP_SYS(socketpair), 0, 1 << AF_UNIX, NULL);

@@ -26,6 +26,7 @@ struct init {
     struct packets packets;
     struct exec_log exec_log;
     int stage;
+    struct limit_set limits;
     struct watch watch;
 };
 
@@ -37,6 +38,21 @@ static bool watch_children(struct init *init, struct error *error)
     sigprocmask(SIG_BLOCK, &child, NULL);
     init->children = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
     return init->children >= 0 || error_set_errno(error, NULL, "cannot watch the workload");
+}
+
+static bool lost_keeper(struct error *error)
+{
+    return error_set(error, NULL, "the sandbox lost its link to lychgate");
+}
+
+static bool receive_limits(struct init *init, struct error *error)
+{
+    CLEANUP(fd_close) int channel = init->sandbox->spec->limits_channel;
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    if (parcel_receive(channel, SANDBOX_ANSWER_MAX_BYTES, &parcel) != PARCEL_READY || parcel.type != SANDBOX_LIMITS)
+        return lost_keeper(error);
+    limit_set_unpack(&parcel, &init->limits);
+    return parcel_read_whole(&parcel) || lost_keeper(error);
 }
 
 /* All that can be done while the proxy is still starting. */
@@ -52,17 +68,12 @@ static bool build(struct init *init, struct error *error)
         return false;
 
     mode_t callers_mask = umask(0);
-    bool is_entered = root_enter(&sandbox->plan, sandbox->spec->limits, &init->stage, error);
+    bool is_entered = root_enter(&sandbox->plan, sandbox->spec->disk_bytes, &init->stage, error);
     umask(callers_mask);
     return is_entered &&
            (sandbox->spec->allows_nesting || setting_write("/proc/sys/user/max_user_namespaces", "0", error)) &&
-           watch_children(init, error) &&
-           (sandbox->spec->lasting_home || workload_prepare(sandbox, &init->workload, error));
-}
-
-static bool lost_keeper(struct error *error)
-{
-    return error_set(error, NULL, "the sandbox lost its link to lychgate");
+           watch_children(init, error) && receive_limits(init, error) &&
+           (sandbox->spec->lasting_home || workload_prepare(sandbox, &init->limits, &init->workload, error));
 }
 
 static bool start_when_told(struct init *init, struct error *error)
@@ -75,11 +86,13 @@ static bool start_when_told(struct init *init, struct error *error)
     mode_t callers_mask = umask(0);
     bool is_ready = root_seal(&files, init->sandbox->arena, error) && home_furnish(init->sandbox, error);
     umask(callers_mask);
-    if (!is_ready || (init->sandbox->spec->lasting_home && !workload_prepare(init->sandbox, &init->workload, error)) ||
+    if (!is_ready ||
+        (init->sandbox->spec->lasting_home &&
+         !workload_prepare(init->sandbox, &init->limits, &init->workload, error)) ||
         !privileges_keep_supervising(error) || !workload_release(&init->workload, error))
         return false;
     init->exec_log = exec_log_start(init->workload.exec_listener, init->proxy);
-    init->watch = watch_start(init->sandbox->spec->limits, init->stage, init->proxy);
+    init->watch = watch_start(&init->limits, init->stage, init->proxy);
     return true;
 }
 

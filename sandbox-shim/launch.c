@@ -46,6 +46,14 @@ static _Noreturn void become_init(const struct sandbox *sandbox, int lifeline)
     _exit(EXIT_LYCHGATE_FAILED);
 }
 
+/* The keeper listens only if it has to move pid 1. */
+static void announce_init(const struct sandbox_spec *spec, pid_t init)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_FORKED};
+    parcel_add_number(&parcel, init);
+    UNUSED bool was_heard = parcel_send(spec->limits_channel, &parcel, &(struct error){0});
+}
+
 /* Whoever reads a channel or a stream must see it end with pid 1, and not wait for this process too. */
 static void close_all_but(int kept)
 {
@@ -77,10 +85,12 @@ bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct
     bool is_running =
         identity_map(&sandbox.identity, init, error) &&
         (fd_write_all(lifeline[1], SPAN("!")) || error_set_errno(error, NULL, "cannot start the sandbox"));
-    if (is_running)
+    if (is_running) {
+        announce_init(spec, init);
         close_all_but(lifeline[1]);
-    else
+    } else {
         kill(init, SIGKILL);
+    }
     waitpid(init, NULL, 0);
     return is_running;
 }

@@ -191,10 +191,10 @@ static bool explain_step(const struct step *step, struct error *error)
     return obstacle_explain(error, "cannot %s %s in the sandbox", appliers[step->kind].verb, step->target);
 }
 
-static bool make_stage(struct builder *builder, const struct limit_set *limits, int *out)
+static bool make_stage(struct builder *builder, uint64_t disk_bytes, int *out)
 {
     CLEANUP(buffer_free) struct buffer options = {0};
-    enforcers_append_stage_options(limits, &options);
+    enforcers_append_stage_options(disk_bytes, &options);
     return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
            mount("tmpfs", STAGE, "tmpfs", PLAIN, buffer_view_string(&options)) == 0 && chdir(STAGE) == 0 &&
            (*out = open(".", O_PATH | O_CLOEXEC)) >= 0 && mkdir(EMPTY_FOLDER, 0555) == 0 &&
@@ -203,14 +203,14 @@ static bool make_stage(struct builder *builder, const struct limit_set *limits, 
            places_own(&builder->places, AT_FDCWD, ROOT);
 }
 
-bool root_enter(const struct plan *plan, const struct limit_set *limits, int *stage, struct error *error)
+bool root_enter(const struct plan *plan, uint64_t disk_bytes, int *stage, struct error *error)
 {
     for (size_t i = 0; i < plan->count; i++)
         if (!tree_open_source(&plan->steps[i], error))
             return false;
 
     struct builder builder = {.places = {.arena = plan->arena}};
-    CLEANUP(fd_close) int root = make_stage(&builder, limits, stage) ? open(ROOT, O_PATH | O_CLOEXEC) : -1;
+    CLEANUP(fd_close) int root = make_stage(&builder, disk_bytes, stage) ? open(ROOT, O_PATH | O_CLOEXEC) : -1;
     if (root < 0)
         return obstacle_explain(error, "cannot mount the sandbox's root");
     builder.places.root = root;

@@ -23,7 +23,7 @@ static bool try_mounts(struct sandbox *sandbox, struct error *error)
 {
     CLEANUP(fd_close) int stage = -1;
     return plan_make(sandbox->spec, &sandbox->identity, sandbox->arena, &sandbox->plan, error) &&
-           root_enter(&sandbox->plan, &(struct limit_set){0}, &stage, error);
+           root_enter(&sandbox->plan, UINT64_MAX, &stage, error);
 }
 
 static bool try_network(struct sandbox *sandbox, struct error *error)

@@ -73,7 +73,7 @@ static enum filter_kind choose_filter(const struct sandbox *sandbox)
 static bool confine(const struct sandbox *sandbox, int *exec_listener, struct error *error)
 {
     const struct sandbox_spec *spec = sandbox->spec;
-    if (!enforcers_apply(spec->limits, error) || !take_streams(spec, error) || !privileges_drop_all(error))
+    if (!take_streams(spec, error) || !privileges_drop_all(error))
         return false;
     /* Pid 1 must be able to read the first exec, like any other. */
     if (prctl(PR_SET_DUMPABLE, 1) != 0)
@@ -103,11 +103,12 @@ static _Noreturn void run_command(const struct sandbox_spec *spec)
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static _Noreturn void become_workload(const struct sandbox *sandbox, int gate)
+static _Noreturn void become_workload(const struct sandbox *sandbox, const struct limit_set *limits, int gate)
 {
     struct error error;
     int exec_listener = -1;
-    struct parcel report = {.type = confine(sandbox, &exec_listener, &error) ? GATE_READY : GATE_FAILED};
+    bool is_confined = enforcers_apply(limits, &error) && confine(sandbox, &exec_listener, &error);
+    struct parcel report = {.type = is_confined ? GATE_READY : GATE_FAILED};
     if (report.type == GATE_READY)
         parcel_add_fd(&report, exec_listener);
     else
@@ -119,7 +120,8 @@ static _Noreturn void become_workload(const struct sandbox *sandbox, int gate)
     _exit(EXIT_LYCHGATE_FAILED);
 }
 
-bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error)
+bool workload_prepare(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
+                      struct error *error)
 {
     if (!start_session(sandbox->spec, error))
         return false;
@@ -129,7 +131,7 @@ bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struc
         return error_set_errno(error, "check the limits on your processes and open files", "cannot start the workload");
     if (pid == 0) {
         close(gate[0]);
-        become_workload(sandbox, gate[1]);
+        become_workload(sandbox, limits, gate[1]);
     }
     close(gate[1]);
     for (size_t i = 0; i < COUNT(sandbox->spec->streams); i++)

@@ -12,7 +12,8 @@ struct workload {
 };
 
 /* Starts the process, which confines itself and then waits. It takes the spec's streams: pid 1 keeps no pipe. */
-MUST_USE bool workload_prepare(const struct sandbox *sandbox, struct workload *out, struct error *error);
+MUST_USE bool workload_prepare(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
+                               struct error *error);
 
 /* Lets it run the command. */
 MUST_USE bool workload_release(struct workload *workload, struct error *error);

@@ -130,6 +130,21 @@ static json_t *describe_upstream(const struct policy_upstream *upstream)
                      describe_proxy(upstream->proxy));
 }
 
+/* Those whose default depends on the machine or the terminal are null. */
+static json_t *describe_limits(const struct policy_sandbox *sandbox)
+{
+    json_t *limits = json_object();
+    for (size_t kind = 0; kind < LIMIT_COUNT; kind++) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        uint64_t amount = sandbox->limits[kind];
+        if (amount && amount != POLICY_NO_LIMIT)
+            limit_append_amount(&text, kind, amount);
+        const char *value = amount == POLICY_NO_LIMIT ? "none" : buffer_view_string(&text);
+        json_object_set_new(limits, limit_traits[kind].name, outline_string(amount ? value : NULL));
+    }
+    return limits;
+}
+
 /* Variables' values are left out, since they may be secrets. */
 static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
 {
@@ -145,8 +160,9 @@ static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
     json_t *files = json_array();
     for (size_t i = 0; i < sandbox->file_count; i++)
         json_array_append_new(files, outline_string(sandbox->files[i].path));
-    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "home",
-                     outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish", publish);
+    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "home",
+                     outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish", publish,
+                     "limits", describe_limits(sandbox));
 }
 
 static json_t *describe(const struct policy *policy)

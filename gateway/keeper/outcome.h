@@ -9,7 +9,7 @@
 /* Starts as all zeros. */
 struct outcome {
     const char *task, *audit; /* NULL until the task has a name, and a log */
-    struct limit_set limits;  /* for the amounts and enforcers; the descriptors are not its own */
+    struct limit_set limits;
     struct sandbox_ending ending;
     struct proxy_usage usage;
     uint64_t duration_us;

@@ -199,7 +199,8 @@ static struct sandbox_strings as_sandbox_strings(struct string_list list)
     return (struct sandbox_strings){list.items, list.count};
 }
 
-static bool instruct_shim(struct task *task, const int streams[static 3], int proxy_channel, struct error *error)
+static bool instruct_shim(struct task *task, const int streams[static 3], int proxy_channel, int limits_channel,
+                          struct error *error)
 {
     const struct policy *policy = task->order->policy;
     const struct view *view = task->order->view;
@@ -216,18 +217,35 @@ static bool instruct_shim(struct task *task, const int streams[static 3], int pr
                                 .covered = as_sandbox_strings(view->covered),
                                 .read_only = as_sandbox_strings(view->read_only),
                                 .addresses = policy->sandbox.addresses,
-                                .limits = &task->allotment.set,
+                                .disk_bytes = policy->sandbox.limits[LIMIT_DISK],
                                 .localhost_ports = policy->localhost_ports,
                                 .allows_nesting = policy->sandbox.allows_nesting,
                                 .localhost_port_count = policy->localhost_port_count,
                                 .streams = {streams[0], streams[1], streams[2]},
-                                .proxy_channel = proxy_channel};
+                                .proxy_channel = proxy_channel,
+                                .limits_channel = limits_channel};
     if (policy->localhost_port_count > SANDBOX_MAX_LOCALHOST_PORTS)
         return error_set(error, "name fewer", "a policy can name at most %d ports of localhost",
                          SANDBOX_MAX_LOCALHOST_PORTS);
     CLEANUP(parcel_free) struct parcel parcel = {0};
     sandbox_spec_pack(&spec, &parcel);
     return parcel_send(task->shim.process.channel, &parcel, error);
+}
+
+/* The shim builds the sandbox while its limits are settled. */
+static bool start_sandbox(struct task *task, const int streams[static 3], int proxy_channel, struct error *error)
+{
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
+        return error_set_errno(error, NULL, "cannot make a channel for the limits");
+    CLEANUP(fd_close) int limits_channel = link[0];
+    bool is_instructed = instruct_shim(task, streams, proxy_channel, link[1], error);
+    close(link[1]);
+    bool has_terminal = isatty(streams[0]) || isatty(streams[1]) || isatty(streams[2]);
+    if (is_instructed)
+        allotment_make(&task->allotment, &task->order->policy->sandbox, has_terminal, limits_channel);
+    task->outcome->limits = task->allotment.set;
+    return is_instructed;
 }
 
 static bool instruct_proxy(struct task *task, int shim_channel, struct error *error)
@@ -252,19 +270,21 @@ bool task_start(struct task *task, const struct task_order *order, const int str
     if (!task_log_check(order, error) ||
         !provisions_gather(event_get_base(task->tick), order, &task->provisions, error))
         return false;
-    bool has_terminal = isatty(streams[0]) || isatty(streams[1]) || isatty(streams[2]);
-    allotment_make(&task->allotment, &order->policy->sandbox, has_terminal, task->shim.process.pid);
-    task->outcome->limits = task->allotment.set;
-    if (!task_log_start(&task->log, order, task->outcome, error))
-        return false;
     int link[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
         return error_set_errno(error, NULL, "cannot link the shim to the proxy");
     CLEANUP(fd_close) int shims_end = link[0];
     CLEANUP(fd_close) int proxys_end = link[1];
-    if (!instruct_shim(task, streams, shims_end, error) || !instruct_proxy(task, proxys_end, error))
+    if (!task_log_open(&task->log, order, task->outcome, error))
         return false;
-    allotment_tidy(&task->allotment);
+    bool is_building = start_sandbox(task, streams, shims_end, error);
+    if (!task_log_start(&task->log, order, task->outcome, error) || !is_building ||
+        !instruct_proxy(task, proxys_end, error)) {
+        /* Or the shim would hold on to the streams. */
+        wind_down(task);
+        return false;
+    }
+    allotment_sweep(&task->allotment);
     if (event_add(task->proxy.readable, NULL) < 0 || event_add(task->shim.readable, NULL) < 0 ||
         event_add(task->tick, &(struct timeval){.tv_sec = TICK_S}) < 0)
         return error_set_errno(error, NULL, "cannot watch the task");

@@ -42,8 +42,7 @@ static const char *new_id(struct arena *arena)
     return arena_printf(arena, "%s-%08" PRIx32, stamp, number).ptr;
 }
 
-static bool open_file(struct task_log *log, const struct task_order *order, struct outcome *outcome,
-                      struct error *error)
+bool task_log_open(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)
 {
     struct view *view = order->view;
     const char *id = new_id(view->arena), *path = order->audit;
@@ -136,8 +135,6 @@ static void emit_start(struct buffer *out, const struct task_order *order)
 
 bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)
 {
-    if (!open_file(log, order, outcome, error))
-        return false;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
     struct buffer *record = audit_begin(writer, "task.start");

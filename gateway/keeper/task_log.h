@@ -16,7 +16,11 @@ struct task_log {
 /* Checks the name and the labels. */
 MUST_USE bool task_log_check(const struct task_order *order, struct error *error);
 
-/* Gives the outcome its task and its log, covers that in the view, and writes `task.start`. */
+/* Gives the outcome its task and its log, and covers that in the view. `task_log_start` must follow. */
+MUST_USE bool task_log_open(struct task_log *log, const struct task_order *order, struct outcome *outcome,
+                            struct error *error);
+
+/* Writes `task.start`. */
 MUST_USE bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome,
                              struct error *error);
 

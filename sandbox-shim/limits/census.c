@@ -134,7 +134,7 @@ static bool add_process(struct census *census, pid_t pid, pid_t thread)
     return true;
 }
 
-static void list_processes(struct census *census)
+static bool list_processes(struct census *census)
 {
     CLEANUP(folder_close) DIR *proc = opendir("/proc");
     for (pid_t pid; (pid = next_number(proc)) > 0;) {
@@ -144,6 +144,7 @@ static void list_processes(struct census *census)
         for (pid_t thread; (thread = next_number(threads)) > 0 && !add_process(census, pid, thread);)
             continue;
     }
+    return proc;
 }
 
 /* Takes the first line of a mapping: "RANGE MODE OFFSET MAJOR:MINOR INODE PATH". */
@@ -210,7 +211,8 @@ uint64_t census_memory_bytes(int stage, uint64_t doubt_bytes)
 {
     CLEANUP(census_free) struct census census = {0};
     count_files(&census, stage);
-    list_processes(&census);
+    if (!list_processes(&census))
+        return UINT64_MAX;
     uint64_t total = census.file_bytes;
     for (size_t i = 0; i < census.process_count; i++)
         total += census.processes[i].private_bytes + census.processes[i].shared_bytes;

@@ -13,6 +13,8 @@
 #include "sandbox-shim/limits/census.h"
 #include "sandbox-shim/limits/field.h"
 
+#define VAST_BYTES (UINT64_C(1) << 50)
+
 enum {
     MAX_CPUS = 8192,
     /* About what a few cores can fill with fresh pages. */
@@ -54,6 +56,9 @@ static bool has_rung(const struct limit *limit, UNUSED struct inspection *inspec
 static bool holds_too_much(const struct limit *limit, struct inspection *inspection)
 {
     uint64_t used = census_memory_bytes(inspection->stage, limit->max);
+    /* A count takes time, and sees a shared page more than once if its holders exit meanwhile. */
+    if (used > limit->max)
+        used = census_memory_bytes(inspection->stage, limit->max);
     if (used <= limit->max)
         ask_again_within(inspection, SHORTEST_PAUSE_MS + (limit->max - used) / FASTEST_BYTES_PER_MS);
     return used > limit->max;
@@ -145,9 +150,9 @@ bool enforcers_is_hit(const struct limit_set *set, enum limit_kind kind, struct 
     return enforcers[kind][limit->enforcer].is_hit && enforcers[kind][limit->enforcer].is_hit(limit, inspection);
 }
 
-void enforcers_append_stage_options(const struct limit_set *set, struct buffer *out)
+void enforcers_append_stage_options(uint64_t disk_bytes, struct buffer *out)
 {
-    /* A tmpfs with no size at all does not count what it holds. */
-    uint64_t bytes = set->of[LIMIT_DISK].enforcer ? set->of[LIMIT_DISK].max : UINT64_C(1) << 50;
+    /* No limit is a vast one, since a tmpfs with no size at all does not count what it holds. */
+    uint64_t bytes = disk_bytes < VAST_BYTES ? disk_bytes : VAST_BYTES;
     buffer_printf(out, "mode=0700,size=%" PRIu64 ",nr_inodes=%" PRIu64, bytes, bytes / BYTES_PER_FILE + SPARE_FILES);
 }

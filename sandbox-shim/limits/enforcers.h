@@ -16,4 +16,4 @@ MUST_USE bool enforcers_apply(const struct limit_set *set, struct error *error);
 MUST_USE bool enforcers_is_hit(const struct limit_set *set, enum limit_kind kind, struct inspection *inspection);
 
 /* The mount options of the stage. */
-void enforcers_append_stage_options(const struct limit_set *set, struct buffer *out);
+void enforcers_append_stage_options(uint64_t disk_bytes, struct buffer *out);

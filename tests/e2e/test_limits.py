@@ -1,4 +1,5 @@
 """The limits on what a task may use. Each hog stops by itself, so it is harmless if its limit fails."""
+import json
 import os
 import signal
 import time
@@ -137,6 +138,12 @@ def test_a_task_with_a_terminal_has_no_timeout(lab):
     assert limits_of(lab.run("true", stdout=terminal).check())["timeout"] is None
 
 
+def test_check_shows_the_limits(lab):
+    answer = lab.lychgate("check", "--json", lab.write("task.yaml", "sandbox: {cpus: .5, timeout: 1.5h, disk: none}"))
+    assert json.loads(answer.check().stdout)["sandbox"]["limits"] == {
+        "memory": None, "cpus": "0.5", "pids": "4096", "disk": "none", "timeout": "90m", "audit": "1G"}
+
+
 def test_a_flag_overrides_its_key(lab, user):
     policy = {"sandbox": {"memory": "1G", "cpus": 1, "pids": 100, "disk": "1.5 GiB", "timeout": "2h"},
               "audit": {"max-size": "1M"}}
@@ -165,6 +172,11 @@ def test_a_memory_hog_ends_the_task(lab, user, kind):
     task = lab.run(["sh", "-c", '"$@"; sleep 8; echo survived', "-", *python(HOG, kind)], "--memory", "48M", user=user)
     assert_hit(task, "memory", "--memory", "limit", 137)
     assert task.stdout == "" and "Traceback" not in task.stderr
+
+
+def test_the_workload_cannot_take_away_what_the_shim_needs_to_watch(lab, user):
+    task = lab.run("prlimit --pid 1 --nofile=0", user=user)
+    assert task.status == 1 and "Operation not permitted" in task.stderr
 
 
 def test_shared_pages_count_once(lab, user):
@@ -213,8 +225,7 @@ def test_threads_count_as_pids(lab, user):
                 threading.Thread(target=time.sleep, args=[20], daemon=True).start()
         except RuntimeError:
             print(count)
-            input()
-    """), "--pids", 8, stdin="\n", user=user)
+    """), "--pids", 8, user=user)
     assert task.check().stdout == "7\n"
 
 

@@ -8,6 +8,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
+#include "base/sandbox_link.h"
 #include "gateway/keeper/limits/site.h"
 
 enum { MEBIBYTE = 1 << 20, UNATTENDED_TIMEOUT_MS = 3600 * 1000, CPU_PERIOD_US = 100000, ONE_CPU = 1000 };
@@ -92,12 +93,12 @@ static const char *add_cgroup(struct allotment *allotment, const char *parent, c
     return cgroup->path;
 }
 
-static void use_v2(struct allotment *allotment, pid_t shim, bool allows_nesting)
+static void use_v2(struct allotment *allotment, int limits_channel, bool allows_nesting)
 {
     struct limit *limits = allotment->set.of;
     if (!limits[LIMIT_MEMORY].max && !limits[LIMIT_CPUS].max && !limits[LIMIT_PIDS].max)
         return;
-    struct site site = site_find_v2(shim, limits[LIMIT_CPUS].max, &allotment->arena);
+    struct site site = site_find_v2(limits_channel, limits[LIMIT_CPUS].max, &allotment->arena);
     if (site.folder && site.pids_left < (limits[LIMIT_PIDS].max ? limits[LIMIT_PIDS].max : UINT64_MAX))
         limits[LIMIT_PIDS].max = site.pids_left;
     const char *folder = add_cgroup(allotment, site.folder, "cgroup.procs", allows_nesting);
@@ -123,14 +124,27 @@ static void use_v1(struct allotment *allotment, enum limit_kind kind, bool allow
         limit->enforcer = ENFORCER_CGROUP_V1;
 }
 
-void allotment_make(struct allotment *allotment, const struct policy_sandbox *sandbox, bool has_terminal, pid_t shim)
+/* If the shim has failed, it says why on its own channel. */
+static void hand_over(struct limit_set *set, int limits_channel)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_LIMITS};
+    limit_set_pack(set, &parcel);
+    UNUSED bool was_heard = parcel_send(limits_channel, &parcel, &(struct error){0});
+    for (size_t kind = 0; kind < LIMIT_COUNT; kind++)
+        fd_close(&set->of[kind].gauge);
+    while (set->entrance_count)
+        fd_close(&set->entrances[--set->entrance_count]);
+}
+
+void allotment_make(struct allotment *allotment, const struct policy_sandbox *sandbox, bool has_terminal,
+                    int limits_channel)
 {
     struct limit *limits = allotment->set.of;
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++)
         limits[kind] = (struct limit){.max = choose_amount(kind, sandbox->limits[kind], has_terminal), .gauge = -1};
     bool has_v2 = site_has_v2();
     if (has_v2)
-        use_v2(allotment, shim, sandbox->allows_nesting);
+        use_v2(allotment, limits_channel, sandbox->allows_nesting);
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++) {
         struct limit *limit = &limits[kind];
         if (limit->max && !has_v2 && choices[kind].controller)
@@ -143,27 +157,17 @@ void allotment_make(struct allotment *allotment, const struct policy_sandbox *sa
         if (limit->is_rounded_up)
             limit->max += ONE_CPU - limit->max % ONE_CPU;
     }
+    hand_over(&allotment->set, limits_channel);
 }
 
-static void close_descriptors(struct limit_set *set)
+void allotment_sweep(const struct allotment *allotment)
 {
-    for (size_t kind = 0; kind < LIMIT_COUNT; kind++)
-        if (set->of[kind].enforcer)
-            fd_close(&set->of[kind].gauge);
-    while (set->entrance_count)
-        fd_close(&set->entrances[--set->entrance_count]);
-}
-
-void allotment_tidy(struct allotment *allotment)
-{
-    close_descriptors(&allotment->set);
     for (size_t i = 0; i < allotment->cgroup_count; i++)
         cgroup_sweep(&allotment->cgroups[i]);
 }
 
 void allotment_free(struct allotment *allotment)
 {
-    close_descriptors(&allotment->set);
     while (allotment->cgroup_count)
         cgroup_remove(&allotment->cgroups[--allotment->cgroup_count]);
     arena_free(&allotment->arena);

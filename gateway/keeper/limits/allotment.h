@@ -1,8 +1,6 @@
 /* Settles a task's limits and what enforces each, and holds the cgroups that this takes. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/limit.h"
 #include "gateway/keeper/limits/cgroup.h"
 #include "rules/policy.h"
@@ -15,11 +13,13 @@ struct allotment {
     struct arena arena;
 };
 
-/* Cannot fail, since each limit has an enforcer that works anywhere. `shim` has not had its orders yet. */
-void allotment_make(struct allotment *allotment, const struct policy_sandbox *sandbox, bool has_terminal, pid_t shim);
+/* Cannot fail, since each limit has an enforcer that works anywhere. Sends the set to the shim, which starts no
+ * workload without it. */
+void allotment_make(struct allotment *allotment, const struct policy_sandbox *sandbox, bool has_terminal,
+                    int limits_channel);
 
-/* Once the shim has the set: closes its descriptors, and removes the cgroups that killed keepers have left. */
-void allotment_tidy(struct allotment *allotment);
+/* Removes the cgroups that killed keepers have left. */
+void allotment_sweep(const struct allotment *allotment);
 
 /* Once the workload has gone. */
 void allotment_free(struct allotment *allotment);

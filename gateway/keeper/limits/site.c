@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sandbox_link.h"
 #include "gateway/keeper/limits/cgroup.h"
 #include "gateway/keeper/limits/scope.h"
 
@@ -97,18 +98,27 @@ static bool hand_down_controllers(const char *folder, bool wants_cpu)
     return true;
 }
 
+/* 0 if the shim has failed. */
+static pid_t await_init(int limits_channel)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    bool is_forked = parcel_receive(limits_channel, SANDBOX_ANSWER_MAX_BYTES, &parcel) == PARCEL_READY &&
+                     parcel.type == SANDBOX_FORKED;
+    return is_forked ? (pid_t)parcel_number_up_to(&parcel, INT32_MAX) : 0;
+}
+
 /* The shim gets a cgroup beside the task's, and so stays out of its limits. */
 static const char *settle_in_scope(pid_t shim, struct arena *arena)
 {
     struct span path;
-    if (!scope_start(shim) || !find_path(arena_printf(arena, "/proc/%d", shim).ptr, "", arena, &path) ||
+    if (!shim || !scope_start(shim) || !find_path(arena_printf(arena, "/proc/%d", shim).ptr, "", arena, &path) ||
         !span_contains(span_skip(path, parent_of(path).len), SPAN("/lychgate-")))
         return NULL;
     const char *scope = folder_of(path, arena), *own = arena_printf(arena, "%s/shim", scope).ptr;
     return mkdir(own, 0755) == 0 && cgroup_write(own, "cgroup.procs", "%d", shim) ? scope : NULL;
 }
 
-struct site site_find_v2(pid_t shim, bool wants_cpu, struct arena *arena)
+struct site site_find_v2(int limits_channel, bool wants_cpu, struct arena *arena)
 {
     struct site site;
     struct span own;
@@ -116,7 +126,7 @@ struct site site_find_v2(pid_t shim, bool wants_cpu, struct arena *arena)
         return (struct site){0};
     const char *destination = scope_destination(arena);
     if (destination && may_move(own, span_view_string(destination), arena, &site.pids_left) &&
-        (site.folder = settle_in_scope(shim, arena)))
+        (site.folder = settle_in_scope(await_init(limits_channel), arena)))
         return hand_down_controllers(site.folder, wants_cpu) ? site : (struct site){0};
 
     /* Only the top cgroup can hold both processes and children with limits. Elsewhere the task's is a sibling. */

@@ -2,8 +2,6 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/arena.h"
 
 struct site {
@@ -17,5 +15,5 @@ bool site_has_v2(void);
 struct site site_find_v1(const char *controller, struct arena *arena);
 
 /* One whose children have the memory and pids controllers, and cpu where that is wanted and to be had. A process can
- * enter a cgroup only from near by, so this may move `shim`, which must have no children yet. */
-struct site site_find_v2(pid_t shim, bool wants_cpu, struct arena *arena);
+ * enter a cgroup only from near by, so this may move pid 1, whose id it then reads from the channel. */
+struct site site_find_v2(int limits_channel, bool wants_cpu, struct arena *arena);
