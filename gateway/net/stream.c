@@ -202,6 +202,8 @@ static void flush(struct stream *stream)
 {
     if (stream->tls)
         tls_layer_seal(stream->tls);
+    /* Sealing can fill a stream that no write did, and a writer who then finds it full waits for `drained`. */
+    stream->was_full |= stream_is_full(stream);
     if (buffer_size(&stream->wire) && stream->output < OUTPUT_ENDED)
         send_wire(stream);
     if (buffer_size(&stream->wire) == 0 || stream->output >= OUTPUT_ENDED)

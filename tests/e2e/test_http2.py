@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from h2.errors import ErrorCodes
+from h2.settings import SettingCodes
 
 from http2_ends import http2_client, http2_server
 from keyed import API, KEY, bearer, keys_seen, with_key
@@ -130,6 +131,26 @@ def test_a_stalled_stream_holds_back_its_server_and_no_other_stream(lab):
     for _ in range(100):
         assert client.finish(client.open("GET", API)).body == b"ok"
     assert sent[0] < 30 << 20
+
+
+def test_a_client_that_talks_while_it_reads_nothing_gets_the_rest_later(lab):
+    api = lab.raw(API, lambda peer: (peer.read_request(), peer.read_to_end()))
+    sandbox = lab.sandbox("--allow", API)
+    client, other = http2_client(sandbox, API), sandbox.connect("denied.example.com")
+    client.session.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 1 << 30})
+    stream = client.open("GET", API)
+    server = wait_until(lambda: api.requests)[0].peer
+    piece, count = bytes(10_000), 450
+    server.send(f"HTTP/1.1 200 OK\r\nContent-Length: {len(piece) * count}\r\n\r\n")
+    server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)
+    for _ in range(count):
+        server.send(piece)
+        client.session.increment_flow_control_window(1)
+        client.flush()
+        other.send_request(Request("GET", "/", {"Host": "denied.example.com"}))
+        other.read_response()
+    client.stalled.add(stream.id)
+    assert len(client.finish(stream).body) == len(piece) * count
 
 
 def test_a_server_that_reads_nothing_holds_back_the_client(lab):
