@@ -81,6 +81,7 @@ static bool plan_body(struct response_filter *filter, struct http_head *head, st
             http_fields_remove(&head->fields, coded_form_fields[i]);
         head->body = HTTP_BODY_STREAMED;
         head->body_bytes = 0;
+        head->ends_with_connection = false; /* the client can no longer see a cut in the coding */
     }
     filter->framing = is_grpc(head) ? FRAMING_GRPC : head->body == HTTP_BODY_SIZED ? FRAMING_SIZED : FRAMING_NONE;
     filter->sized_left = head->body_bytes;

@@ -281,10 +281,12 @@ static void on_ended(void *owner, enum ending ending, const struct error *error)
     bool is_clean = turn->is_open && (ending == ENDING_CLEAN || (ending == ENDING_RAGGED && turn->has_switched));
     /* The body may be over already, with its end held back by a pause. */
     bool is_at_end = turn->reader.part == HTTP1_IN_BODY && turn->reader.remaining_bytes == 0;
+    bool is_rest = turn->reader.part == HTTP1_IN_REST && ending <= ENDING_RAGGED;
+    bool awaits_end = turn->is_open && !turn->has_whole_input;
     self->is_half_closed = true;
-    if (turn->is_open && !turn->has_whole_input && (is_at_end || (is_clean && turn->reader.part == HTTP1_IN_REST))) {
-        if (turn->is_paused)
-            return;
+    if (awaits_end && turn->is_paused && (is_at_end || is_rest))
+        return;
+    if (awaits_end && (is_at_end || (is_rest && is_clean))) {
         stream_resume(self->stream); /* which brings us here again, with the message over */
         deliver(self, HTTP1_END, NULL);
     } else if (!(is_clean && turn->has_whole_input && (self->is_server || turn->has_switched))) {

@@ -140,7 +140,8 @@ static void on_server_failed(void *owner, const struct leg_failure *failure)
     bool is_private = failure->fault == LEG_PRIVATE_ADDRESS;
     if (is_private)
         charge_refund(&exchange->judgement.charge);
-    fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, failure->ending, failure->error);
+    enum ending cut = reply_cut(&exchange->reply, failure->ending);
+    fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, cut, failure->error);
 }
 
 static const struct leg_listener server_listener = {on_response_head, on_response_data, on_response_end,

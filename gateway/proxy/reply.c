@@ -37,12 +37,14 @@ bool reply_head(struct reply *reply, struct http_head *head, struct error *error
 {
     /* It would only send the client to try HTTP/3, which is refused. */
     http_fields_remove(&head->fields, SPAN("Alt-Svc"));
+    reply->comes_unframed = head->ends_with_connection;
     if (reply->usage && head->status >= 200)
         usage_read_head(reply->usage, head);
     if (reply->filter && !response_filter_head(reply->filter, head, &reply->to->arena, error))
         return false;
     record_hits(reply);
     reply->has_begun = head->status >= 200 || head->status == 101;
+    reply->goes_unframed = head->ends_with_connection;
     if (reply->has_begun)
         reply->account->status = head->status;
     leg_send_head(reply->to, head);
@@ -134,4 +136,23 @@ bool reply_end(struct reply *reply, struct http_fields *trailers, struct error *
     leg_send_end(reply->to, trailers);
     reply->has_ended = true;
     return true;
+}
+
+enum ending reply_cut(struct reply *reply, enum ending ending)
+{
+    if (!reply->has_begun || reply->has_ended)
+        return ending;
+    /* Many servers end such a body without close_notify. Its coding, or else the client, must judge if it is whole. */
+    struct error error;
+    struct span last = {0};
+    if (ending != ENDING_RAGGED || !reply->comes_unframed)
+        return ENDING_RESET;
+    if (!reply->goes_unframed) {
+        bool is_whole = reply->account->received_bytes && reply_end(reply, &(struct http_fields){0}, &error);
+        return is_whole ? ENDING_CLEAN : ENDING_RESET;
+    }
+    if (reply->filter && !response_filter_end(reply->filter, &last, &error))
+        return ENDING_RESET;
+    leg_send_data(reply->to, last);
+    return ENDING_RAGGED;
 }

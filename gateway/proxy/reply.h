@@ -14,6 +14,7 @@ struct reply {
     struct span host;    /* for `scrub` records */
     struct usage *usage; /* set it to have tokens counted; the reply frees it */
     bool has_begun, has_ended;
+    bool comes_unframed, goes_unframed; /* the body ends with its connection */
 
     struct response_filter *filter;
     struct event *silence;
@@ -30,6 +31,10 @@ void reply_free(struct reply *reply);
 MUST_USE bool reply_head(struct reply *reply, struct http_head *head, struct error *error);
 MUST_USE bool reply_data(struct reply *reply, struct span bytes, struct error *error);
 MUST_USE bool reply_end(struct reply *reply, struct http_fields *trailers, struct error *error);
+
+/* For when the server's leg has ended as `ending` says, with no end of the response. Gives the way that the client's
+ * must be cut. */
+enum ending reply_cut(struct reply *reply, enum ending ending);
 
 /* For when the client's leg has drained. */
 MUST_USE bool reply_resume(struct reply *reply, struct error *error);

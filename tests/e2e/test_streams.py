@@ -1,4 +1,5 @@
 """Traffic that lasts: WebSocket, event streams, half-closed and numerous connections."""
+import gzip
 import os
 import re
 import socket
@@ -15,6 +16,7 @@ from lab.process import read_proc
 UPGRADE = {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
 SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 FRAME = b"\x81\x05hello"
+JSON = b'{"ok": true}'
 
 
 def descriptor_count(pid):
@@ -88,6 +90,38 @@ def test_a_cut_stream_gives_what_came_and_then_a_reset(lab, framing):
     client = http2_client(lab.sandbox("--allow", API), API)
     stream = client.finish(client.open("GET", API))
     assert (stream.status, stream.body, stream.has_ended) == (200, b"a\n", False)
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_cut_response_is_a_reset_for_a_client_that_reads_to_the_end(lab, tls):
+    def script(peer):
+        peer.read_request()
+        peer.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n")
+
+    url = f"{'https' if tls else 'http'}://{API}"
+    lab.raw(API, script, 443 if tls else 80, tls=tls)
+    task = lab.run(f"curl -sS --http1.0 {url}/", "--allow", url)
+    assert (task.status, "reset" in task.stderr) == (56, True)
+
+
+@pytest.mark.parametrize("coding, body, is_whole", [
+    pytest.param("identity", JSON, True, id="plain"),
+    pytest.param("gzip", gzip.compress(JSON), True, id="gzip"),
+    pytest.param("gzip", gzip.compress(JSON)[:-12], False, id="half a gzip"),
+])
+def test_a_scrubbed_body_that_ends_without_close_notify_keeps_its_last_bytes(lab, coding, body, is_whole):
+    def script(peer):
+        peer.read_request()
+        peer.send(f"HTTP/1.0 200 OK\r\nContent-Encoding: {coding}\r\n\r\n".encode() + body)
+
+    lab.raw(API, script)
+    task = lab.run(python(f"""
+        import ssl, urllib.request
+        context = ssl.create_default_context()
+        context.options |= ssl.OP_IGNORE_UNEXPECTED_EOF
+        print(urllib.request.urlopen("https://{API}/", context=context).read().decode())
+        """), **with_key())
+    assert (task.status, task.output.strip()) == ((0, JSON) if is_whole else (1, b""))
 
 
 def test_a_client_may_end_its_side_and_still_get_its_answer(lab):
