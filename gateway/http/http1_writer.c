@@ -48,7 +48,7 @@ void http1_write_head(struct buffer *out, const struct http_head *head, struct h
         write_field(out, SPAN("Connection"), SPAN("Upgrade"));
     } else if (head->accepts_trailers && !head->status) {
         write_field(out, SPAN("TE"), SPAN("trailers"));
-        write_field(out, SPAN("Connection"), SPAN("TE"));
+        write_field(out, SPAN("Connection"), framing.says_close ? SPAN("TE, close") : SPAN("TE"));
     } else if (framing.says_close || framing.says_keep_alive) {
         write_field(out, SPAN("Connection"), framing.says_close ? SPAN("close") : SPAN("keep-alive"));
     }

@@ -10,9 +10,8 @@ static const struct span hop_fields[] = {
     SPAN_INIT("TE"),         SPAN_INIT("Upgrade"),    SPAN_INIT("HTTP2-Settings"),
 };
 
-static const struct span idempotent_methods[] = {
-    SPAN_INIT("GET"), SPAN_INIT("HEAD"), SPAN_INIT("OPTIONS"), SPAN_INIT("PUT"), SPAN_INIT("DELETE"),
-};
+static const struct span bodiless_methods[] = {SPAN_INIT("GET"), SPAN_INIT("HEAD"), SPAN_INIT("OPTIONS"),
+                                               SPAN_INIT("DELETE")};
 
 bool http_is_token(struct span text)
 {
@@ -120,10 +119,15 @@ void http_clean_trailers(struct http_fields *trailers)
     http_fields_remove(trailers, SPAN("Host"));
 }
 
-bool http_method_is_idempotent(struct span method)
+bool http_method_expects_no_body(struct span method)
 {
-    for (size_t i = 0; i < COUNT(idempotent_methods); i++)
-        if (span_equal(method, idempotent_methods[i]))
+    for (size_t i = 0; i < COUNT(bodiless_methods); i++)
+        if (span_equal(method, bodiless_methods[i]))
             return true;
     return false;
+}
+
+bool http_method_is_idempotent(struct span method)
+{
+    return http_method_expects_no_body(method) || span_equal(method, SPAN("PUT"));
 }

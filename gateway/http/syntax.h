@@ -30,3 +30,6 @@ void http_clean_trailers(struct http_fields *trailers);
 
 /* Whether sending the request twice does no more than sending it once. */
 bool http_method_is_idempotent(struct span method);
+
+/* Whether RFC 9110 gives a body no meaning with this method. */
+bool http_method_expects_no_body(struct span method);

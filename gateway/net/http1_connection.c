@@ -69,8 +69,11 @@ static struct http1_framing frame_request(struct turn *turn, const struct http_h
     /* Servers may demand a length with these methods, where HTTP/2 needs none. */
     bool needs_length = span_equal(head->method, SPAN("POST")) || span_equal(head->method, SPAN("PUT")) ||
                         span_equal(head->method, SPAN("PATCH"));
+    /* A server that expects no body may take it for the start of the next request, whose key would then go with it. */
+    turn->is_last = (turn->is_chunked || head->body_bytes) && http_method_expects_no_body(head->method);
     return (struct http1_framing){.is_chunked = turn->is_chunked,
-                                  .says_empty = needs_length && head->body == HTTP_BODY_NONE};
+                                  .says_empty = needs_length && head->body == HTTP_BODY_NONE,
+                                  .says_close = turn->is_last};
 }
 
 static struct http1_framing frame_response(struct turn *turn, const struct http_head *head)
@@ -200,6 +203,8 @@ static void deliver_head(struct http1_connection *self)
         switch_protocols(turn);
     else if (self->is_server && head->upgrade.len)
         turn->has_whole_input = true;
+    /* A server that answers before it has the whole body may never read the rest as one. */
+    turn->is_last |= head->status >= 200 && !turn->has_whole_output;
     self->leg.listener->head(self->leg.owner, head);
 }
 

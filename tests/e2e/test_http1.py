@@ -105,6 +105,21 @@ def test_a_connection_with_unread_bytes_is_not_used_again(lab):
     assert api.connections == 2
 
 
+def test_a_connection_whose_server_answered_before_the_body_is_not_used_again(lab):
+    def ignore_bodies(peer):
+        while True:
+            peer.send_response(echo_target(peer.read_request_head()))
+
+    lab.raw(API, ignore_bodies)
+    sandbox = lab.sandbox("--allow", API)
+    client, body = sandbox.connect(API), "DELETE /smuggled HTTP/1.1\r\nX: "
+    client.send(f"POST /first HTTP/1.1\r\nHost: {API}\r\nContent-Length: {len(body)}\r\n\r\n")
+    client.read_response()
+    client.send(body)
+    client.read_to_end()
+    assert sandbox.request("GET", f"https://{API}/second").text == "/second"
+
+
 @pytest.mark.parametrize("body, framing", [
     pytest.param(b"hello", {"Content-Length": "5"}, id="length"),
     pytest.param([b"hel", b"lo"], {"Transfer-Encoding": "chunked"}, id="chunked"),

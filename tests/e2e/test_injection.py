@@ -152,3 +152,17 @@ def test_the_key_does_not_go_in_the_clear_to_port_443(lab):
     sandbox = lab.sandbox(**with_key())
     assert sandbox.request("GET", f"http://{API}:443/", bearer(sandbox.env["KEY"])).reason == "out-of-scope"
     assert api.connections == 0
+
+
+@pytest.mark.parametrize("method", ["GET", "DELETE"])
+def test_a_body_that_the_server_ignores_does_not_capture_the_next_request(lab, method):
+    def ignore_bodies(peer):
+        while peer.read_request_head().headers.get("Connection") != "close":
+            peer.send_response(Response(200))
+        peer.send_response(Response(200))
+
+    api = lab.raw(API, ignore_bodies)
+    sandbox = lab.sandbox(**with_key(scope=[f"{API}/open"]))
+    sandbox.request(method, f"https://{API}/open", body="DELETE /closed HTTP/1.1\r\nX: ")
+    sandbox.request("GET", f"https://{API}/open", bearer(sandbox.env["KEY"]))
+    assert [request.target for request in api.requests] == ["/open", "/open"]
