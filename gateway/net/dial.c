@@ -133,6 +133,9 @@ static void on_raced(void *owner, int fd, const struct address *address, int err
 {
     struct dial *dial = owner;
     race_free(&dial->race);
+    if (fd < 0 && dial->lookup.is_waiting)
+        return; /* the other family's addresses are yet to come */
+    lookup_cancel(&dial->lookup);
     if (fd < 0) {
         fail_because(dial, error_number == ETIMEDOUT ? ENDING_TIMEOUT : ENDING_RESET, "reach", strerror(error_number));
         return;
@@ -158,6 +161,7 @@ static bool find_named(const struct dialer *dialer, const struct host *host, str
 static void on_proxy_resolved(struct lookup *lookup, const struct address_list *addresses, const char *cause)
 {
     struct dial *dial = CONTAINER_OF(lookup, struct dial, lookup);
+    race_free(&dial->race);
     if (addresses->count)
         dial->race = race_new(dial->dialer->loop, addresses, dial->proxy->port, on_raced, dial);
     else
@@ -168,8 +172,12 @@ static void connect_checked(struct dial *dial, const struct address_list *addres
 {
     struct address_list proxy_addresses;
     if (!dial->proxy) {
+        race_free(&dial->race);
         dial->race = race_new(dial->dialer->loop, addresses, dial->destination.port, on_raced, dial);
-    } else if (find_named(dial->dialer, &dial->proxy->host, &proxy_addresses)) {
+        return;
+    }
+    lookup_cancel(&dial->lookup);
+    if (find_named(dial->dialer, &dial->proxy->host, &proxy_addresses)) {
         dial->race = race_new(dial->dialer->loop, &proxy_addresses, dial->proxy->port, on_raced, dial);
     } else {
         dial->lookup.done = on_proxy_resolved;

@@ -111,6 +111,12 @@ bool resolver_new(struct loop *loop, const union endpoint *servers, size_t serve
                                                "cannot set up DNS: %s", ares_strerror(status));
 }
 
+static void wait_for(struct name *name, struct lookup *lookup)
+{
+    lookup->is_waiting = true;
+    LIST_INSERT_HEAD(&name->lookups, lookup, in_name);
+}
+
 static void on_answer(UNUSED int fd, UNUSED short what, void *context)
 {
     struct name *name = context;
@@ -118,13 +124,19 @@ static void on_answer(UNUSED int fd, UNUSED short what, void *context)
     const char *cause = ares_strerror(name->status);
     /* A callback may start a lookup of this name, or have it evicted. */
     LIST_HEAD(, lookup) due = LIST_HEAD_INITIALIZER(due);
+    bool is_partial = name->open_queries > 0; /* and so it cannot be evicted */
     for (struct lookup *lookup; (lookup = LIST_FIRST(&name->lookups));) {
         LIST_REMOVE(lookup, in_name);
         LIST_INSERT_HEAD(&due, lookup, in_name);
     }
     for (struct lookup *lookup; (lookup = LIST_FIRST(&due));) {
+        bool is_news = !is_partial || !lookup->has_heard_some;
         lookup_cancel(lookup);
-        lookup->done(lookup, &addresses, cause);
+        lookup->has_heard_some = is_partial;
+        if (is_partial)
+            wait_for(name, lookup);
+        if (is_news)
+            lookup->done(lookup, &addresses, cause);
     }
 }
 
@@ -142,6 +154,9 @@ static void finish_query(struct name *name, int status)
 {
     if (status != ARES_SUCCESS && (status != ARES_ENODATA || name->status == ARES_SUCCESS))
         name->status = status;
+    /* The family that failed may be the only one that this host can reach. */
+    if (status != ARES_SUCCESS && status != ARES_ENODATA && status != ARES_ENOTFOUND)
+        name->expires_us = 0;
     if (--name->open_queries == 0)
         loop_run_soon(name->answer);
     else if (name->addresses.count)
@@ -236,8 +251,8 @@ void resolver_find(struct resolver *resolver, const struct host *host, struct lo
     struct name *name = name_of(resolver, host);
     if (!name->open_queries && (name->addresses.count == 0 || clock_steady_us() >= name->expires_us))
         start_queries(name);
-    lookup->is_waiting = true;
-    LIST_INSERT_HEAD(&name->lookups, lookup, in_name);
+    lookup->has_heard_some = false;
+    wait_for(name, lookup);
     if (name->addresses.count || !name->open_queries)
         loop_run_soon(name->answer);
 }

@@ -23,10 +23,11 @@ MUST_USE bool resolver_new(struct loop *loop, const union endpoint *servers, siz
 
 /* The caller's part of a lookup. Start from all zeros but for `done`. */
 struct lookup {
-    /* Comes from the loop, once. With no addresses, `cause` says why. */
+    /* Comes from the loop. With no addresses, `cause` says why. If one family's answer is late, it comes first with
+     * the other's alone and `is_waiting` still set, and then once more with all. */
     void (*done)(struct lookup *lookup, const struct address_list *addresses, const char *cause);
     LIST_ENTRY(lookup) in_name;
-    bool is_waiting;
+    bool is_waiting, has_heard_some;
 };
 
 void resolver_find(struct resolver *resolver, const struct host *host, struct lookup *lookup);

@@ -48,6 +48,24 @@ def test_an_answer_is_kept_for_its_ttl(lab, ttl, lookups):
     assert (api.connections, lab.dns.queries.count((API, "A"))) == (3, lookups)
 
 
+@pytest.mark.parametrize("late, dead", [("A", 1), ("AAAA", 0)])
+def test_the_family_whose_answer_is_late_is_still_tried(lab, late, dead):
+    api = lab.https(API)
+    lab.dns.names[API] = [lab.addresses("dead.example.com")[dead], api.addresses[1 - dead]]
+    lab.dns.delays_s[late] = 0.2
+    assert address_used(lab.sandbox("--allow", API)) == api.addresses[1 - dead]
+
+
+def test_half_an_answer_is_not_kept(lab):
+    api = lab.https(API)
+    lab.dns.names[API] = [lab.addresses("dead.example.com")[1], api.address]
+    lab.dns.failing.add("A")
+    sandbox = lab.sandbox("--allow", API)
+    assert sandbox.request("GET", URL).status == 502
+    lab.dns.failing.clear()
+    assert sandbox.request("GET", URL).status == 200
+
+
 def test_a_name_that_turns_private_is_checked_again(lab):
     lab.https(API, once_per_connection)
     lab.dns.ttl = 0
