@@ -313,7 +313,7 @@ static const struct stream_listener stream_listener = {.input = on_input, .ended
 static struct leg *open_leg(struct connection *connection)
 {
     struct http1_connection *self = CONTAINER_OF(connection, struct http1_connection, connection);
-    if (self->turn.is_open)
+    if (self->turn.is_open || stream_has_ended(self->stream))
         return NULL;
     self->turn.is_open = true;
     stream_set_idle_limit(self->stream, STREAM_IDLE_LIMIT_MS);

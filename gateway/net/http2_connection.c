@@ -202,7 +202,7 @@ static struct leg *open_leg(struct connection *connection)
     struct http2_connection *self = CONTAINER_OF(connection, struct http2_connection, connection);
     uint32_t limit = nghttp2_session_get_remote_settings(self->link.session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
     if (self->awaits_settings || self->failure || self->link.leg_count >= limit ||
-        !nghttp2_session_check_request_allowed(self->link.session))
+        stream_has_ended(self->link.stream) || !nghttp2_session_check_request_allowed(self->link.session))
         return NULL;
     return http2_leg_face(http2_leg_new(&self->link, 0));
 }

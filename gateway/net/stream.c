@@ -354,6 +354,11 @@ bool stream_is_full(const struct stream *stream)
     return buffer_size(&stream->wire) >= FULL_BYTES;
 }
 
+bool stream_has_ended(const struct stream *stream)
+{
+    return stream->input_end != NULL;
+}
+
 static void end_output(struct stream *stream, enum ending ending)
 {
     if (stream->output == OUTPUT_OPEN && stream->tls && ending == ENDING_CLEAN)

@@ -54,6 +54,9 @@ struct loop *stream_loop(const struct stream *stream);
 void stream_write(struct stream *stream, struct span bytes);
 bool stream_is_full(const struct stream *stream);
 
+/* Whether the input has ended, be it that the listener has yet to hear of it. */
+bool stream_has_ended(const struct stream *stream);
+
 /* Ends the output cleanly once all is sent, and goes on reading. */
 void stream_end_output(struct stream *stream);
 

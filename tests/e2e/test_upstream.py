@@ -1,12 +1,17 @@
 """How servers are reached: addresses, caches, stale connections and a corporate proxy."""
 import base64
+import os
+import signal
 import socket
 import threading
 
 import pytest
 
+from http2_ends import http2_server
 from keyed import API, KEY, bearer, keys_seen, with_key
-from lab import Request, Response
+from lab import Request, Response, wait_until
+from lab.http2 import speak_http2
+from lab.process import read_proc
 
 URL = f"https://{API}/"
 PROXY = "proxy.example.com"
@@ -106,6 +111,27 @@ def test_a_stale_connection_is_retried_only_where_that_is_safe(lab, method, stat
     client.send_request(Request(method, "/second", {"Host": API}, "body"))
     assert client.read_response().status == status
     assert [request.body for request in api.requests[1:]] == [b"body"] * times_sent
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_connection_that_closes_as_a_request_arrives_is_not_given_it(lab, version):
+    def handler(request):
+        return Response(200, "ok")
+
+    api = http2_server(lab, API, speak_http2(handler)) if version == 2 else lab.https(API, handler)
+    sandbox = lab.sandbox("--allow", API)
+    client, proxy = sandbox.connect(API), sandbox.pids()["proxy"]
+    request = Request("POST", "/", {"Host": API}, "body")
+    client.send_request(request)
+    client.read_response()
+    wait_until(lambda: "S (sleeping)" in read_proc(proxy, "status"))
+    os.kill(proxy, signal.SIGSTOP)
+    wait_until(lambda: "T (stopped)" in read_proc(proxy, "status"))
+    client.send_request(request)
+    socket.socket.shutdown(api.peers[0].socket, socket.SHUT_WR)
+    os.kill(proxy, signal.SIGCONT)
+    assert client.read_response().status == 200
+    assert api.connections == 2
 
 
 def test_a_server_that_hangs_up_on_everyone_is_tried_once(lab):
