@@ -201,8 +201,10 @@ static struct leg *open_leg(struct connection *connection)
 {
     struct http2_connection *self = CONTAINER_OF(connection, struct http2_connection, connection);
     uint32_t limit = nghttp2_session_get_remote_settings(self->link.session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-    if (self->awaits_settings || self->failure || self->link.leg_count >= limit ||
-        stream_has_ended(self->link.stream) || !nghttp2_session_check_request_allowed(self->link.session))
+    /* Where the limit is 0, one request waits for it to rise. Dialling again would only find the same. */
+    bool is_full = self->link.leg_count && self->link.leg_count >= limit;
+    if (self->awaits_settings || self->failure || is_full || stream_has_ended(self->link.stream) ||
+        !nghttp2_session_check_request_allowed(self->link.session))
         return NULL;
     return http2_leg_face(http2_leg_new(&self->link, 0));
 }

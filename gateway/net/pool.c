@@ -28,7 +28,7 @@ struct pool_server {
     char key[KEY_BYTES];
     size_t key_size;
     struct destination destination;
-    bool tries_plain_http2;
+    bool wants_plain_http2, tries_plain_http2;
     bool is_http1; /* as far as is known; else one dial may serve all who wait */
     SSL_SESSION *session;
     TAILQ_HEAD(, pool_waiter) waiters;
@@ -66,13 +66,40 @@ static void dispatch_soon(struct pool_server *server)
         loop_run_soon(server->dispatch);
 }
 
+static void offer_room(struct line *line)
+{
+    set_room(line, true);
+    dispatch_soon(line->server);
+}
+
+static bool serve_next(struct line *line)
+{
+    struct pool_server *server = line->server;
+    struct leg *leg = line->connection->open_leg(line->connection);
+    if (!leg)
+        return false;
+    struct pool_waiter *waiter = TAILQ_FIRST(&server->waiters);
+    pool_cancel(waiter);
+    leg->address = memcpy(arena_alloc(&leg->arena, 1, sizeof line->address), &line->address, sizeof line->address);
+    bool is_forwarded = server->destination.layer == DIAL_FORWARDED;
+    waiter->ready(waiter, leg, is_forwarded ? dialer_proxy_for(server->pool->dialer, &server->destination) : NULL);
+    return true;
+}
+
+static void end_dial(struct line *line)
+{
+    line->server->dial_count--;
+    line->is_probe = false;
+    offer_room(line);
+    /* At once, so that a server which hangs up on everyone fails a request and is not dialled for ever. */
+    if (line->server->waiter_count)
+        serve_next(line);
+}
+
 static void on_available(void *owner)
 {
     struct line *line = owner;
-    line->server->dial_count -= line->is_probe;
-    line->is_probe = false;
-    set_room(line, true);
-    dispatch_soon(line->server);
+    (line->is_probe ? end_dial : offer_room)(line);
 }
 
 static void drop_line(struct line *line)
@@ -105,20 +132,6 @@ static void on_closed(void *owner, UNUSED const struct error *error)
 
 static const struct connection_listener connection_listener = {.available = on_available, .closed = on_closed};
 
-static bool serve_next(struct line *line)
-{
-    struct pool_server *server = line->server;
-    struct leg *leg = line->connection->open_leg(line->connection);
-    if (!leg)
-        return false;
-    struct pool_waiter *waiter = TAILQ_FIRST(&server->waiters);
-    pool_cancel(waiter);
-    leg->address = memcpy(arena_alloc(&leg->arena, 1, sizeof line->address), &line->address, sizeof line->address);
-    bool is_forwarded = server->destination.layer == DIAL_FORWARDED;
-    waiter->ready(waiter, leg, is_forwarded ? dialer_proxy_for(server->pool->dialer, &server->destination) : NULL);
-    return true;
-}
-
 static void on_connected(void *owner, struct stream *stream, const struct address *address)
 {
     struct line *line = owner;
@@ -128,13 +141,8 @@ static void on_connected(void *owner, struct stream *stream, const struct addres
     server->is_http1 = !line->is_probe && !tls_chose_http2(stream_ssl(stream));
     line->connection =
         (server->is_http1 ? http1_connection_new : http2_connection_new)(stream, &connection_listener, line);
-    if (line->is_probe)
-        return;
-    server->dial_count--;
-    on_available(line);
-    /* At once, so that a server which hangs up on everyone fails a request and is not dialled for ever. */
-    if (server->waiter_count)
-        serve_next(line);
+    if (!line->is_probe)
+        end_dial(line);
 }
 
 static void on_dial_failed(void *owner, const struct leg_failure *failure)
@@ -201,7 +209,7 @@ static struct pool_server *add_server(struct pool *pool, const struct origin *or
     /* This also keeps the address, which is part of the key, from going to another context. */
     if (origin->tls)
         SSL_CTX_up_ref(origin->tls);
-    server->tries_plain_http2 = origin->protocol == ORIGIN_PLAIN_HTTP2;
+    server->wants_plain_http2 = origin->protocol == ORIGIN_PLAIN_HTTP2;
     server->dispatch = loop_timer_new(pool->dialer->loop, on_dispatch, server);
     TAILQ_INIT(&server->waiters);
     map_put(&pool->servers, (struct span){memcpy(server->key, key.ptr, key.len), key.len}, server);
@@ -217,6 +225,9 @@ void pool_wait(struct pool *pool, const struct origin *origin, struct pool_waite
     struct span key = {bytes, KEY_BYTES - HOST_MAX_BYTES + origin->host.len};
     struct pool_server *server = map_get(&pool->servers, key);
     waiter->server = server = server ? server : add_server(pool, origin, key);
+    /* A server that failed the probe may only have been starting up. */
+    if (server->wants_plain_http2 && !server->line_count && !server->waiter_count)
+        server->tries_plain_http2 = true;
     TAILQ_INSERT_TAIL(&server->waiters, waiter, in_server);
     server->waiter_count++;
     dispatch_soon(server);

@@ -5,6 +5,8 @@ import socket
 import threading
 
 import pytest
+from h2.config import H2Configuration
+from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
@@ -106,6 +108,33 @@ def test_cleartext_http2_is_judged_and_reaches_either_kind_of_server(lab, server
     assert client.finish(client.open("GET", API, "/closed", scheme="http")).reason == "not-allowed"
     assert client.finish(client.open("GET", API, "/open", scheme="http")).body == b"/open"
     assert [request.target for request in api.requests] == ["/open"]
+
+
+def test_a_server_that_was_not_ready_is_asked_again_for_http2(lab):
+    def script(peer):
+        if is_ready.is_set():
+            speak_http2(lambda request: Response(200))(peer)
+
+    is_ready = threading.Event()
+    lab.raw(API, script, 80, tls=False)
+    client = http2_client(lab.sandbox("--allow", f"http://{API}"), API, tls=False)
+    assert client.finish(client.open("GET", API, scheme="http")).status == 502
+    is_ready.set()
+    assert client.finish(client.open("GET", API, scheme="http")).status == 200
+
+
+def test_a_server_that_takes_no_stream_is_not_dialled_for_ever(lab):
+    def greet_and_say_goodbye(peer):
+        session = H2Connection(H2Configuration(client_side=False))
+        session.initiate_connection()
+        session.close_connection()
+        peer.send(session.data_to_send())
+        peer.read_to_end()
+
+    api = lab.raw(API, greet_and_say_goodbye, 80, tls=False)
+    client = http2_client(lab.sandbox("--allow", f"http://{API}"), API, tls=False)
+    assert client.finish(client.open("GET", API, scheme="http")).status == 502
+    assert api.connections <= 4
 
 
 def test_an_h2c_upgrade_is_dropped(lab):
