@@ -30,8 +30,20 @@ static void count_tokens(struct exchange *exchange)
         charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});
 }
 
+/* A body that never had a connection went nowhere. */
+static void note_server(struct exchange *exchange)
+{
+    const struct address *address = exchange->outside ? exchange->outside->address : NULL;
+    exchange->account.has_address = address != NULL;
+    if (address)
+        exchange->account.address = *address;
+    else
+        exchange->account.sent_bytes = 0;
+}
+
 static void finish(struct exchange *exchange, enum ending cut, const char *error)
 {
+    note_server(exchange);
     if (exchange->reply.usage && exchange->outside->address)
         count_tokens(exchange);
     charge_close(&exchange->judgement.charge);
@@ -105,8 +117,7 @@ static void on_response_head(void *owner, struct http_head *head)
 {
     struct exchange *exchange = owner;
     struct error error;
-    exchange->account.address = *exchange->outside->address;
-    exchange->account.has_address = true;
+    note_server(exchange);
     after_reply(exchange, reply_head(&exchange->reply, head, &error), &error);
 }
 

@@ -140,6 +140,16 @@ def test_a_server_that_hangs_up_on_everyone_is_tried_once(lab):
     assert api.connections == 1
 
 
+def test_the_record_says_what_left_and_for_where(lab):
+    api = lab.raw(API, lambda peer: peer.read_request())
+    lab.addresses("inner.example.com", private=True)
+    sandbox = lab.sandbox("--allow", "*.example.com")
+    for host in API, "inner.example.com":
+        sandbox.request("POST", f"https://{host}/", body="body")
+    records = sandbox.wait().events("response")
+    assert [(record["sent"], record.get("address")) for record in records] == [(4, api.addresses[1]), (0, None)]
+
+
 def corporate_proxy(lab, destination):
     """Tunnels every CONNECT that has the right login to `destination`, whatever it names."""
     def script(peer):
