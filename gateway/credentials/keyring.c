@@ -64,11 +64,11 @@ const struct lease *keyring_lease(const struct keyring *keyring, size_t index)
     return &keyring->keys[index].lease;
 }
 
-/* The credentials that keep other people's keys out of this request. */
-static uint64_t guards_of(const struct keyring *keyring, const struct verdict *verdict)
+/* The credentials that keep other people's keys out of this request. An absent one does too, since its scope
+ * still allows. */
+static uint64_t guards_of(const struct verdict *verdict)
 {
-    uint64_t on_host = verdict->on_host & keyring->present;
-    return on_host & verdict->foreign_exempt ? 0 : on_host;
+    return verdict->on_host & verdict->foreign_exempt ? 0 : verdict->on_host;
 }
 
 static size_t owner_of(const struct keyring *keyring, struct span placeholder)
@@ -168,7 +168,7 @@ static struct keyring_finding examine_kinds(const struct keyring *keyring, const
                                             const struct http_head *request, struct arena *arena)
 {
     uint64_t certificates = verdict->in_scope & keyring->certificates, signers = used & keyring->signers;
-    uint64_t guards = guards_of(keyring, verdict) & keyring->signers;
+    uint64_t guards = guards_of(verdict) & keyring->signers;
     bool is_foreign_form = guards && aws_may_hold_key_in_body(request, used != 0);
     /* A connection shows one certificate, so the policy's first is taken. */
     struct keyring_finding finding = {.used = used | (certificates & -certificates)};
@@ -191,9 +191,9 @@ static struct keyring_finding examine_kinds(const struct keyring *keyring, const
 struct keyring_finding keyring_examine(const struct keyring *keyring, const struct verdict *verdict,
                                        const struct http_head *request, struct arena *arena)
 {
-    if (!keyring->present)
+    if (keyring->policy->credential_count == 0)
         return (struct keyring_finding){0};
-    uint64_t guards = guards_of(keyring, verdict), setters = setters_of(keyring, verdict), used = setters;
+    uint64_t guards = guards_of(verdict), setters = setters_of(keyring, verdict), used = setters;
     struct carriers carriers = carriers_find(&keyring->names, request, arena);
     bool *is_seen = arena_alloc(arena, keyring->names.count, sizeof *is_seen);
     struct fault worst = {0};
@@ -265,13 +265,13 @@ void keyring_inject(const struct keyring *keyring, const struct verdict *verdict
         http_fields_set(&request->fields, arena, always_header(keyring, first_of(rest)),
                         arena_copy(arena, secret_expose(keyring->keys[first_of(rest)].always)));
     /* A session cookie is a key too, and no placeholder stands for one. */
-    if (guards_of(keyring, verdict))
+    if (guards_of(verdict))
         http_fields_remove(&request->fields, SPAN("Cookie"));
 }
 
 void keyring_clean_trailers(const struct keyring *keyring, const struct verdict *verdict, struct http_fields *trailers)
 {
-    uint64_t guards = guards_of(keyring, verdict);
+    uint64_t guards = guards_of(verdict);
     if (!guards)
         return;
     http_fields_remove(trailers, SPAN("Cookie"));

@@ -17,7 +17,7 @@ struct keyring_finding {
     size_t signer;
 };
 
-/* `policy` must outlive the keyring. A credential takes no part until it is set. */
+/* `policy` must outlive the keyring. Until a credential is set, it only keeps other keys off its hosts. */
 struct keyring *keyring_new(const struct policy *policy);
 
 /* Copies both. The lease may be one with no secret yet, which must be renewed before a request uses it. */

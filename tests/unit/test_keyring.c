@@ -65,7 +65,7 @@ static const struct sent_row {
     {"cookies_are_dropped_on_its_hosts", NEAR(MAIN), "/|Cookie: a|B: c|cookie: d", "/|B: c", 0},
     {"other_hosts_are_left_alone", ELSEWHERE, "/?api_key=x&api_key=y|Cookie: a|Authorization: theirs", NULL, 0},
     {"anothers_parameter_is_not_guarded", IN(MAIN), "/?key=name", NULL, 0},
-    {"an_absent_credential_guards_nothing", IN(ABSENT), "/|Authorization: theirs|Cookie: a", NULL, 0},
+    {"an_absent_credential_adds_nothing", IN(ABSENT), "/|Cookie: a", "/", 0},
     {"foreign_exempts_keys_and_cookies", EXEMPT(MAIN), "/|Authorization: theirs|Cookie: a", NULL, 0},
     {"an_exempt_request_is_still_swapped", EXEMPT(MAIN), "/|X-Main: PH", "/|X-Main: real", MAIN},
 };
@@ -86,6 +86,7 @@ static const struct refused_row {
     {"malformed_comes_first", NEAR(MAIN), "/|X-Main: PH|X-Main: PH", REASON_MALFORMED},
     {"a_repeat_may_be_spelled_otherwise", IN(MAIN), "/|X-Main: PH|x_main: PH", REASON_MALFORMED},
     {"a_repeated_parameter_is_malformed", IN(QUERY), "/?key=PQ&a=b;KEY=PQ", REASON_MALFORMED},
+    {"an_absent_credential_still_guards", IN(ABSENT), "/|Authorization: theirs", FOREIGN},
     {"its_own_header_is_guarded", IN(MAIN), "/|X-Main: theirs", FOREIGN},
     {"the_whole_host_is_guarded", NEAR(QUERY), "/|Authorization: Bearer theirs", FOREIGN},
     {"always_guards_outside_its_scope", NEAR(ALWAYS), "/|X-Always: theirs", FOREIGN},
