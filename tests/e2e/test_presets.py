@@ -68,7 +68,7 @@ def test_download_follows_its_redirect_to_storage(lab, preset, url, storage):
 ])
 def test_model_key_opens_the_model_and_no_admin_path(lab, preset, host, header, call, admin):
     upstream, variable = lab.https(host), f"{preset.upper()}_API_KEY"
-    script = f'curl -s -H "{header}${variable}" -d x https://{host}{call} https://{host}{admin}'
+    script = f'curl -s -H "{header}${variable}" -d {{}} https://{host}{call} https://{host}{admin}'
     task = lab.run(script, "--use", preset, env={variable: TOKEN})
     name, _, prefix = header.partition(": ")
     assert [(request.path, request.headers.get(name)) for request in upstream.requests] == [(call, prefix + TOKEN)]
