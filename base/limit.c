@@ -89,6 +89,7 @@ void limit_set_pack(const struct limit_set *set, struct parcel *parcel)
         if (limit->gauge >= 0)
             parcel_add_fd(parcel, limit->gauge);
     }
+    parcel_add_value(parcel, set->callers_cpus, sizeof set->callers_cpus);
     parcel_add_number(parcel, set->entrance_count);
     for (size_t i = 0; i < set->entrance_count; i++)
         parcel_add_fd(parcel, set->entrances[i]);
@@ -101,6 +102,7 @@ void limit_set_unpack(struct parcel *parcel, struct limit_set *out)
         limit->enforcer = (enum enforcer)parcel_number_up_to(parcel, ENFORCER_COUNT - 1);
         limit->gauge = parcel_number(parcel) ? parcel_take_fd(parcel) : -1;
     }
+    parcel_value(parcel, out->callers_cpus, sizeof out->callers_cpus);
     out->entrance_count = parcel_number_up_to(parcel, COUNT(out->entrances));
     for (size_t i = 0; i < out->entrance_count; i++)
         out->entrances[i] = parcel_take_fd(parcel);

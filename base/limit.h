@@ -1,6 +1,8 @@
 /* The limits on what a task may use, and the names of what can enforce them. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/parcel.h"
 
 enum limit_kind {
@@ -43,12 +45,16 @@ struct limit {
     int gauge;          /* a cgroup's descriptor that shows whether the limit was hit, or -1 */
 };
 
+enum { LIMIT_MAX_CPUS = 8192 };
+
 /* One task's. */
 struct limit_set {
     struct limit of[LIMIT_COUNT];
     /* A process joins the task's cgroups by writing "0" to each. */
     int entrances[LIMIT_COUNT];
     size_t entrance_count;
+    /* Before Linux 6.2, a process that changes cgroups may lose its affinity. */
+    cpu_set_t callers_cpus[LIMIT_MAX_CPUS / CPU_SETSIZE];
 };
 
 /* The limits that a task has hit. */

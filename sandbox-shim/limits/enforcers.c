@@ -16,7 +16,6 @@
 #define VAST_BYTES (UINT64_C(1) << 50)
 
 enum {
-    MAX_CPUS = 8192,
     /* About what a few cores can fill with fresh pages. */
     FASTEST_BYTES_PER_MS = 8 << 20,
     SHORTEST_PAUSE_MS = 10,
@@ -95,13 +94,13 @@ static bool cap_tasks(const struct limit *limit)
 /* Takes the caller's CPUs from the present one on, which spreads tasks as the scheduler spread their starts. */
 static bool pin_to_cpus(const struct limit *limit)
 {
-    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE], chosen[COUNT(allowed)] = {0};
+    cpu_set_t allowed[LIMIT_MAX_CPUS / CPU_SETSIZE], chosen[COUNT(allowed)] = {0};
     int first = sched_getcpu();
     if (first < 0 || sched_getaffinity(0, sizeof allowed, allowed) != 0)
         return false;
-    for (uint64_t i = 0, wanted = limit->max / 1000; i < MAX_CPUS && wanted; i++)
-        if (CPU_ISSET_S((first + i) % MAX_CPUS, sizeof allowed, allowed)) {
-            CPU_SET_S((first + i) % MAX_CPUS, sizeof chosen, chosen);
+    for (uint64_t i = 0, wanted = limit->max / 1000; i < LIMIT_MAX_CPUS && wanted; i++)
+        if (CPU_ISSET_S((first + i) % LIMIT_MAX_CPUS, sizeof allowed, allowed)) {
+            CPU_SET_S((first + i) % LIMIT_MAX_CPUS, sizeof chosen, chosen);
             wanted--;
         }
     return sched_setaffinity(0, sizeof chosen, chosen) == 0 && filter_refuse(SCMP_SYS(sched_setaffinity));
@@ -129,7 +128,8 @@ static bool join_cgroups(const struct limit_set *set)
         if (!fd_write_all(set->entrances[i], SPAN("0")))
             return false;
     /* A namespace shows the cgroups that its maker was in as the top ones. */
-    return !set->entrance_count || unshare(CLONE_NEWCGROUP) == 0;
+    return !set->entrance_count ||
+           (unshare(CLONE_NEWCGROUP) == 0 && sched_setaffinity(0, sizeof set->callers_cpus, set->callers_cpus) == 0);
 }
 
 bool enforcers_apply(const struct limit_set *set, struct error *error)

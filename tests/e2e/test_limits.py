@@ -9,8 +9,11 @@ import pytest
 
 from lab import python, wait_until
 from lab.process import is_running, read_proc
+from lab.wire import TIMEOUT_S
 
 MEBIBYTE = 1 << 20
+# Enough for a shell to get going, also on an emulated machine.
+START_S = round(max(1, TIMEOUT_S / 30), 1)
 CGROUPS = Path("/sys/fs/cgroup")
 HAS_V2 = (CGROUPS / "cgroup.controllers").exists()
 
@@ -288,19 +291,19 @@ def test_the_timeout_ends_a_busy_loop(lab, user):
 
 def test_every_process_may_tidy_up_after_the_timeouts_sigterm(lab, user):
     child = "trap 'sleep 0.1; echo tidied; exit' TERM; kill -STOP $$"
-    task = lab.run(["sh", "-c", 'setsid sh -c "$0" & wait', child], "--timeout", "1s", user=user)
+    task = lab.run(["sh", "-c", 'setsid sh -c "$0" & wait', child], "--timeout", START_S, user=user)
     assert (task.status, task.stdout) == (124, "tidied\n")
 
 
 def test_sigkill_follows_five_seconds_later(lab):
     started = time.monotonic()
-    task = lab.run("trap '' TERM; sleep 25; echo survived", "--timeout", "1s", timeout_s=30)
+    task = lab.run("trap '' TERM; sleep 25; echo survived", "--timeout", START_S)
     assert_hit(task, "timeout", "--timeout", "limit", 124)
-    assert task.stdout == "" and time.monotonic() - started >= 6
+    assert task.stdout == "" and time.monotonic() - started >= START_S + 5
 
 
 def test_the_timeout_holds_while_lychgate_is_stopped(lab):
-    task = start_waiting(lab, "--timeout", "1.5s")
+    task = start_waiting(lab, "--timeout", 2 * START_S)
     workload = task.pids()["workload"]
     task.signal(signal.SIGSTOP)
     wait_until(lambda: not is_running(workload), "the workload's end")
@@ -380,4 +383,4 @@ def test_a_nesting_workload_is_below_the_cgroup_that_holds_its_limits(lab, user)
 def test_runtimes_that_reserve_much_run_in_a_gigabyte(lab, user, command):
     lab.write("answer.c", '#include <stdio.h>\nint main(void) { puts("42"); }\n')
     lab.write("Answer.java", "class Answer { public static void main(String[] none) { System.out.println(42); } }")
-    assert lab.run(command, "--memory", "1G", "--cpus", 1, user=user, timeout_s=60).check().stdout == "42\n"
+    assert lab.run(command, "--memory", "1G", "--cpus", 1, user=user, timeout_s=3 * TIMEOUT_S).check().stdout == "42\n"

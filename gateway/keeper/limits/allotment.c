@@ -142,6 +142,7 @@ void allotment_make(struct allotment *allotment, const struct policy_sandbox *sa
     struct limit *limits = allotment->set.of;
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++)
         limits[kind] = (struct limit){.max = choose_amount(kind, sandbox->limits[kind], has_terminal), .gauge = -1};
+    sched_getaffinity(0, sizeof allotment->set.callers_cpus, allotment->set.callers_cpus);
     bool has_v2 = site_has_v2();
     if (has_v2)
         use_v2(allotment, limits_channel, sandbox->allows_nesting);

@@ -60,15 +60,18 @@ static int on_job_removed(sd_bus_message *message, void *context, UNUSED sd_bus_
 }
 
 /* The call only queues a job. systemd tells the client that asked for a job of its end, subscribed or not. */
-static bool ask(struct request *request, sd_bus *connection, pid_t pid)
+static bool ask(struct request *request, sd_bus *connection, pid_t pid, bool wants_cpu)
 {
+    /* A controller is switched on for the scope's neighbours too, and cpu changes how they share the machine. */
+    const char *third = wants_cpu ? "cpu" : "pids";
     const struct library *bus = &request->bus;
     uint64_t deadline_us = clock_steady_us() + PATIENCE_US;
     if (bus->set_method_call_timeout(connection, PATIENCE_US) < 0 ||
         bus->match_signal_async(connection, NULL, MANAGER, "JobRemoved", on_job_removed, NULL, request) < 0 ||
         bus->call_method(connection, MANAGER, "StartTransientUnit", NULL, NULL, "ssa(sv)a(sa(sv))", request->unit,
-                         "fail", 5, "Description", "s", "lychgate task", "PIDs", "au", 1, (uint32_t)pid, "Delegate",
-                         "b", 1, "TasksMax", "t", UINT64_MAX, "CollectMode", "s", "inactive-or-failed", 0) < 0)
+                         "fail", 5, "Description", "s", "lychgate task", "PIDs", "au", 1, (uint32_t)pid,
+                         "DelegateControllers", "as", 3, "memory", "pids", third, "TasksMax", "t", UINT64_MAX,
+                         "CollectMode", "s", "inactive-or-failed", 0) < 0)
         return false;
     for (uint64_t now_us; !request->is_answered && (now_us = clock_steady_us()) < deadline_us;) {
         int progress = bus->process(connection, NULL);
@@ -80,7 +83,7 @@ static bool ask(struct request *request, sd_bus *connection, pid_t pid)
     return request->is_granted;
 }
 
-bool scope_start(pid_t pid)
+bool scope_start(pid_t pid, bool wants_cpu)
 {
     struct request request = {0};
     uint64_t number;
@@ -89,7 +92,7 @@ bool scope_start(pid_t pid)
     sd_bus *connection = NULL;
     if (!load(&request.bus) || (geteuid() ? request.bus.open_user : request.bus.open_system)(&connection) < 0)
         return false;
-    bool is_granted = ask(&request, connection, pid);
+    bool is_granted = ask(&request, connection, pid, wants_cpu);
     request.bus.close_unref(connection);
     return is_granted;
 }

@@ -108,10 +108,11 @@ static pid_t await_init(int limits_channel)
 }
 
 /* The shim gets a cgroup beside the task's, and so stays out of its limits. */
-static const char *settle_in_scope(pid_t shim, struct arena *arena)
+static const char *settle_in_scope(pid_t shim, bool wants_cpu, struct arena *arena)
 {
     struct span path;
-    if (!shim || !scope_start(shim) || !find_path(arena_printf(arena, "/proc/%d", shim).ptr, "", arena, &path) ||
+    if (!shim || !scope_start(shim, wants_cpu) ||
+        !find_path(arena_printf(arena, "/proc/%d", shim).ptr, "", arena, &path) ||
         !span_contains(span_skip(path, parent_of(path).len), SPAN("/lychgate-")))
         return NULL;
     const char *scope = folder_of(path, arena), *own = arena_printf(arena, "%s/shim", scope).ptr;
@@ -126,7 +127,7 @@ struct site site_find_v2(int limits_channel, bool wants_cpu, struct arena *arena
         return (struct site){0};
     const char *destination = scope_destination(arena);
     if (destination && may_move(own, span_view_string(destination), arena, &site.pids_left) &&
-        (site.folder = settle_in_scope(await_init(limits_channel), arena)))
+        (site.folder = settle_in_scope(await_init(limits_channel), wants_cpu, arena)))
         return hand_down_controllers(site.folder, wants_cpu) ? site : (struct site){0};
 
     /* Only the top cgroup can hold both processes and children with limits. Elsewhere the task's is a sibling. */
