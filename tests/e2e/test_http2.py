@@ -172,6 +172,8 @@ def test_a_client_that_talks_while_it_reads_nothing_gets_the_rest_later(lab):
     piece, count = bytes(10_000), 450
     server.send(f"HTTP/1.1 200 OK\r\nContent-Length: {len(piece) * count}\r\n\r\n")
     server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)
+    # From here on it has nothing to acknowledge, which would wake the proxy.
+    client.wait_for(lambda: stream.headers)
     for _ in range(count):
         server.send(piece)
         client.session.increment_flow_control_window(1)
