@@ -1,6 +1,16 @@
 #include "base/sandbox_link.h"
 
+#include <sys/mman.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
 #include "base/landlock.h"
+
+bool sandbox_has_whole_overlays(void)
+{
+    CLEANUP(fd_close) int file = memfd_create("probe", MFD_CLOEXEC);
+    return fsetxattr(file, "user.probe", "", 0, 0) == 0;
+}
 
 uint64_t sandbox_landlock_rights(bool allows_nesting)
 {

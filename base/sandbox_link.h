@@ -110,6 +110,11 @@ struct sandbox_ending {
  * among them, the host's sockets are kept out only by covering those that the mounts hold at the start. */
 uint64_t sandbox_landlock_rights(bool allows_nesting);
 
+/* Before Linux 6.6 a tmpfs has no user attributes, without which an overlay cannot remove or replace a folder of its
+ * source. There, scratch folders are copied instead, up to this much in all. */
+bool sandbox_has_whole_overlays(void);
+enum { SANDBOX_SCRATCH_COPY_MEBIBYTES = 256 };
+
 /* `_pack` fills an empty parcel, type included. `_unpack` checks the type and the form; what it gives points into the
  * parcel and the arena, and the descriptors become the caller's. */
 void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel);

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +12,7 @@
 #include "sandbox-shim/limits/enforcers.h"
 #include "sandbox-shim/obstacle.h"
 #include "sandbox-shim/place.h"
+#include "sandbox-shim/replica.h"
 #include "sandbox-shim/tree.h"
 
 /* The stage is one tmpfs that backs all that is writable and thrown away. It is the current folder while the root is
@@ -30,6 +29,7 @@ enum { PLAIN = MS_NOSUID | MS_NODEV, SEALED = MOUNT_ATTR_NODEV | MOUNT_ATTR_RDON
 struct builder {
     struct places places;
     size_t names_used;
+    uint64_t copy_bytes_left; /* for scratch folders */
 };
 
 /* The functions down to `appliers` set errno. */
@@ -112,14 +112,18 @@ static bool scratch_file(struct builder *builder, const struct step *step, mode_
 {
     const char *copy = fresh_name(builder);
     CLEANUP(fd_close) int from = open(path_of(builder, step->tree), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    CLEANUP(fd_close) int to = from < 0 ? -1 : open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode | S_IWUSR);
-    ssize_t count = to < 0 ? -1 : 1;
-    while (count > 0)
-        count = sendfile(to, from, NULL, INT_MAX);
-    return count == 0 && attach_copy(builder, copy, 0, step->target);
+    return from >= 0 && replica_write(from, AT_FDCWD, copy, mode | S_IWUSR) &&
+           attach_copy(builder, copy, 0, step->target);
 }
 
-static bool scratch_folder(struct builder *builder, const struct step *step, mode_t mode)
+static bool scratch_by_copy(struct builder *builder, const struct step *step, mode_t mode)
+{
+    const char *copy = fresh_name(builder);
+    return mkdir(copy, mode | S_IRWXU) == 0 && replica_make(step->tree, copy) &&
+           attach_copy(builder, copy, 0, step->target);
+}
+
+static bool scratch_by_overlay(struct builder *builder, const struct step *step, mode_t mode)
 {
     const char *lower = fresh_name(builder), *upper = fresh_name(builder), *work = fresh_name(builder);
     struct span options =
@@ -130,6 +134,12 @@ static bool scratch_folder(struct builder *builder, const struct step *step, mod
         return false;
     CLEANUP(fd_close) int overlay = place_open(&builder->places, step->target);
     return overlay >= 0 && places_own(&builder->places, overlay, "");
+}
+
+static bool scratch_folder(struct builder *builder, const struct step *step, mode_t mode)
+{
+    bool is_copied = !sandbox_has_whole_overlays() && replica_reserve(step->tree, &builder->copy_bytes_left);
+    return (is_copied ? scratch_by_copy : scratch_by_overlay)(builder, step, mode);
 }
 
 static bool apply_scratch(struct builder *builder, const struct step *step)
@@ -203,13 +213,20 @@ static bool make_stage(struct builder *builder, uint64_t disk_bytes, int *out)
            places_own(&builder->places, AT_FDCWD, ROOT);
 }
 
+/* Copies count toward the disk limit, most of which must be left for the workload. */
+static uint64_t choose_copy_bytes(uint64_t disk_bytes)
+{
+    uint64_t most = SANDBOX_SCRATCH_COPY_MEBIBYTES << 20;
+    return disk_bytes / 4 < most ? disk_bytes / 4 : most;
+}
+
 bool root_enter(const struct plan *plan, uint64_t disk_bytes, int *stage, struct error *error)
 {
     for (size_t i = 0; i < plan->count; i++)
         if (!tree_open_source(&plan->steps[i], error))
             return false;
 
-    struct builder builder = {.places = {.arena = plan->arena}};
+    struct builder builder = {.places = {.arena = plan->arena}, .copy_bytes_left = choose_copy_bytes(disk_bytes)};
     CLEANUP(fd_close) int root = make_stage(&builder, disk_bytes, stage) ? open(ROOT, O_PATH | O_CLOEXEC) : -1;
     if (root < 0)
         return obstacle_explain(error, "cannot mount the sandbox's root");

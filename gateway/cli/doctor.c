@@ -45,6 +45,15 @@ static bool check_task(const struct check *check, struct error *finding)
     return rehearse_task(check->mode, &start, finding);
 }
 
+static bool check_scratch(const struct check *check, struct error *finding)
+{
+    if (!sandbox_has_whole_overlays())
+        error_set(finding, NULL,
+                  "are copies, up to %dM; in larger ones, before Linux 6.6, no original folder can be removed",
+                  SANDBOX_SCRATCH_COPY_MEBIBYTES);
+    return check_task(check, finding);
+}
+
 static const char *find_cgroup_fix(bool lacks_only_cpus)
 {
     CLEANUP(arena_free) struct arena arena = {0};
@@ -95,7 +104,7 @@ static const struct check checks[] = {
     {"seccomp", check_feature, PART, .feature = FEATURE_SECCOMP, .success = "a filter that reports each exec"},
     {"task", check_task, WHOLE, .mode = "ro", .success = "ran from start to end"},
     {"rw mounts", check_task, EXTRA, .mode = "rw", .success = "can be made"},
-    {"scratch mounts", check_task, EXTRA, .mode = "scratch", .success = "can be made"},
+    {"scratch mounts", check_scratch, EXTRA, .mode = "scratch", .success = "can be made"},
     {"limits", check_limits, .stage = EXTRA},
     {"landlock", check_landlock, EXTRA, .success = "guards files and the host's sockets"},
 };

@@ -10,6 +10,8 @@ from lab.network import owner
 
 WITHOUT_LANDLOCK = ["strace", "-f", "-o", "/dev/null", "--trace=landlock_create_ruleset",
                     "--inject=landlock_create_ruleset:error=ENOSYS"]
+WITHOUT_TMPFS_ATTRIBUTES = ["strace", "-f", "-o", "/dev/null", "--trace=fsetxattr",
+                            "--inject=fsetxattr:error=EOPNOTSUPP"]
 
 
 def succeeding(lab, commands, *flags, **options):
@@ -54,10 +56,35 @@ def test_a_mount_keeps_writes_as_its_mode_says(lab, user, kind, mode, inside, ou
     assert (task.check().stdout, file.read_text()) == ("old" + inside, outside)
 
 
-def test_a_scratch_folder_can_be_reshaped(lab, user):
+@pytest.mark.parametrize("under", [None, pytest.param(WITHOUT_TMPFS_ATTRIBUTES, marks=pytest.mark.release)],
+                         ids=["this kernel", "before 6.6"])
+def test_a_scratch_folder_can_be_reshaped(lab, user, under):
     lab.write("a/b/file", "old")
-    task = lab.run("mv a c && cat c/b/file && rm -r c && mkdir a && ls -A a", "--mount", ".:scratch", user=user)
+    task = lab.run("mv a c && cat c/b/file && rm -r c && mkdir a && ls -A a", "--mount", ".:scratch", user=user,
+                   under=under)
     assert task.check().stdout == "old" and (lab.work / "a/b/file").exists()
+
+
+@pytest.mark.release
+def test_a_copied_scratch_folder_shows_what_an_overlay_would(lab, user):
+    folder = lab.files / "project"
+    os.utime(lab.write(folder / "bin/tool", "x", 0o750), (1000, 1000))
+    lab.write(folder / ".env", "hidden")
+    (folder / "link").symlink_to(lab.write(lab.files / "outside", "x"))
+    for path in (folder, *folder.rglob("*")):
+        os.lchown(path, owner(user), owner(user))
+    if kernel.is_real_root():
+        os.chown(lab.write(folder / "private", "theirs", 0o600), 60400, 60400)
+    task = lab.run("cd /p; stat -fc %T .; stat -c '%a %Y %U' bin/tool; readlink link; cat link .env private; true",
+                   "--mount", f"{folder}:/p:scratch", user=user, under=WITHOUT_TMPFS_ATTRIBUTES)
+    assert task.check().stdout.splitlines() == ["tmpfs", f"750 1000 {user}", str(lab.files / "outside")]
+
+
+@pytest.mark.release
+def test_a_scratch_folder_that_would_crowd_the_disk_is_never_copied(lab):
+    lab.write("large", bytes(2 << 20))
+    task = lab.run("stat -fc %T .", "--mount", ".:scratch", "--disk", "4M", under=WITHOUT_TMPFS_ATTRIBUTES)
+    assert task.check().stdout == "overlayfs\n"
 
 
 def test_written_files_belong_to_the_caller(lab, user):

@@ -40,7 +40,9 @@ def test_systemd_gives_each_task_a_cgroup_v2_and_takes_it_back(lab, user):
 
 
 def test_doctor_finds_nothing_missing(lab, user):
-    checks = json.loads(lab.lychgate("doctor", "--json", user=user).check().stdout)["checks"]
+    """On a stock machine /var/tmp is on a disk."""
+    on_disk = ["unshare", "--mount", "sh", "-c", f'mount --bind {lab.work} /var/tmp && exec "$@"', "sh"]
+    checks = json.loads(lab.lychgate("doctor", "--json", user=user, launcher=on_disk).check().stdout)["checks"]
     assert [check for check in checks if check["status"] != "ok"] == []
 
 
