@@ -130,6 +130,10 @@ struct policy_publish {
     const char *place;
 };
 
+struct policy_tool {
+    const char *name, *place; /* with a slash, it is a path like a mount's */
+};
+
 /* A run of a file's text, and the credential whose placeholder follows it. The last piece has none. */
 struct file_piece {
     struct span text;
@@ -153,6 +157,8 @@ struct policy_sandbox {
     size_t env_count;
     struct policy_publish *publish;
     size_t publish_count;
+    struct policy_tool *tools;
+    size_t tool_count;
     struct policy_file *files;
     size_t file_count;
     const char *home;               /* the name of one that lasts, or NULL */

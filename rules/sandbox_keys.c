@@ -111,6 +111,14 @@ static const char protected_by_default[] =
     ".claude/agents\n .claude/skills\n .codex/config.toml\n .cursor/mcp.json\n .cursor/hooks.json\n"
     ".gemini/settings.json\n opencode.json\n .opencode";
 
+static bool add_tool(struct loader *loader, const struct node *value, void *field)
+{
+    struct policy_sandbox *sandbox = field;
+    struct policy_tool *tool = ARENA_PUSH(loader->arena, sandbox->tools, sandbox->tool_count);
+    tool->place = loader_place(loader, value);
+    return key_parse_string(loader, value, &tool->name);
+}
+
 static bool parse_home(struct loader *loader, const struct node *value, void *field)
 {
     return key_parse_string(loader, value, field) &&
@@ -130,6 +138,8 @@ static const struct key keys[] = {
      .help = "More files to show empty, from the top of each mount; !NAME takes one out."},
     {"protect", key_parse_protected, FIELD(protect), .default_text = protected_by_default,
      .help = "More paths to keep read-only in rw mounts; !NAME takes one out."},
+    {"tools", add_tool, .is_list = true, .flag = "tool", .argument = "NAME",
+     .help = "Bring in a program of the host, with its installation."},
     {"home", parse_home, FIELD(home), .flag = "home", .argument = "NAME",
      .help = "Keep the task's home for the next task that gives this name."},
     {"files", key_add_file, .section = &file_section, .is_list = true, .help = "Small files to make inside."},

@@ -97,8 +97,7 @@ static _Noreturn void run_command(const struct sandbox_spec *spec)
     else if (access(name, F_OK) == 0 && strchr(name, '/'))
         error_set(&error, "mount the interpreter that its first line names", "%s: interpreter not found", name);
     else
-        error_set(&error, "the sandbox sees only the system's programs; bring others in with --mount",
-                  "%s: command not found", name);
+        error_set(&error, "check its name, and that the host has it on PATH", "%s: command not found", name);
     error_report(&error);
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }

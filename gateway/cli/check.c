@@ -157,12 +157,14 @@ static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
         json_array_append_new(env, outline_string(sandbox->env[i].name));
     for (size_t i = 0; i < sandbox->publish_count; i++)
         json_array_append_new(publish, json_sprintf("%u:%u", sandbox->publish[i].host_port, sandbox->publish[i].port));
-    json_t *files = json_array();
+    json_t *tools = json_array(), *files = json_array();
+    for (size_t i = 0; i < sandbox->tool_count; i++)
+        json_array_append_new(tools, outline_string(sandbox->tools[i].name));
     for (size_t i = 0; i < sandbox->file_count; i++)
         json_array_append_new(files, outline_string(sandbox->files[i].path));
-    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "home",
-                     outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish", publish,
-                     "limits", describe_limits(sandbox));
+    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "tools", tools,
+                     "home", outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish",
+                     publish, "limits", describe_limits(sandbox));
 }
 
 static json_t *describe(const struct policy *policy)

@@ -65,17 +65,25 @@ static bool run_task(struct options *options, struct result_file *result, struct
         tell_of_empty_home(&view);
     CLEANUP(guard_free) struct guard guard = {0};
     guard_plan(&guard, &policy->sandbox, &view);
+    struct tools tools;
+    if (!tools_plan(&tools, &guard, options->operands.items[0], error))
+        return false;
     if (!options->is_quiet)
         tell(&guard.notice);
     struct task_order order = {.policy = policy,
                                .input = &options->input,
                                .view = &view,
                                .guard = &guard,
+                               .tools = &tools,
                                .argv = options->operands,
                                .labels = options->labels,
                                .name = options->name,
                                .audit = options->audit};
     foreground_run(&order, outcome);
+    CLEANUP(buffer_free) struct buffer hints = {0};
+    if (!options->is_quiet)
+        wants_append_summary(&outcome->wants, &tools, &hints);
+    tell(&hints);
     return true;
 }
 

@@ -4,8 +4,7 @@
 
 #include "certs/trust.h"
 #include "gateway/credentials/placeholder.h"
-
-#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+#include "gateway/keeper/programs.h"
 
 /* The terminal's and the locale's. */
 static const char *const passed_on[] = {
@@ -31,11 +30,22 @@ static void set(struct string_list *environment, const char *name, const char *v
         put(environment, arena_printf(arena, "%s=%s", name, value).ptr, arena);
 }
 
+/* PATH is the first variable. */
+static void extend_path(struct string_list *environment, const char *folder, bool goes_first, struct arena *arena)
+{
+    const char *path = environment->items[0] + strlen("PATH=");
+    for (struct span rest = span_view_string(path), entry; span_next(&rest, ':', &entry);)
+        if (span_equal(entry, span_view_string(folder)))
+            return;
+    environment->items[0] =
+        arena_printf(arena, "PATH=%s:%s", goes_first ? folder : path, goes_first ? path : folder).ptr;
+}
+
 struct string_list environment_make(const struct task_order *order)
 {
     struct arena *arena = order->view->arena;
     struct string_list environment = {0};
-    set(&environment, "PATH", getenv("PATH") ? getenv("PATH") : SYSTEM_PATH, arena);
+    set(&environment, "PATH", programs_search_path(), arena);
     set(&environment, "HOME", order->view->home, arena);
     set(&environment, "USER", order->view->caller->user, arena);
     for (size_t i = 0; i < COUNT(passed_on); i++)
@@ -43,10 +53,16 @@ struct string_list environment_make(const struct task_order *order)
     struct sandbox_strings trust = trust_variables();
     for (size_t i = 0; i < trust.count; i++)
         put(&environment, trust.items[i], arena);
+    for (size_t i = 0; i < order->tools->variables.count; i++)
+        put(&environment, order->tools->variables.items[i], arena);
     for (size_t i = 0; i < order->policy->sandbox.env_count; i++) {
         const struct policy_variable *variable = &order->policy->sandbox.env[i];
         set(&environment, variable->name, variable->value ? variable->value : getenv(variable->name), arena);
     }
+    for (size_t i = order->tools->folders.count; i--;)
+        extend_path(&environment, order->tools->folders.items[i], true, arena);
+    if (order->tools->commands_folder)
+        extend_path(&environment, order->tools->commands_folder, false, arena);
     return environment;
 }
 

@@ -101,12 +101,17 @@ static void finish_streams(struct foreground *job, struct outcome *outcome)
 {
     if (!WIFSIGNALED(outcome->ending.wait_status))
         job->ending_signal = 0;
-    while (!streams_finish(&job->streams, OUTPUT_PATIENCE_MS)) {
+    bool is_finished;
+    while (!(is_finished = streams_finish(&job->streams, OUTPUT_PATIENCE_MS))) {
         if (job->ending_signal) {
             outcome->ending.wait_status = W_EXITCODE(0, job->ending_signal);
             break;
         }
         event_base_loop(job->events, EVLOOP_NONBLOCK);
+    }
+    if (is_finished) {
+        wants_read_errors(&outcome->wants, tail_view(job->streams.errors));
+        tail_free(&job->streams.errors);
     }
     struct error error;
     if (job->streams.failure) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/keeper/guard/guard.h"
+#include "gateway/keeper/workspace/tools.h"
 
 /* Everything is borrowed, and must outlive the task. */
 struct task_order {
@@ -9,6 +10,7 @@ struct task_order {
     const struct policy_input *input; /* that `policy` was loaded from */
     struct view *view;                /* the task adds what it must cover or hold */
     struct guard *guard;              /* of that view */
+    const struct tools *tools;        /* likewise */
     struct string_list argv;
     struct string_list labels; /* KEY=VALUE */
     const char *name, *audit;  /* NULL for the defaults */

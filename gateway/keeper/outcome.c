@@ -58,5 +58,6 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
 void outcome_free(struct outcome *outcome)
 {
     denials_free(&outcome->denials);
+    wants_free(&outcome->wants);
     findings_free(&outcome->findings);
 }

@@ -5,6 +5,7 @@
 #include "base/sandbox_link.h"
 #include "gateway/keeper/denials.h"
 #include "gateway/keeper/guard/findings.h"
+#include "gateway/keeper/workspace/wants.h"
 
 /* Starts as all zeros. */
 struct outcome {
@@ -14,6 +15,7 @@ struct outcome {
     struct proxy_usage usage;
     uint64_t duration_us;
     struct denials denials;
+    struct wants wants;
     struct findings findings;
     bool has_failed;         /* lychgate itself */
     bool has_sandbox_failed; /* and that is why */

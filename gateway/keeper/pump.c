@@ -25,6 +25,7 @@ struct pump {
     int far_end; /* of an input, to see what is left in it */
     int finish;  /* readable once the workload has gone */
     int failure;
+    struct tail *tail;
     char chunk[CHUNK_BYTES];
 };
 
@@ -109,6 +110,7 @@ static void *run_output(void *context)
         ssize_t count = read(pump->pipe, pump->chunk, sizeof pump->chunk);
         if (count <= 0)
             break;
+        tail_append(pump->tail, (struct span){pump->chunk, count});
         if (!fd_write_all(pump->host, (struct span){pump->chunk, count})) {
             /* A reader that has seen enough, as `head` does, is no fault. */
             pump->failure = errno == EPIPE || errno == ECONNRESET ? 0 : errno;
@@ -129,7 +131,7 @@ static void pump_free(struct pump **pump)
     memory_free(pump);
 }
 
-static bool start(int host, bool is_input, struct pump **out, int *workload_end, struct error *error)
+static bool start(int host, bool is_input, struct tail *tail, struct pump **out, int *workload_end, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -138,6 +140,7 @@ static bool start(int host, bool is_input, struct pump **out, int *workload_end,
     CLEANUP(pump_free) struct pump *pump = memory_resize(NULL, 1, sizeof *pump);
     pump->host = host;
     pump->failure = 0;
+    pump->tail = tail;
     pump->pipe = ends[is_input];
     pump->far_end = is_input ? fcntl(theirs, F_DUPFD_CLOEXEC, 0) : -1;
     pump->finish = eventfd(0, EFD_CLOEXEC);
@@ -159,12 +162,12 @@ static bool start(int host, bool is_input, struct pump **out, int *workload_end,
 
 bool pump_start_input(int host, struct pump **out, int *workload_end, struct error *error)
 {
-    return start(host, true, out, workload_end, error);
+    return start(host, true, NULL, out, workload_end, error);
 }
 
-bool pump_start_output(int host, struct pump **out, int *workload_end, struct error *error)
+bool pump_start_output(int host, struct tail *tail, struct pump **out, int *workload_end, struct error *error)
 {
-    return start(host, false, out, workload_end, error);
+    return start(host, false, tail, out, workload_end, error);
 }
 
 bool pump_finish(struct pump **pump, int timeout_ms, int *failure)

@@ -6,37 +6,16 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "gateway/keeper/child.h"
+#include "gateway/keeper/programs.h"
 
 /* Long enough for a person to unlock a password manager. */
 enum { TIMEOUT_S = 60 };
 
 #define TRY_IT "run the command yourself: it must print the secret and exit with status 0"
-
-static const char *search_path(void)
-{
-    const char *path = getenv("PATH");
-    return path ? path : "/usr/local/bin:/usr/bin:/bin";
-}
-
-/* A relative entry of PATH is passed over, since it leads into the folder that the task works in. */
-static const char *find_program(const char *name, const struct view *view)
-{
-    if (strchr(name, '/'))
-        return route_tidy(view->current_folder, caller_expand(view->caller, name, view->arena), view->arena);
-    for (struct span rest = span_view_string(search_path()), folder; span_next(&rest, ':', &folder);) {
-        const char *path = arena_printf(view->arena, "%.*s/%s", SPAN_ARG(folder), name).ptr;
-        struct stat status;
-        if (folder.len && path[0] == '/' && access(path, X_OK) == 0 && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode))
-            return path;
-    }
-    return NULL;
-}
 
 static const struct sandbox_mount *find_changing(struct span path, const struct view *view)
 {
@@ -70,7 +49,7 @@ static bool check_argument(const char *argument, const struct view *view, struct
 static const char *const *make_environment(const struct view *view)
 {
     CLEANUP(buffer_free) struct buffer kept = {0};
-    for (struct span rest = span_view_string(search_path()), folder; span_next(&rest, ':', &folder);)
+    for (struct span rest = span_view_string(programs_search_path()), folder; span_next(&rest, ':', &folder);)
         if (folder.len && !find_changing(folder, view))
             buffer_printf(&kept, "%s%.*s", buffer_size(&kept) ? ":" : "", SPAN_ARG(folder));
     struct string_list list = {0};
@@ -135,7 +114,8 @@ static enum secret_finding run(struct child_program *program, struct buffer *out
 
 struct string_list secret_command_resolve(const struct string_list *command, const struct view *view)
 {
-    const char *path = find_program(command->items[0], view);
+    struct span folders = span_view_string(programs_search_path());
+    const char *path = programs_next(&folders, command->items[0], view);
     const char **words = arena_alloc(view->arena, command->count + 1, sizeof *words);
     for (size_t i = 0; i < command->count; i++)
         words[i] = i == 0 && path ? path : command->items[i];

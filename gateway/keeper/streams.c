@@ -19,14 +19,16 @@ static bool open_stream(struct streams *streams, int fd, struct error *error)
         streams->inside[fd] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
         return streams->inside[fd] >= 0 || error_set_errno(error, NULL, "cannot share a pipe");
     }
-    return (fd == STDIN_FILENO ? pump_start_input : pump_start_output)(fd, &streams->pumps[fd], &streams->inside[fd],
-                                                                       error);
+    if (fd == STDIN_FILENO)
+        return pump_start_input(fd, &streams->pumps[fd], &streams->inside[fd], error);
+    struct tail *tail = is_same_file(fd, STDERR_FILENO) ? streams->errors : NULL;
+    return pump_start_output(fd, tail, &streams->pumps[fd], &streams->inside[fd], error);
 }
 
 bool streams_open(struct streams *out, struct error *error)
 {
-    *out = (struct streams){.inside = {-1, -1, -1}};
-    if (!terminal_open(&out->terminal, out->inside, error))
+    *out = (struct streams){.inside = {-1, -1, -1}, .errors = tail_new()};
+    if (!terminal_open(&out->terminal, out->inside, out->errors, error))
         return false;
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         if (out->inside[fd] < 0 && !open_stream(out, fd, error))

@@ -12,7 +12,8 @@ struct streams {
     int inside[STREAM_COUNT];
     struct pump *pumps[STREAM_COUNT];
     struct terminal terminal;
-    int failure; /* errno, if output was lost */
+    struct tail *errors; /* for the caller to free once they are finished */
+    int failure;         /* errno, if output was lost */
 };
 
 /* Output and errors share a pipe if ours are one file, which keeps them in order. `out` needs finishing in any case. */

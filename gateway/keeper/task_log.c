@@ -154,6 +154,7 @@ void task_log_follow(struct task_log *log, struct outcome *outcome)
 {
     for (struct span record; audit_follower_next(&log->follower, &record);) {
         denials_count(&outcome->denials, record);
+        wants_read_record(&outcome->wants, record);
         findings_count_record(&outcome->findings, record);
     }
 }

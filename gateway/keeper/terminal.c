@@ -77,7 +77,7 @@ static bool start_relay(struct terminal *terminal, const struct terminal_ends *e
     return true;
 }
 
-bool terminal_open(struct terminal *out, int inside[static 3], struct error *error)
+bool terminal_open(struct terminal *out, int inside[static 3], struct tail *errors, struct error *error)
 {
     *out = (struct terminal){.orders = -1};
     unsigned number = 0;
@@ -101,6 +101,7 @@ bool terminal_open(struct terminal *out, int inside[static 3], struct error *err
                                  .screen = is_on_it[STDOUT_FILENO] ? STDOUT_FILENO : other_screen,
                                  .master = master,
                                  .slave = slave,
+                                 .errors = is_on_it[STDERR_FILENO] ? errors : NULL,
                                  .is_shared = !is_on_it[STDIN_FILENO] || !is_on_it[STDOUT_FILENO],
                                  .is_standard_input = is_on_it[STDIN_FILENO]};
     if (slave < 0 || !copy_settings(&ends, &out->at_start))

@@ -19,7 +19,7 @@ struct terminal {
 
 /* Sets `inside` to the pty for each standard stream that is on our terminal. Call it before any thread is started or
  * secret fetched. Our terminal is left alone until TERMINAL_RESUME. */
-MUST_USE bool terminal_open(struct terminal *out, int inside[static 3], struct error *error);
+MUST_USE bool terminal_open(struct terminal *out, int inside[static 3], struct tail *errors, struct error *error);
 
 /* Does nothing without a terminal. After TERMINAL_SUSPEND, ours is as it was. */
 void terminal_order(const struct terminal *terminal, enum terminal_order order);

@@ -133,6 +133,7 @@ static bool show_output(struct relay *relay)
         return false;
     struct span output = {packet + 1, count - 1};
     screen_modes_note(&relay->modes, output);
+    tail_append(relay->ends.errors, output);
     relay->has_hung_up |= !fd_write_all(relay->ends.screen, output) && errno == EIO;
     return true;
 }

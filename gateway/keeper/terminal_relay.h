@@ -5,11 +5,12 @@
  * things, and its settings change only while the workload has changed the pty's, to ask for keys or a password. */
 #pragma once
 
-#include "base/attributes.h"
+#include "gateway/keeper/tail.h"
 
 struct terminal_ends {
     int keyboard, screen; /* our terminal */
     int master, slave;    /* the pty; `master` is non-blocking and in packet mode */
+    struct tail *errors;  /* gets a copy of the output; may be NULL */
     bool is_shared;
     bool is_standard_input; /* if not, keys are passed on only when the workload asks for them */
 };

@@ -113,6 +113,11 @@ static bool is_shared_folder(const char *path)
     return false;
 }
 
+bool view_is_too_wide(const struct view *view, const char *folder)
+{
+    return holds_a_home(view, folder) || is_kernel_folder(folder) || is_shared_folder(folder);
+}
+
 static bool add_mount(struct view *view, const struct policy_mount *wanted, const char *source, struct error *error)
 {
     const char *written = wanted->target ? wanted->target : wanted->source;
@@ -196,8 +201,7 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
                          .current_folder = arena_printf(arena, "%s", current).ptr,
                          .home = home[1] ? home : "/home/lychgate"};
 
-    out->is_current_folder_withheld =
-        sandbox->has_workdir && (holds_a_home(out, current) || is_kernel_folder(current) || is_shared_folder(current));
+    out->is_current_folder_withheld = sandbox->has_workdir && view_is_too_wide(out, current);
     if (sandbox->has_workdir && !out->is_current_folder_withheld)
         *ARENA_PUSH(arena, out->mounts, out->mount_count) =
             (struct sandbox_mount){out->current_folder, out->current_folder, SANDBOX_READ_ONLY};

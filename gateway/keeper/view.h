@@ -29,6 +29,9 @@ struct route view_trace(const struct view *view, const char *path);
 /* The mount that shows a route's end, or NULL. */
 const struct sandbox_mount *view_find_showing(const struct view *view, const struct route *route);
 
+/* Whether a folder holds too much to be shown unasked: a home, say, or /tmp. */
+bool view_is_too_wide(const struct view *view, const char *folder);
+
 /* Whether a path inside is a mount's target, or lies below one. */
 bool view_is_mounted_at(const struct view *view, const char *inside);
 

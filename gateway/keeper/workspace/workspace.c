@@ -4,6 +4,8 @@
 
 bool workspace_open(const struct task_order *order, struct workspace *out, struct error *error)
 {
+    for (size_t i = 0; i < order->tools->link_count; i++)
+        *ARENA_PUSH(order->view->arena, out->seeds, out->seed_count) = order->tools->links[i];
     const char *name = order->policy->sandbox.home;
     return !name || home_open(order->view, name, &out->home, error) || error_wrap(error, "home \"%s\"", name);
 }

@@ -1,0 +1,289 @@
+#include "gateway/keeper/workspace/tools.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "gateway/keeper/guard/hide.h"
+#include "gateway/keeper/programs.h"
+#include "gateway/keeper/workspace/installation.h"
+#include "gateway/keeper/workspace/shebang.h"
+
+/* The sandbox has these from the host, or has its own. */
+static const char *const system_folders[] = {"/usr",    "/bin", "/sbin", "/lib", "/lib32", "/lib64",
+                                             "/libx32", "/etc", "/proc", "/sys", "/dev"};
+
+struct gathering {
+    struct tools *tools;
+    struct installation installation;
+    struct map seen;
+    struct string_list ends, links;
+};
+
+static void gathering_free(struct gathering *gathering)
+{
+    map_free(&gathering->seen);
+}
+
+static bool is_systems(const char *path)
+{
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        if (route_is_within(path, system_folders[i]))
+            return true;
+    return false;
+}
+
+static const char *find_project(struct tools *tools)
+{
+    const struct view *view = tools->view;
+    struct repository repository;
+    if (tools->project)
+        return tools->project;
+    if (repository_find(view->current_folder, view->arena, &repository) && !view_is_too_wide(view, repository.top))
+        return tools->project = repository.top;
+    return tools->project = view_is_too_wide(view, view->current_folder) ? "" : view->current_folder;
+}
+
+/* The route's links in turn, and then its end. */
+static const char *stop_at(const struct route *route, size_t index)
+{
+    return index < route->link_count ? route->links[index] : route->end;
+}
+
+static bool is_doubtful(struct tools *tools, const char *path)
+{
+    return view_find_changing(tools->view, &(struct route){.end = path}) || view_is_covered(tools->view, path) ||
+           (!is_systems(path) && find_project(tools)[0] && route_is_within(path, tools->project));
+}
+
+/* The first place on the route that is not to be trusted, or NULL. */
+static const char *find_doubt(struct tools *tools, const struct route *route)
+{
+    for (size_t i = 0; i <= route->link_count; i++)
+        if (is_doubtful(tools, stop_at(route, i)))
+            return stop_at(route, i);
+    return NULL;
+}
+
+/* Where the route goes on after its last doubtful link. The links from there on are needed inside too. */
+static const char *find_rest(struct tools *tools, const struct route *route)
+{
+    for (size_t i = route->link_count; i--;) {
+        if (!is_doubtful(tools, route->links[i]))
+            continue;
+        char text[PATH_MAX] = "";
+        const char *folder = route_tidy(route->links[i], "..", tools->view->arena);
+        const char *rest = readlink(route->links[i], text, sizeof text - 1) > 0 ? text : route->end;
+        rest = route_tidy(folder, rest, tools->view->arena);
+        return strcmp(view_trace(tools->view, rest).end, route->end) == 0 ? rest : route->end;
+    }
+    return route->end;
+}
+
+static bool is_inside(const struct tools *tools, const char *path)
+{
+    for (size_t i = 0; i < tools->link_count; i++)
+        if (strcmp(tools->links[i].path, path) == 0)
+            return true;
+    return is_systems(path) || view_is_mounted_at(tools->view, path);
+}
+
+static bool is_reachable(const struct tools *tools, const struct route *route)
+{
+    for (size_t i = 0; i <= route->link_count; i++)
+        if (!is_inside(tools, stop_at(route, i)))
+            return false;
+    return true;
+}
+
+static void note(const struct view *view, struct string_list *list, const char *item)
+{
+    *ARENA_PUSH(view->arena, list->items, list->count) = item;
+}
+
+static void note_links(struct gathering *gathering, const struct route *route)
+{
+    for (size_t i = 0; i < route->link_count; i++)
+        if (!is_systems(route->links[i]))
+            note(gathering->tools->view, &gathering->links, route->links[i]);
+}
+
+static const char *gather_by_name(struct gathering *gathering, const char *name);
+
+/* False if `path` is no program, or is not to be trusted. */
+static bool gather(struct gathering *gathering, const char *path)
+{
+    const struct view *view = gathering->tools->view;
+    if (map_get(&gathering->seen, span_view_string(path)))
+        return true;
+    struct route route = view_trace(view, path);
+    const char *interpreter;
+    if (find_doubt(gathering->tools, &route) || !shebang_read(route.end, view->arena, &interpreter))
+        return false;
+    map_put(&gathering->seen, span_view_string(path), gathering);
+    note_links(gathering, &route);
+    for (size_t i = 0; i < route.link_count; i++)
+        if (!is_systems(route.links[i]))
+            installation_add_link(&gathering->installation, route.links[i]);
+    installation_add_toolchains(&gathering->installation, path);
+    interpreter = interpreter ? gather_by_name(gathering, interpreter) : NULL;
+    if (is_systems(route.end))
+        return true;
+    const char *real = interpreter ? view_trace(view, interpreter).end : "";
+    bool is_python = span_starts_with(span_view_string(basename(real)), SPAN("python"));
+    installation_add(&gathering->installation, route.end, is_python ? real : NULL);
+    return true;
+}
+
+/* Gives the path of the first on PATH that can be brought, or NULL. */
+static const char *gather_by_name(struct gathering *gathering, const char *name)
+{
+    struct span rest = span_view_string(programs_search_path());
+    const char *path;
+    while ((path = programs_next(&rest, name, gathering->tools->view)) && !gather(gathering, path))
+        continue;
+    return path;
+}
+
+static const char *find_first(const struct view *view, const char *name)
+{
+    struct span rest = span_view_string(programs_search_path());
+    return programs_next(&rest, name, view);
+}
+
+/* One that is not to be trusted needs no bringing if a mount shows it. */
+static bool check_shown(struct tools *tools, const char *path, const char *name, struct error *error)
+{
+    if (!path || !programs_can_run(path))
+        return error_set(error, "install it, or give the path of its file", "the host has no program \"%s\"", name);
+    struct route route = view_trace(tools->view, path);
+    const char *doubt = find_doubt(tools, &route);
+    if (!doubt)
+        return error_set(error, "bring it in with --mount", "%s is neither an ELF file nor a script with #!", path);
+    if (is_reachable(tools, &route))
+        return true;
+    error_set(error, NULL, "%s is not followed, since a task could have written it", doubt);
+    return error_set_fix(error, "if %s is what you mean, give that path to %s", find_rest(tools, &route),
+                         is_doubtful(tools, route.end) ? "--mount" : "--tool");
+}
+
+static bool gather_tool(struct gathering *gathering, const struct policy_tool *tool, struct error *error)
+{
+    struct tools *tools = gathering->tools;
+    const char *path = gather_by_name(gathering, tool->name);
+    if (!path && !check_shown(tools, path = find_first(tools->view, tool->name), tool->name, error))
+        return error_wrap(error, "%s", tool->place);
+    note(tools->view, &tools->folders, route_tidy(path, "..", tools->view->arena));
+    return true;
+}
+
+static void gather_rest(struct gathering *gathering)
+{
+    const struct view *view = gathering->tools->view;
+    const struct installation *installation = &gathering->installation;
+    for (size_t i = 0; i < installation->programs.count; i++)
+        gather(gathering, installation->programs.items[i]);
+    for (size_t i = 0; i < installation->parts.count; i++) {
+        struct route route = view_trace(view, installation->parts.items[i]);
+        struct stat status;
+        if (lstat(route.end, &status) != 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
+            find_doubt(gathering->tools, &route) || view_is_too_wide(view, route.end))
+            continue;
+        note_links(gathering, &route);
+        note(view, &gathering->ends, route.end);
+    }
+}
+
+/* Whether the sandbox has a folder at this path for the sake of its home or a mount. */
+static bool is_folder_inside(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (route_is_within(view->mounts[i].target, path))
+            return true;
+    return route_is_within(view->home, path);
+}
+
+static bool lies_in_another(const struct string_list *ends, const char *path)
+{
+    for (size_t i = 0; i < ends->count; i++)
+        if (route_is_within(path, ends->items[i]) && strcmp(path, ends->items[i]) != 0)
+            return true;
+    return false;
+}
+
+/* Shows what the host has within `from` at the same place within `to`. */
+static void place(const struct gathering *gathering, struct guard *guard, const char *from, const char *to)
+{
+    struct tools *tools = gathering->tools;
+    struct view *view = tools->view;
+    for (size_t i = 0; i < gathering->ends.count + gathering->links.count; i++) {
+        bool is_link = i >= gathering->ends.count;
+        const char *path = is_link ? gathering->links.items[i - gathering->ends.count] : gathering->ends.items[i];
+        if (from[0] && !route_is_within(path, from))
+            continue;
+        const char *target = arena_printf(view->arena, "%s%s", to, path + strlen(from)).ptr;
+        if (is_inside(tools, target) || lies_in_another(&gathering->ends, path))
+            continue;
+        if (!is_link) {
+            *ARENA_PUSH(view->arena, view->mounts, view->mount_count) =
+                (struct sandbox_mount){path, target, SANDBOX_READ_ONLY};
+            hide_top(guard, path);
+        } else if (!is_folder_inside(view, target)) {
+            *ARENA_PUSH(view->arena, tools->links, tools->link_count) =
+                (struct sandbox_seed){target, view_trace(view, path).end, SANDBOX_SEED_LINK};
+        }
+    }
+}
+
+static void place_all(const struct gathering *gathering, struct guard *guard)
+{
+    struct view *view = gathering->tools->view;
+    place(gathering, guard, "", "");
+    /* As where /home is a link on the host. */
+    for (size_t i = 0; i < gathering->links.count; i++)
+        if (is_folder_inside(view, gathering->links.items[i]))
+            place(gathering, guard, view_trace(view, gathering->links.items[i]).end, gathering->links.items[i]);
+    const struct string_list *secrets = &gathering->installation.secrets;
+    for (size_t i = 0; i < secrets->count; i++)
+        view_cover(view, view_trace(view, secrets->items[i]).end);
+}
+
+bool tools_plan(struct tools *out, struct guard *guard, const char *command, struct error *error)
+{
+    *out = (struct tools){.view = guard->view};
+    CLEANUP(gathering_free) struct gathering gathering = {.tools = out, .installation = {.view = guard->view}};
+    for (size_t i = 0; i < guard->sandbox->tool_count; i++)
+        if (!gather_tool(&gathering, &guard->sandbox->tools[i], error))
+            return false;
+    const char *path = gather_by_name(&gathering, command);
+    if (path && !strchr(command, '/') && !is_systems(path))
+        out->commands_folder = route_tidy(path, "..", guard->view->arena);
+    gather_rest(&gathering);
+    place_all(&gathering, guard);
+    out->variables = gathering.installation.variables;
+    return true;
+}
+
+const char *tools_suggest(struct tools *tools, const char *name)
+{
+    const char *suggestion = NULL, *interpreter;
+    struct span rest = span_view_string(programs_search_path());
+    for (const char *path; (path = programs_next(&rest, name, tools->view));) {
+        struct route route = view_trace(tools->view, path);
+        if (!shebang_read(route.end, tools->view->arena, &interpreter))
+            continue;
+        bool is_there = is_reachable(tools, &route);
+        if (is_there && interpreter && interpreter[0] == '/') {
+            route = view_trace(tools->view, interpreter);
+            name = interpreter;
+            is_there = is_reachable(tools, &route) || !programs_can_run(route.end);
+            rest = (struct span){0};
+        }
+        if (is_there)
+            return NULL;
+        if (!suggestion && !is_doubtful(tools, route.end))
+            suggestion = find_doubt(tools, &route) ? find_rest(tools, &route) : name;
+    }
+    return suggestion;
+}
