@@ -130,17 +130,22 @@ static json_t *describe_upstream(const struct policy_upstream *upstream)
                      describe_proxy(upstream->proxy));
 }
 
-/* Those whose default depends on the machine or the terminal are null. */
+/* Those that differ from the defaults. */
 static json_t *describe_limits(const struct policy_sandbox *sandbox)
 {
     json_t *limits = json_object();
+    CLEANUP(policy_free) struct policy *plain = NULL;
+    bool has_defaults = policy_load(&(struct policy_input){0}, &plain, &(struct error){0});
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++) {
         CLEANUP(buffer_free) struct buffer text = {0};
         uint64_t amount = sandbox->limits[kind];
-        if (amount && amount != POLICY_NO_LIMIT)
+        if (has_defaults && amount == plain->sandbox.limits[kind])
+            continue;
+        if (amount == POLICY_NO_LIMIT)
+            buffer_append_string(&text, "none");
+        else
             limit_append_amount(&text, kind, amount);
-        const char *value = amount == POLICY_NO_LIMIT ? "none" : buffer_view_string(&text);
-        json_object_set_new(limits, limit_traits[kind].name, outline_string(amount ? value : NULL));
+        json_object_set_new(limits, limit_traits[kind].name, outline_span(buffer_view(&text)));
     }
     return limits;
 }

@@ -141,10 +141,9 @@ def test_a_task_with_a_terminal_has_no_timeout(lab):
     assert limits_of(lab.run("true", stdout=terminal).check())["timeout"] is None
 
 
-def test_check_shows_the_limits(lab):
+def test_check_shows_the_limits_that_a_policy_changes(lab):
     answer = lab.lychgate("check", "--json", lab.write("task.yaml", "sandbox: {cpus: .5, timeout: 1.5h, disk: none}"))
-    assert json.loads(answer.check().stdout)["sandbox"]["limits"] == {
-        "memory": None, "cpus": "0.5", "pids": "4096", "disk": "none", "timeout": "90m", "audit": "1G"}
+    assert json.loads(answer.check().stdout)["sandbox"]["limits"] == {"cpus": "0.5", "disk": "none", "timeout": "90m"}
 
 
 def test_a_flag_overrides_its_key(lab, user):
