@@ -32,6 +32,7 @@ struct http2_leg {
     bool answers_head, has_head, has_whole_input, has_told_end, is_paused, is_wide;
     struct leg_failure failure; /* waits behind held data if it has an `error` */
 
+    struct http_head *withheld_head;
     struct buffer outgoing;
     struct http2_list outgoing_trailers;
     bool has_sent_head, has_whole_output, was_full;
@@ -182,12 +183,6 @@ void http2_leg_receive_data(struct http2_leg *self, struct span bytes)
         deliver_data(self, bytes);
 }
 
-void http2_leg_receive_end(struct http2_leg *self)
-{
-    self->has_whole_input = self->link->has_answered = true;
-    catch_up(self);
-}
-
 void http2_leg_detach(struct http2_leg *self, const struct leg_failure *failure)
 {
     bool was_reused = self->link->has_answered;
@@ -238,13 +233,12 @@ void http2_leg_write_frame(struct http2_leg *self, const uint8_t *frame_header, 
         wake(self);
 }
 
-static void send_head(struct leg *leg, const struct http_head *head)
+static void submit_head(struct http2_leg *self, const struct http_head *head)
 {
-    struct http2_leg *self = from_leg(leg);
     struct http2_link *link = self->link;
     if (!link)
         return;
-    struct http2_list list = http2_list_head(head, stream_ssl(link->stream) != NULL, &leg->arena);
+    struct http2_list list = http2_list_head(head, stream_ssl(link->stream) != NULL, &self->leg.arena);
     nghttp2_data_provider provider = {.source.ptr = self, .read_callback = offer_frame};
     const nghttp2_data_provider *body = head->body == HTTP_BODY_NONE ? NULL : &provider;
     int result;
@@ -262,6 +256,34 @@ static void send_head(struct leg *leg, const struct http_head *head)
     loop_run_soon(link->pump);
 }
 
+/* On an error's head curl ends its upload short of the length that it gave. For that nghttp2 resets the stream, and the
+ * error's body would be lost. So such a head waits, to go out together with its body. */
+static void send_head(struct leg *leg, const struct http_head *head)
+{
+    struct http2_leg *self = from_leg(leg);
+    bool is_uploading = self->is_server && self->head.body == HTTP_BODY_SIZED && !self->has_whole_input;
+    if (!is_uploading || head->status < 300 || head->body == HTTP_BODY_NONE) {
+        submit_head(self, head);
+        return;
+    }
+    self->withheld_head = memcpy(arena_alloc(&leg->arena, 1, sizeof *head), head, sizeof *head);
+    self->withheld_head->fields = http_fields_copy(&head->fields, &leg->arena);
+}
+
+static void release_head(struct http2_leg *self)
+{
+    if (self->withheld_head)
+        submit_head(self, self->withheld_head);
+    self->withheld_head = NULL;
+}
+
+void http2_leg_receive_end(struct http2_leg *self)
+{
+    self->has_whole_input = self->link->has_answered = true;
+    release_head(self);
+    catch_up(self);
+}
+
 static void resume_output(struct http2_leg *self)
 {
     if (!self->link)
@@ -277,6 +299,8 @@ static bool send_data(struct leg *leg, struct span bytes)
         buffer_append(&self->outgoing, bytes);
     resume_output(self);
     self->was_full |= buffer_size(&self->outgoing) >= FULL_BYTES;
+    if (self->was_full)
+        release_head(self);
     return !self->was_full;
 }
 
@@ -285,6 +309,7 @@ static void send_end(struct leg *leg, const struct http_fields *trailers)
     struct http2_leg *self = from_leg(leg);
     self->outgoing_trailers = http2_list_trailers(trailers, &leg->arena);
     self->has_whole_output = true;
+    release_head(self);
     resume_output(self);
 }
 
@@ -300,6 +325,7 @@ static void close_leg(struct leg *leg, UNUSED enum ending cut)
 {
     struct http2_leg *self = from_leg(leg);
     self->is_owned = false;
+    release_head(self);
     /* The rest of a request is read and dropped, since some clients take a reset for a failure of the response. */
     set_paused(leg, false);
     bool must_reset = self->is_server ? !self->has_sent_head : !self->has_whole_input || !self->has_whole_output;

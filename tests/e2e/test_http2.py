@@ -3,6 +3,7 @@ import contextlib
 import random
 import socket
 import threading
+import time
 
 import pytest
 from h2.config import H2Configuration
@@ -215,6 +216,19 @@ def test_a_response_that_the_server_resets_is_an_error(lab, client_version):
     http2_server(lab, API, script)
     task = lab.run(f"curl -sS {client_version} https://{API}/", "--allow", API)
     assert task.status != 0 and task.events("response", status=200)[0]["error"]
+
+
+def test_an_early_error_keeps_its_body_for_a_client_that_stops_uploading_at_its_head(lab):
+    def script(peer):
+        peer.read_request_head()
+        peer.send("HTTP/1.1 401 Unauthorized\r\nContent-Length: 6\r\n\r\n")
+        time.sleep(0.2)
+        peer.send("log in")
+        peer.read_to_end()
+
+    lab.raw(API, script)
+    task = lab.run(f"head -c 50M /dev/zero | curl -sS --http2 --data-binary @- https://{API}/", "--allow", API)
+    assert task.check().stdout == "log in"
 
 
 def test_a_cancelled_stream_is_cancelled_upstream(lab):
