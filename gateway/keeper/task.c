@@ -65,7 +65,7 @@ static bool release_workload(struct task *task, struct span ca_pem, struct error
     struct sandbox_files files;
     if (!trust_files(&trust, &arena, &files, error))
         return false;
-    git_files_add(task->order->guard, &files, &arena);
+    git_files_add(task->order->guard, task->provisions.workspace.git_settings, &files, &arena);
     workspace_add_files(&task->provisions.workspace, &files, &arena);
     sandbox_files_pack(&files, &parcel);
     task->sentry = sentry_start(event_get_base(task->tick), task->order->guard, &task->outcome->findings,

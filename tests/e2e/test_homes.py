@@ -1,9 +1,11 @@
 """--home and `lychgate home`."""
 import json
+import socket
 
 import pytest
 
 from keyed import API, KEY, keys_seen, with_key
+from lab import python
 
 WORK = ("--home", "work")
 
@@ -83,6 +85,37 @@ def test_what_a_task_leaves_steers_neither_files_nor_mounts(lab, user, litter):
     assert list(lab.work.iterdir()) == [victim] and victim.read_text() == "precious\n"
     survivors = [path for path in kept(lab).iterdir() if path.is_file() and path.read_text() == "precious\n"]
     assert len(survivors) == (2 if "precious" in litter else 0)
+
+
+def test_a_socket_that_is_mounted_within_a_home_answers(lab):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(lab.home / "agent.sock"))
+        server.listen()
+        connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
+        lab.run(python(connect, lab.home / "agent.sock"), *WORK, "--mount", "~/agent.sock").check()
+
+
+def test_a_task_that_rearranges_the_home_uncovers_nothing_for_one_that_is_starting(lab):
+    project = lab.write(lab.home / "code/.env", "hunter2").parent
+    # The lab walks its own home at each start, which must hold still for that.
+    (lab.files / "data").mkdir()
+    (lab.files / "data").chmod(0o777)
+    env = {"XDG_DATA_HOME": lab.files / "data"}
+    mover = lab.start(python("""
+        import contextlib, os, time
+        os.chdir(os.environ["HOME"])
+        os.mkdir("decoy")
+        open("decoy/.env", "w").close()
+        print(flush=True)
+        while True:
+            for names in ("code", "spare"), ("decoy", "code"), ("code", "decoy"), ("spare", "code"):
+                with contextlib.suppress(OSError):
+                    os.rename(*names)
+                time.sleep(0.00001)
+        """), *WORK, env=env)
+    mover.read_line()
+    tasks = [lab.run("echo ran; cat .env ~/*/.env", *WORK, cwd=project, env=env) for _ in range(25)]
+    assert {task.stdout for task in tasks} - {""} == {"ran\n"}
 
 
 def test_a_program_in_a_home_cannot_be_a_secrets_command(lab):

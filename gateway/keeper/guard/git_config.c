@@ -40,13 +40,14 @@ static void read_name(struct span *rest, struct buffer *out)
 }
 
 /* Up to and with the bracket that closes a section's header. */
-static void skip_header(struct span *rest)
+static void read_subsection(struct span *rest, struct buffer *out)
 {
     bool is_quoted = false;
+    buffer_clear(out);
     for (char byte; (byte = take(rest)) != '\n' && (is_quoted || byte != ']');) {
         is_quoted ^= byte == '"';
-        if (byte == '\\')
-            take(rest);
+        if (byte != '"' && (is_quoted || byte == '\\'))
+            buffer_append_byte(out, byte == '\\' ? take(rest) : byte);
     }
 }
 
@@ -88,7 +89,7 @@ bool git_config_next(struct git_config *config)
     while ((*rest = skip_blanks(*rest)).len) {
         if (span_drop_prefix(rest, SPAN("["))) {
             read_name(rest, &config->section);
-            skip_header(rest);
+            read_subsection(rest, &config->subsection);
             continue;
         }
         read_name(rest, &config->key);
@@ -112,8 +113,30 @@ bool git_config_is(const struct git_config *config, const char *section, const c
 void git_config_free(struct git_config *config)
 {
     buffer_free(&config->section);
+    buffer_free(&config->subsection);
     buffer_free(&config->key);
     buffer_free(&config->value);
+}
+
+static void append_quoted(struct buffer *out, const char *text)
+{
+    buffer_append_string(out, " \"");
+    for (; *text; text++)
+        buffer_printf(out, "%s%c", strchr("\"\\\n", *text) ? "\\" : "", *text == '\n' ? 'n' : *text);
+    buffer_append_byte(out, '"');
+}
+
+void git_config_append_setting(struct buffer *out, const char *section, const char *subsection, const char *key,
+                               const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(out, "[%s", section);
+    if (subsection)
+        append_quoted(out, subsection);
+    buffer_printf(out, "]\n\t%s =", key);
+    append_quoted(out, value);
+    buffer_append_byte(out, '\n');
 }
 
 static bool sets_a_secret(struct span line)
@@ -159,12 +182,13 @@ static struct span taken_from(struct span whole, struct span rest)
 
 void git_config_append_masked(struct buffer *out, struct span text)
 {
+    CLEANUP(buffer_free) struct buffer unused = {0};
     CLEANUP(buffer_free) struct buffer ignored = {0};
     for (struct span rest = text; rest.len; text = rest) {
         span_drop_prefix(&rest, SPAN("\xef\xbb\xbf"));
         bool is_header = span_starts_with(skip_blanks(rest), SPAN("["));
         if (is_header)
-            skip_header(&rest);
+            read_subsection(&rest, &unused);
         else
             read_value(&rest, &ignored);
         if (is_header || !sets_a_secret(taken_from(text, rest)))

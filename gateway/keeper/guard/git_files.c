@@ -1,5 +1,8 @@
 #include "gateway/keeper/guard/git_files.h"
 
+#include "gateway/keeper/guard/git_config.h"
+#include "gateway/keeper/guard/protect.h"
+
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define SYSTEM_EXCLUDES "/etc/gitignore"
 
@@ -32,46 +35,47 @@ static void add_masked(struct file_list *list, const struct sandbox_file *file)
                 file->content);
 }
 
-static void append_setting(struct buffer *out, const char *section, const char *key, const char *value)
+static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
-    if (!value)
-        return;
-    buffer_printf(out, "[%s]\n\t%s = \"", section, key);
-    for (; *value; value++)
-        buffer_printf(out, "%s%c", strchr("\"\\\n", *value) ? "\\" : "", *value);
-    buffer_append_string(out, "\"\n");
-}
-
-static void add_settings(struct file_list *list, const struct guard *guard)
-{
-    CLEANUP(buffer_free) struct buffer config = {0}, excludes = {0};
-    append_setting(&config, "user", "name", guard->git_name);
-    append_setting(&config, "user", "email", guard->git_email);
-
+    CLEANUP(buffer_free) struct buffer excludes = {0};
     /* A task may have put a link to some secret in the place of a file that it could reach. */
     struct route route = view_trace(guard->view, guard->git_excludes_file);
     if (!view_find_changing(guard->view, &route) && !view_is_covered(guard->view, route.end) &&
         repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &excludes)) {
         add(list, NULL, SYSTEM_EXCLUDES, buffer_view(&excludes));
-        append_setting(&config, "core", "excludesFile", SYSTEM_EXCLUDES);
+        git_config_append_setting(config, "core", NULL, "excludesFile", SYSTEM_EXCLUDES);
     }
     /* Or else `git gc` fails on their read-only reflogs. */
     if (guard->holds_other_worktrees) {
-        append_setting(&config, "gc", "reflogExpire", "never");
-        append_setting(&config, "gc", "reflogExpireUnreachable", "never");
+        git_config_append_setting(config, "gc", NULL, "reflogExpire", "never");
+        git_config_append_setting(config, "gc", NULL, "reflogExpireUnreachable", "never");
     }
+    /* Branches work without an upstream, which git could not record. `checkout -b` would fail over that. */
+    if (guard->repository_count && protect_lists(guard, ".git/config")) {
+        git_config_append_setting(config, "branch", NULL, "autoSetupMerge", "false");
+        git_config_append_setting(config, "push", NULL, "default", "current");
+    }
+}
+
+static void add_settings(struct file_list *list, const struct guard *guard, struct span more)
+{
+    CLEANUP(buffer_free) struct buffer config = {0};
+    git_config_append_setting(&config, "user", NULL, "name", guard->git_name);
+    git_config_append_setting(&config, "user", NULL, "email", guard->git_email);
+    if (guard->repository_count || guard->vacancy_count)
+        add_repository_settings(list, guard, &config);
+    buffer_append(&config, more);
     if (buffer_size(&config))
         add(list, NULL, SYSTEM_CONFIG, buffer_view(&config));
 }
 
-void git_files_add(const struct guard *guard, struct sandbox_files *files, struct arena *arena)
+void git_files_add(const struct guard *guard, struct span settings, struct sandbox_files *files, struct arena *arena)
 {
     struct file_list list = {.view = guard->view, .arena = arena};
     for (size_t i = 0; i < files->count; i++)
         *ARENA_PUSH(arena, list.items, list.count) = files->items[i];
     for (size_t i = 0; i < guard->masked_count; i++)
         add_masked(&list, &guard->masked[i]);
-    if (guard->repository_count || guard->vacancy_count)
-        add_settings(&list, guard);
+    add_settings(&list, guard, settings);
     *files = (struct sandbox_files){list.items, list.count};
 }

@@ -3,5 +3,5 @@
 
 #include "gateway/keeper/guard/guard.h"
 
-/* Call it once the view is complete. `files` then lives in `arena`. */
-void git_files_add(const struct guard *guard, struct sandbox_files *files, struct arena *arena);
+/* Call it once the view is complete. `settings` is more text for the config. `files` then lives in `arena`. */
+void git_files_add(const struct guard *guard, struct span settings, struct sandbox_files *files, struct arena *arena);

@@ -1,6 +1,7 @@
 #include "gateway/keeper/guard/git_settings.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "gateway/keeper/guard/git_config.h"
@@ -12,13 +13,14 @@ enum { MAX_INCLUDE_DEPTH = 10 };
 /* A config file and all that it includes. Conditions are taken as met, since a task can meet some, such as onbranch. */
 struct reading {
     struct guard *guard;
-    struct map seen;
+    struct map seen[2]; /* by whether the file counts as the user's own */
     struct string_list *hooks;
 };
 
 static void reading_free(struct reading *reading)
 {
-    map_free(&reading->seen);
+    for (size_t i = 0; i < COUNT(reading->seen); i++)
+        map_free(&reading->seen[i]);
 }
 
 static void mask(struct guard *guard, const char *path, struct span text)
@@ -46,6 +48,25 @@ static const char *copy_path(const struct guard *guard, const struct git_config 
     return caller_expand(guard->view->caller, copy_value(guard, config), guard->view->arena);
 }
 
+/* People keep their address for work under a "gitdir:" condition. Here a single star also matches slashes. */
+static bool is_about_current_repository(const struct view *view, const char *folder, const struct git_config *config)
+{
+    struct span pattern = buffer_view(&config->subsection);
+    bool ignores_case = span_drop_prefix(&pattern, SPAN("gitdir/i:"));
+    struct repository repository;
+    if (!(ignores_case || span_drop_prefix(&pattern, SPAN("gitdir:"))) ||
+        !repository_find(view->current_folder, view->arena, &repository))
+        return false;
+    const char *start = span_starts_with(pattern, SPAN("/")) ? "" : "*/";
+    if (span_starts_with(pattern, SPAN("~/")) || span_starts_with(pattern, SPAN("./"))) {
+        start = pattern.ptr[0] == '~' ? view_trace(view, "~").end : folder;
+        pattern = span_skip(pattern, 1);
+    }
+    pattern =
+        arena_printf(view->arena, "%s%.*s%s", start, SPAN_ARG(pattern), span_ends_with(pattern, SPAN("/")) ? "*" : "");
+    return fnmatch(pattern.ptr, repository.own, ignores_case ? FNM_CASEFOLD : 0) == 0;
+}
+
 static void read_file(struct reading *reading, const char *from, const char *name, unsigned depth, bool is_users)
 {
     struct guard *guard = reading->guard;
@@ -53,9 +74,9 @@ static void read_file(struct reading *reading, const char *from, const char *nam
     struct route route = route_trace(from, name, view->arena);
     if (protect_lists(guard, ".git/config"))
         protect_path(guard, from, name);
-    if (depth > MAX_INCLUDE_DEPTH || map_get(&reading->seen, span_view_string(route.end)))
+    if (depth > MAX_INCLUDE_DEPTH || map_get(&reading->seen[is_users], span_view_string(route.end)))
         return;
-    map_put(&reading->seen, span_view_string(route.end), reading);
+    map_put(&reading->seen[is_users], span_view_string(route.end), reading);
     CLEANUP(buffer_wipe) struct buffer text = {0};
     if (!repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &text)) {
         if (errno == EFBIG)
@@ -74,7 +95,8 @@ static void read_file(struct reading *reading, const char *from, const char *nam
         if (!buffer_size(&config.value))
             continue;
         if (is_include || git_config_is(&config, "includeif", "path"))
-            read_file(reading, folder, copy_path(guard, &config), depth + 1, is_users && is_include);
+            read_file(reading, folder, copy_path(guard, &config), depth + 1,
+                      is_users && (is_include || is_about_current_repository(view, folder, &config)));
         else if (git_config_is(&config, "core", "hookspath"))
             *ARENA_PUSH(view->arena, reading->hooks->items, reading->hooks->count) = copy_path(guard, &config);
         else if (is_users && git_config_is(&config, "user", "name"))
@@ -104,6 +126,9 @@ void git_settings_read_users(struct guard *guard)
         if (paths[i] && paths[i][0])
             read_file(&reading, view->current_folder, paths[i], 0, true);
     protect_hooks(guard, &guard->users_hooks, "/");
+    /* As in git, and as CI jobs set them. */
+    guard->git_name = getenv("GIT_AUTHOR_NAME") ? getenv("GIT_AUTHOR_NAME") : guard->git_name;
+    guard->git_email = getenv("GIT_AUTHOR_EMAIL") ? getenv("GIT_AUTHOR_EMAIL") : guard->git_email;
 }
 
 void git_settings_guard(struct guard *guard, const char *git_folder, const char *hooks_start_from)

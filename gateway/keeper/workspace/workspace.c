@@ -1,6 +1,7 @@
 #include "gateway/keeper/workspace/workspace.h"
 
 #include "base/map.h"
+#include "gateway/keeper/workspace/git_remotes.h"
 
 bool workspace_open(const struct task_order *order, struct workspace *out, struct error *error)
 {
@@ -39,6 +40,7 @@ void workspace_fill(struct workspace *workspace, const struct task_order *order,
                     const struct proxy_credential *credentials)
 {
     const struct view *view = order->view;
+    workspace->git_settings = git_remotes_configure(order->policy, credentials, view->arena);
     CLEANUP(map_free) struct map made = {0};
     for (size_t i = order->policy->sandbox.file_count; i--;) {
         const struct policy_file *file = &order->policy->sandbox.files[i];

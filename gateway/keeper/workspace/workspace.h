@@ -12,6 +12,7 @@ struct workspace {
     size_t seed_count;
     struct sandbox_file *files;
     size_t file_count;
+    struct span git_settings;
 };
 
 /* Call it before any secret is read. `out` needs closing also after a failure. */

@@ -1,0 +1,10 @@
+/* Writes the settings with which git uses the task's credentials: HTTPS in the place of SSH, and a helper that gives
+ * the placeholder. */
+#pragma once
+
+#include "base/proxy_link.h"
+#include "rules/policy.h"
+
+/* Text for git's config; empty if no scope could hold a repository. `credentials` are in the policy's order. */
+struct span git_remotes_configure(const struct policy *policy, const struct proxy_credential *credentials,
+                                  struct arena *arena);

@@ -1,0 +1,95 @@
+"""git in a task, with no setting up: the user's name, the task's credentials, and a config that is read-only."""
+import pytest
+
+from keyed import KEY, with_key
+from lab import GitServer
+from lab.network import PATH
+
+HOST = "git.example.com"
+REPOSITORY = "acme/app.git"
+USER = "[user]\nname = Ada \\\"L\\\" Byron\nemail = ada@example.com\n"
+AUTHOR = "git log -1 --format='%an <%ae>'"
+
+
+@pytest.fixture
+def server(lab):
+    lab.write(lab.home / ".gitconfig", USER)
+    server = GitServer(lab.files, password=KEY)
+    server.create(REPOSITORY, {"README": b"hello\n"})
+    server.git(REPOSITORY, "branch", "topic", "main")
+    return server
+
+
+def check_out(lab, remote, host=HOST, **options):
+    lab.shell(f"git clone -q https://x:{KEY}@{host}/{REPOSITORY} . && git remote set-url origin {remote}",
+              **options).check()
+
+
+@pytest.mark.parametrize("host, options", [
+    (HOST, with_key([f"{HOST}/{REPOSITORY}/**"])),
+    ("github.com", {"policy": {"use": ["github=acme/app"]}, "env": {"GITHUB_TOKEN": KEY}})], ids=["helper", "preset"])
+def test_a_branch_is_made_and_pushed_from_a_checkout_with_an_ssh_remote(lab, server, user, host, options):
+    lab.https(host, server)
+    check_out(lab, f"git@{host}:{REPOSITORY}", host, user=user)
+    config = (lab.work / ".git/config").read_text()
+    server.git(REPOSITORY, "branch", "later", "main")
+    task = lab.run("""set -e
+        git fetch -q; git checkout -q later; git switch -q topic
+        git checkout -q -b fix origin/main
+        echo one >new; git add new; git commit -qm One; git push -q -u origin fix
+        echo two >new; git commit -qam Two; git push -q
+        git pull -q origin fix; git checkout -q main; git pull -q; git rev-parse origin/fix
+        """, "--write", user=user, **options).check()
+    assert task.denials == []
+    assert task.stdout == server.git(REPOSITORY, "rev-parse", "fix")
+    assert server.git(REPOSITORY, "log", "-2", "--format=%s %an <%ce>", "fix").splitlines() == [
+        f'{subject} Ada "L" Byron <ada@example.com>' for subject in ("Two", "One")]
+    assert (lab.work / ".git/config").read_text() == config
+
+
+@pytest.mark.parametrize("remote", [f"https://{HOST}/", f"git@{HOST}:", f"git@{HOST}:/", f"ssh://git@{HOST}/",
+                                    f"ssh://git@{HOST}:22/"])
+@pytest.mark.parametrize("port", [443, 8443])
+def test_a_clone_within_the_task_commits_and_pushes(lab, server, remote, port):
+    lab.https(HOST, server, port)
+    remote = remote.replace(f"https://{HOST}", f"https://{HOST}:{port}")
+    lab.run(f"cd; git clone -q {remote}{REPOSITORY} && cd app && git commit -q --allow-empty -m More && git push -q",
+            **with_key([f"{HOST}:{port}"])).check()
+    assert server.git(REPOSITORY, "log", "-1", "--format=%s %ae") == "More ada@example.com\n"
+
+
+def test_the_placeholder_is_offered_within_its_scope_alone(lab, server):
+    upstream = lab.https(HOST, server)
+    server.create("acme/app.git2", {"README": b"other\n"})
+    task = lab.run(f"git ls-remote https://{HOST}/acme/app.git2",
+                   **with_key([f"GET {HOST}/{REPOSITORY}/info/refs"], allow=[HOST]))
+    assert task.status == 128 and task.denials == []
+    assert [request.headers.get("Authorization") for request in upstream.requests] == [None]
+
+
+def test_ssh_is_kept_where_it_is_allowed_or_there_is_no_credential(lab):
+    remotes = f"git@{HOST}:a\ngit@other.example.com:a\n"
+    task = lab.run("xargs -n1 git ls-remote --get-url", stdin=remotes,
+                   **with_key([HOST], allow=[f"tcp://{HOST}:22", "other.example.com"]))
+    assert task.check().stdout == remotes
+
+
+def test_the_address_is_that_for_the_current_repository(lab):
+    lab.write(lab.home / ".gitconfig", USER + '[includeIf "gitdir:~/other/"]\npath = at-work\n'
+              '[includeIf "gitdir/i:~/JOB/"]\npath = at-work\n')
+    lab.write(lab.home / "at-work", "[user]\nemail = ada@work.example\n")
+    lab.shell("git init -q; git init -q ~/job/app").check()
+    command = f"git commit -q --allow-empty -m One; {AUTHOR}"
+    assert lab.run(command, "--write").stdout == 'Ada "L" Byron <ada@example.com>\n'
+    assert lab.run(command, "--write", cwd=lab.home / "job/app").stdout == 'Ada "L" Byron <ada@work.example>\n'
+    variables = {"GIT_AUTHOR_NAME": "CI", "GIT_AUTHOR_EMAIL": "ci@example.com"}
+    assert lab.run(command, "--write", env=variables).stdout == "CI <ci@example.com>\n"
+
+
+def test_the_name_is_read_without_running_anything_and_no_other_setting_comes_along(lab):
+    trap = lab.write(lab.home / "bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
+    lab.write(lab.home / ".gitconfig", USER + "[http]\nextraHeader = hunter2\n[credential]\nhelper = store\n")
+    lab.shell(f"git init -q; git config core.fsmonitor {trap}; git config core.pager {trap}").check()
+    task = lab.run("git config --system --list", "--write", env={"PATH": f"{trap.parent}:{PATH}"}).check()
+    assert "user.email=ada@example.com" in task.stdout and "hunter2" not in task.stdout and "store" not in task.stdout
+    assert not (lab.home / "ran").exists()
