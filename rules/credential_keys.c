@@ -55,6 +55,19 @@ static bool add_foreign(struct loader *loader, const struct node *value, void *f
     return key_add_rule(loader, value, RULE_FOREIGN, field);
 }
 
+static bool parse_principal(struct loader *loader, const struct node *value, void *field)
+{
+    struct policy_credential *credential = field, *all = loader->policy->credentials;
+    for (struct policy_credential *earlier = all; earlier < credential; earlier++)
+        if (span_equal(span_trim(value->text), span_view_string(earlier->name))) {
+            credential->stands_in_for = earlier->name;
+            earlier->has_stand_in = true;
+            return true;
+        }
+    return loader_fail(loader, value, "name a credential that is written above this one, or a preset's",
+                       "no such credential to stand in for");
+}
+
 #define FIELD(member) offsetof(struct policy_credential, member)
 
 static const struct key keys[] = {
@@ -76,6 +89,8 @@ static const struct key keys[] = {
     {"rate", key_parse_rate, FIELD(rate), .help = "How often the secret may be used."},
     {"budget", NULL, FIELD(budget), .section = &budget_section, .help = "How much it may be used in all."},
     {"optional", key_parse_bool, FIELD(is_optional), .help = "Leave the credential out if its secret is absent."},
+    {"stands-in-for", parse_principal, 0,
+     .help = "An earlier credential; this one is used only if that one's secret is absent."},
     {"placeholder", key_parse_word, FIELD(placeholder), .help = "The placeholder's prefix, or jwt."},
 };
 
@@ -125,7 +140,12 @@ static bool parse_credential(struct loader *loader, const struct node *name_node
     /* Presets add up, while the policy's own scope is all that its author wants. */
     if (node_find(map, "scope") && !loader->is_preset)
         credential->scope.count = 0;
-    return parse_keys(loader, map, credential, is_new);
+    struct secret_source *source = &credential->settings.sources[PART_SECRET], earlier = *source;
+    if (!parse_keys(loader, map, credential, is_new))
+        return false;
+    if (loader->is_preset)
+        secret_source_append(source, &earlier, loader->arena);
+    return true;
 }
 
 bool key_parse_credentials(struct loader *loader, const struct node *value, UNUSED void *field)
@@ -162,8 +182,9 @@ static bool complete(struct policy *policy, struct policy_credential *credential
     bool is_in_requests = credential->kind != CREDENTIAL_CLIENT_CERT;
     if (is_in_requests && !credential->headers.count && !credential->query)
         *ARENA_PUSH(&policy->arena, credential->headers.items, credential->headers.count) = "Authorization";
-    /* One that needs no placeholder leaves the variable to one that does. */
-    if (!credential->env && !find_by_variable(policy, variable_of_secret(credential), credential))
+    /* One that needs no placeholder leaves the variable to one that does, and claims none of a list's. */
+    if (!credential->env && !credential->settings.sources[PART_SECRET].next &&
+        !find_by_variable(policy, variable_of_secret(credential), credential))
         credential->env = variable_of_secret(credential);
 
     if (!credential->scope.count)

@@ -35,7 +35,11 @@ struct secret_source {
     uint64_t ttl_us;            /* after which the command is run again; 0 for never */
     bool is_document;           /* such as PEM or JSON, which may have several lines */
     const char *place;          /* NULL for a source that is not given */
+    struct secret_source *next; /* to try if this one has no secret, or NULL */
 };
+
+/* Whether the two read the same variable, file or command. */
+bool secret_sources_have_one_origin(const struct secret_source *a, const struct secret_source *b);
 
 /* A header's value: `before`, the secret, `after`. With `basic_user`, the Base64 of "USER:secret" is in the middle. */
 struct secret_template {
@@ -95,8 +99,9 @@ struct policy_credential {
     struct rule_list scope, foreign;
     struct rate rate;
     struct budget budget;
-    bool is_optional;
-    bool is_in_a_file; /* one of `sandbox.files` holds its placeholder */
+    bool is_optional, has_stand_in;
+    const char *stands_in_for; /* an earlier credential, which if present leaves this one out; or NULL */
+    bool is_in_a_file;         /* one of `sandbox.files` holds its placeholder */
 };
 
 struct policy_upstream {

@@ -47,9 +47,8 @@ static const struct key source_keys[] = {
 
 const struct section source_section = {"under a credential's secret:", source_keys, COUNT(source_keys)};
 
-bool key_parse_source(struct loader *loader, const struct node *value, void *field)
+static bool parse_one_source(struct loader *loader, const struct node *value, struct secret_source *source)
 {
-    struct secret_source *source = field;
     if (value->kind != NODE_MAP)
         return loader_fail(loader, value, source_fix, "a policy says where a secret is kept, and never holds it");
     *source = (struct secret_source){.place = loader_place(loader, value)};
@@ -63,11 +62,49 @@ bool key_parse_source(struct loader *loader, const struct node *value, void *fie
            loader_fail(loader, value, source_fix, "a secret needs exactly one source");
 }
 
+bool key_parse_source(struct loader *loader, const struct node *value, void *field)
+{
+    struct secret_source *source = field;
+    if (value->kind != NODE_LIST || !value->count)
+        return parse_one_source(loader, value, source);
+    for (size_t i = 0; i < value->count; i++) {
+        if (i)
+            source = source->next = arena_alloc(loader->arena, 1, sizeof *source);
+        if (!parse_one_source(loader, value->items[i], source))
+            return false;
+    }
+    return true;
+}
+
+bool secret_sources_have_one_origin(const struct secret_source *a, const struct secret_source *b)
+{
+    bool is_same = span_equal(span_view_string(a->env), span_view_string(b->env)) &&
+                   span_equal(span_view_string(a->file), span_view_string(b->file)) &&
+                   a->command.count == b->command.count;
+    for (size_t i = 0; is_same && i < a->command.count; i++)
+        is_same = strcmp(a->command.items[i], b->command.items[i]) == 0;
+    return is_same;
+}
+
+void secret_source_append(struct secret_source *list, const struct secret_source *more, struct arena *arena)
+{
+    for (; more && more->place; more = more->next) {
+        struct secret_source *last = list;
+        while (last->next && !secret_sources_have_one_origin(last, more))
+            last = last->next;
+        if (secret_sources_have_one_origin(last, more))
+            continue;
+        last->next = memcpy(arena_alloc(arena, 1, sizeof *more), more, sizeof *more);
+        last->next->next = NULL;
+    }
+}
+
 bool key_parse_document_source(struct loader *loader, const struct node *value, void *field)
 {
     if (!key_parse_source(loader, value, field))
         return false;
-    ((struct secret_source *)field)->is_document = true;
+    for (struct secret_source *source = field; source; source = source->next)
+        source->is_document = true;
     return true;
 }
 

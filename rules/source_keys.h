@@ -9,3 +9,6 @@ extern const struct section source_section;
 MUST_USE bool key_parse_source(struct loader *loader, const struct node *value, void *field);
 MUST_USE bool key_parse_document_source(struct loader *loader, const struct node *value, void *field);
 MUST_USE bool key_parse_document_command(struct loader *loader, const struct node *value, void *field);
+
+/* Has `list` end with those of `more` that it lacks. */
+void secret_source_append(struct secret_source *list, const struct secret_source *more, struct arena *arena);

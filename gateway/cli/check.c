@@ -36,10 +36,11 @@ static json_t *describe_rules(const struct rule_list *rules)
 static json_t *describe_source(const struct secret_source *source)
 {
     const char *program = source->command.count ? source->command.items[0] : NULL;
-    return json_pack("{s:o, s:o, s:o, s:o, s:o*}", "env", outline_string(source->env), "file",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o*, s:o*}", "env", outline_string(source->env), "file",
                      outline_string(source->file), "command", outline_string(program), "json",
                      outline_string(source->json), "ttl",
-                     source->ttl_us ? json_sprintf("%" PRIu64 "s", source->ttl_us / 1000 / 1000) : NULL);
+                     source->ttl_us ? json_sprintf("%" PRIu64 "s", source->ttl_us / 1000 / 1000) : NULL, "else",
+                     source->next ? describe_source(source->next) : NULL);
 }
 
 static json_t *describe_kind(const struct policy_credential *credential)
@@ -74,10 +75,11 @@ static json_t *describe_budget(const struct budget *budget)
 static json_t *describe_credential(const struct policy_credential *credential)
 {
     const struct rate *rate = &credential->rate;
-    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", credential_kind_name(credential->kind),
-                     describe_kind(credential), "optional", credential->is_optional, "env",
-                     outline_string(credential->env), "header", describe_strings(&credential->headers), "query",
-                     outline_string(credential->query), "always", credential->always != NULL, "rate",
+    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", credential_kind_name(credential->kind),
+                     describe_kind(credential), "optional", credential->is_optional, "stands-in-for",
+                     outline_string(credential->stands_in_for), "env", outline_string(credential->env), "header",
+                     describe_strings(&credential->headers), "query", outline_string(credential->query), "always",
+                     credential->always != NULL, "rate",
                      rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL,
                      "budget", describe_budget(&credential->budget), "scope", describe_rules(&credential->scope),
                      "foreign", describe_rules(&credential->foreign));

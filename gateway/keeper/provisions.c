@@ -147,6 +147,20 @@ static struct span make_placeholder(const struct policy_credential *credential, 
     return placeholder_new(span_view_string(credential->placeholder), lease->parts[PART_SECRET], noise, arena);
 }
 
+static bool is_present(const char *name, const struct policy *policy, const struct proxy_start *start)
+{
+    for (size_t i = 0; name && i < policy->credential_count; i++)
+        if (strcmp(policy->credentials[i].name, name) == 0)
+            return start->credentials[i].is_present;
+    return false;
+}
+
+static bool blame_both(const struct policy_credential *stand_in, struct error *error)
+{
+    error_set_fix(error, "give one of the two its secret; `lychgate check` with the same policy shows their sources");
+    return error_wrap(error, "credential %s has no secret, nor has its stand-in", stand_in->stands_in_for);
+}
+
 static bool fetch_credentials(struct event_base *events, const struct task_order *order, struct provisions *out,
                               struct error *error)
 {
@@ -156,10 +170,14 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
     for (size_t i = 0; i < out->start.credential_count; i++) {
         const struct policy_credential *credential = &order->policy->credentials[i];
         struct proxy_credential *fetched = &out->start.credentials[i];
+        if (is_present(credential->stands_in_for, order->policy, &out->start))
+            continue;
         struct renewal renewal = {credential, order->view, &order->policy->upstream.names, &out->start.upstream};
         enum secret_finding finding = supply_open(events, &renewal, order->view, &out->supplies[i], error);
-        if (finding == SECRET_ABSENT && credential->is_optional)
+        if (finding == SECRET_ABSENT && (credential->is_optional || credential->has_stand_in))
             continue;
+        if (finding == SECRET_ABSENT && credential->stands_in_for)
+            return blame_both(credential, error);
         if (finding != SECRET_FOUND)
             return false;
         if (!check_kept_out(order, &out->environment, credential, out->supplies[i], error))

@@ -17,20 +17,10 @@ static bool is_lasting_file(const struct secret_source *source, const struct vie
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static bool have_one_origin(const struct secret_source *a, const struct secret_source *b)
-{
-    bool is_same = span_equal(span_view_string(a->env), span_view_string(b->env)) &&
-                   span_equal(span_view_string(a->file), span_view_string(b->file)) &&
-                   a->command.count == b->command.count;
-    for (size_t i = 0; is_same && i < a->command.count; i++)
-        is_same = strcmp(a->command.items[i], b->command.items[i]) == 0;
-    return is_same;
-}
-
 /* One field of a file may have been renewed in memory alone, and then the file's is out of date. */
 static bool takes_reading(const struct stock *stock, size_t part, const struct secret_source *origin)
 {
-    return have_one_origin(origin, &stock->sources[part]) &&
+    return secret_sources_have_one_origin(origin, &stock->sources[part]) &&
            (origin->kind != SECRET_FROM_FILE || stock_follows_file(stock, part));
 }
 
@@ -74,18 +64,23 @@ static enum secret_finding read_stale(struct stock *stock, struct view *view, si
     return SECRET_FOUND;
 }
 
+static void set_source(struct stock *stock, size_t part, const struct secret_source *source, const struct view *view)
+{
+    stock->sources[part] = *source;
+    stock->stale_us[part] = source->place ? 0 : LEASE_NEVER;
+    if (source->kind == SECRET_FROM_COMMAND)
+        stock->sources[part].command = secret_command_resolve(&source->command, view);
+}
+
 enum secret_finding stock_fill(struct stock *stock, const struct policy_credential *credential, struct view *view,
                                struct error *error)
 {
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        struct secret_source *source = &stock->sources[i];
-        *source = credential->settings.sources[i];
-        stock->stale_us[i] = source->place ? 0 : LEASE_NEVER;
-        if (source->kind == SECRET_FROM_COMMAND)
-            source->command = secret_command_resolve(&source->command, view);
-    }
+    for (size_t i = 0; i < PART_COUNT; i++)
+        set_source(stock, i, &credential->settings.sources[i], view);
     size_t part;
-    enum secret_finding finding = read_stale(stock, view, &part, error);
+    enum secret_finding finding;
+    while ((finding = read_stale(stock, view, &part, error)) == SECRET_ABSENT && stock->sources[part].next)
+        set_source(stock, part, stock->sources[part].next, view);
     if (finding != SECRET_FOUND)
         error_wrap(error, "%s: credential %s", stock->sources[part].place, credential->name);
     for (size_t i = 0; i < PART_COUNT; i++)
