@@ -20,7 +20,7 @@ static bool count_segments(struct span path, size_t *count)
     return true;
 }
 
-static bool is_repository(struct span value)
+bool preset_is_repository(struct span value)
 {
     size_t count;
     return count_segments(value, &count) && count == 2;
@@ -56,7 +56,7 @@ static const struct parameter {
     bool is_optional; /* without it, the lines that use it are left out */
 } parameters[] = {
     {"$REGISTRY", "=HOST[/PATH]", "mirror.example.com", SPAN_INIT(""), is_registry, false},
-    {"$REPOSITORY", "=OWNER/REPO", "acme/app", SPAN_INIT(".git"), is_repository, false},
+    {"$REPOSITORY", "=OWNER/REPO", "acme/app", SPAN_INIT(".git"), preset_is_repository, false},
     {"$PROJECT", "[=GROUP/PROJECT]", "acme/app", SPAN_INIT(".git"), is_project, true},
 };
 

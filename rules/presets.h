@@ -27,3 +27,6 @@ struct span preset_summary(const struct preset *preset);
 
 /* What follows the name where it is used: "=OWNER/REPO", say, or "". */
 const char *preset_usage(const struct preset *preset);
+
+/* Whether it is a plain OWNER/REPO. */
+bool preset_is_repository(struct span value);

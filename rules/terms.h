@@ -46,6 +46,7 @@ struct mcp_condition {
 
 struct graphql_condition {
     struct patterns operations, fields;
+    struct span repository; /* "OWNER/REPO" on GitHub, or empty */
 };
 
 enum budget_kind { BUDGET_REQUESTS, BUDGET_UPLOAD, BUDGET_DOWNLOAD, BUDGET_TOKENS, BUDGET_CONCURRENT, BUDGET_KINDS };

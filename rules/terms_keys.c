@@ -1,5 +1,6 @@
 /* Parses the conditions and limits of a rule's long form. */
 #include "rules/keys.h"
+#include "rules/presets.h"
 
 enum { PATTERN_MAX_BYTES = RULE_MAX_BYTES };
 
@@ -80,11 +81,21 @@ static bool add_operation(struct loader *loader, const struct node *value, void 
     return loader_fail(loader, value, "write query, mutation or subscription", "not a kind of GraphQL operation");
 }
 
+static bool parse_repository(struct loader *loader, const struct node *value, void *field)
+{
+    struct span *repository = field;
+    return loader_text(loader, value, repository) &&
+           (preset_is_repository(*repository) ||
+            loader_fail(loader, value, "write it like acme/app, with no wildcard", "expected OWNER/REPO"));
+}
+
 static const struct key graphql_keys[] = {
     {"operations", add_operation, offsetof(struct terms, graphql.operations), .is_list = true,
      .help = "The kinds of operation; query unless it is given."},
     {"fields", add_pattern, offsetof(struct terms, graphql.fields), .is_list = true,
      .help = "The fields at the top of an operation; any unless it is given."},
+    {"repository", parse_repository, offsetof(struct terms, graphql.repository),
+     .help = "The one repository on GitHub that may be read and written."},
 };
 
 const struct section graphql_section = {"under graphql:", graphql_keys, COUNT(graphql_keys)};

@@ -3,7 +3,7 @@
 #include <openssl/sha.h>
 
 #include "base/encoding.h"
-#include "gateway/inspect/graphql_document.h"
+#include "gateway/inspect/github.h"
 #include "gateway/inspect/json.h"
 
 enum { MAX_QUOTED_BYTES = 100 };
@@ -22,20 +22,22 @@ static bool refuse_stored(struct error *error)
     return error_set(error, NULL, "it has no GraphQL document, or names a stored one, which cannot be read");
 }
 
-static bool check_document(const struct graphql_condition *condition, struct span text, struct error *error)
+static bool check_document(struct subject *subject, const struct graphql_condition *condition, struct span text,
+                           struct span variables, struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     struct graphql_roots roots;
     if (!graphql_document_read(text, &arena, &roots, error))
         return false;
     for (size_t i = 0; i < roots.count; i++) {
-        const struct graphql_root *root = &roots.items[i];
-        bool is_listed = patterns_match(&condition->fields, root->name) || span_equal(root->name, SPAN("__typename"));
-        if (!is_listed || !patterns_match(&condition->operations, root->operation))
-            return error_set(error, NULL, "the %.*s %.*s is not allowed", SPAN_ARG(root->operation),
-                             SPAN_ARG(span_first(root->name, MAX_QUOTED_BYTES)));
+        struct span operation = roots.items[i].operation, name = roots.items[i].field->name;
+        bool is_listed = patterns_match(&condition->fields, name) || span_equal(name, SPAN("__typename"));
+        if (!is_listed || !patterns_match(&condition->operations, operation))
+            return error_set(error, NULL, "the %.*s %.*s is not allowed", SPAN_ARG(operation),
+                             SPAN_ARG(span_first(name, MAX_QUOTED_BYTES)));
     }
-    return true;
+    return !condition->repository.len ||
+           github_check(condition->repository, &roots, variables, subject->ids, subject->arena, error);
 }
 
 /* Apollo's clients send a document along with its hash. If the two differ, a server may run what the hash names. */
@@ -64,12 +66,11 @@ static bool is_body_key(struct span key)
     return false;
 }
 
-static bool check_request(UNUSED struct subject *subject, const struct terms *terms, struct span request,
-                          struct error *error)
+static bool check_request(struct subject *subject, const struct terms *terms, struct span request, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer scratch = {0};
-    struct span rest = request, query;
-    if (!json_member(request, "query", &query, error))
+    struct span rest = request, query, variables;
+    if (!json_member(request, "query", &query, error) || !json_member(request, "variables", &variables, error))
         return false;
     if (!json_is_string(query) || !json_enter(&rest, '{'))
         return refuse_stored(error);
@@ -77,7 +78,7 @@ static bool check_request(UNUSED struct subject *subject, const struct terms *te
         if (!is_body_key(json_text(json_take(&rest), &scratch)))
             return error_set(error, NULL, "the body has a key besides query, operationName, variables and extensions");
     struct span document = json_text(query, &scratch);
-    return check_document(&terms->graphql, document, error) && check_hash(request, document, error);
+    return check_document(subject, &terms->graphql, document, variables, error) && check_hash(request, document, error);
 }
 
 static bool check_body(struct subject *subject, const struct terms *terms, struct error *error)
@@ -86,12 +87,28 @@ static bool check_body(struct subject *subject, const struct terms *terms, struc
     if (!subject_media_type(subject, &type, error))
         return false;
     if (span_equal_nocase(type, SPAN("application/graphql")))
-        return check_document(&terms->graphql, subject->body, error);
+        return check_document(subject, &terms->graphql, subject->body, SPAN(""), error);
     return subject_check_batch(subject, terms, check_request, error);
+}
+
+static bool check_in_repository(struct subject *subject, const struct terms *terms, struct error *error)
+{
+    /* Variables in the query could take the place of the body's. */
+    if (span_has_byte(subject->head->target, '?') || subject->body.len > GRAPHQL_MAX_BYTES)
+        return error_set(error, NULL, "the request has a query string, or a body of more than 1 MiB");
+    size_t known_count = subject->ids->count;
+    if (!check_body(subject, terms, error)) {
+        subject->ids->count = known_count;
+        return false;
+    }
+    return subject->ids->is_answered || !subject->ids->count ||
+           error_set(error, NULL, "its ids have not been looked up");
 }
 
 bool graphql_meets(struct subject *subject, const struct terms *terms, struct error *error)
 {
+    if (terms->graphql.repository.len)
+        return check_in_repository(subject, terms, error);
     /* Servers disagree on which wins where both the query and the body have a document. */
     struct parameters query = query_read(subject->head->target, subject->arena);
     bool has_document = false;
@@ -100,7 +117,8 @@ bool graphql_meets(struct subject *subject, const struct terms *terms, struct er
         for (size_t name = 0; name < COUNT(stored_names); name++)
             if (query_parameter_is(parameter, stored_names[name]))
                 return refuse_stored(error);
-        if (query_parameter_is(parameter, SPAN("query")) && !check_document(&terms->graphql, parameter->value, error))
+        if (query_parameter_is(parameter, SPAN("query")) &&
+            !check_document(subject, &terms->graphql, parameter->value, SPAN(""), error))
             return false;
         has_document |= !parameter->is_disputed && span_equal(parameter->name, SPAN("query"));
     }

@@ -2,23 +2,15 @@
 
 #include "base/map.h"
 
-struct selection {
-    struct span name;
-    bool is_spread;
-};
-
-/* An operation or a fragment, with the selections at its top. */
-struct definition {
+struct operation {
     struct span keyword;
-    struct selection *selections;
-    size_t selection_count;
-    struct span visited_for; /* the kind of operation */
+    struct graphql_set *set;
 };
 
 struct parser {
     struct span token, rest; /* the token is empty at the end, and where none can be read */
     struct arena *arena;
-    struct definition **operations;
+    struct operation *operations;
     size_t operation_count;
     struct map fragments;
 };
@@ -81,13 +73,18 @@ static size_t token_length(struct span text)
     return at;
 }
 
+struct span graphql_take_token(struct span *rest)
+{
+    while (rest->len && span_has_byte(SPAN(" \t\r\n,#"), rest->ptr[0]))
+        *rest = span_skip(*rest, rest->ptr[0] == '#' ? comment_length(*rest) : 1);
+    struct span token = span_first(*rest, token_length(*rest));
+    *rest = span_skip(*rest, token.len);
+    return token;
+}
+
 static void advance(struct parser *parser)
 {
-    struct span rest = parser->rest;
-    while (rest.len && span_has_byte(SPAN(" \t\r\n,#"), rest.ptr[0]))
-        rest = span_skip(rest, rest.ptr[0] == '#' ? comment_length(rest) : 1);
-    parser->token = span_first(rest, token_length(rest));
-    parser->rest = span_skip(rest, parser->token.len);
+    parser->token = graphql_take_token(&parser->rest);
 }
 
 static bool is_at(const struct parser *parser, const char *token)
@@ -141,71 +138,89 @@ static bool skip_directives(struct parser *parser)
     return true;
 }
 
-static bool parse_selections(struct parser *parser, struct definition *top, size_t depth);
-
-/* `top` is NULL below a field. */
-static bool parse_selection(struct parser *parser, struct definition *top, size_t depth)
+static struct graphql_set *set_new(struct parser *parser)
 {
-    struct selection selection = {.is_spread = take(parser, "...")};
-    if (selection.is_spread && (is_at(parser, "on") || !take_name(parser, &selection.name)))
-        return (!take(parser, "on") || take_name(parser, NULL)) && skip_directives(parser) &&
-               parse_selections(parser, top, depth);
-    if (!selection.is_spread && !(take_name(parser, &selection.name) &&
-                                  (!take(parser, ":") || take_name(parser, &selection.name)) && skip_arguments(parser)))
-        return false;
-    if (top)
-        *ARENA_PUSH(parser->arena, top->selections, top->selection_count) = selection;
-    return skip_directives(parser) &&
-           (selection.is_spread || !is_at(parser, "{") || parse_selections(parser, NULL, depth));
+    return arena_alloc(parser->arena, 1, sizeof(struct graphql_set));
 }
 
-static bool parse_selections(struct parser *parser, struct definition *top, size_t depth)
+/* It stays empty until the fragment is defined. */
+static struct graphql_set *fragment_set(struct parser *parser, struct span name)
+{
+    if (!map_get(&parser->fragments, name))
+        map_put(&parser->fragments, name, set_new(parser));
+    return map_get(&parser->fragments, name);
+}
+
+static bool parse_selections(struct parser *parser, struct graphql_set *set, size_t depth);
+
+static bool parse_field(struct parser *parser, struct graphql_selection *field, size_t depth)
+{
+    if (!take_name(parser, &field->name) || (take(parser, ":") && !take_name(parser, &field->name)))
+        return false;
+    const char *start = parser->token.ptr;
+    if (!skip_arguments(parser))
+        return false;
+    field->arguments = (struct span){start, (size_t)(parser->token.ptr - start)};
+    if (!skip_directives(parser))
+        return false;
+    field->below = is_at(parser, "{") ? set_new(parser) : NULL;
+    return !field->below || parse_selections(parser, field->below, depth);
+}
+
+static bool parse_selection(struct parser *parser, struct graphql_set *set, size_t depth)
+{
+    struct span name;
+    if (!take(parser, "..."))
+        return parse_field(parser, ARENA_PUSH(parser->arena, set->items, set->count), depth);
+    if (is_at(parser, "on") || !take_name(parser, &name))
+        return (!take(parser, "on") || take_name(parser, NULL)) && skip_directives(parser) &&
+               parse_selections(parser, set, depth);
+    ARENA_PUSH(parser->arena, set->items, set->count)->below = fragment_set(parser, name);
+    return skip_directives(parser);
+}
+
+static bool parse_selections(struct parser *parser, struct graphql_set *set, size_t depth)
 {
     if (depth > GRAPHQL_MAX_DEPTH || !take(parser, "{"))
         return false;
     do {
-        if (!parse_selection(parser, top, depth + 1))
+        if (!parse_selection(parser, set, depth + 1))
             return false;
     } while (!take(parser, "}"));
     return true;
 }
 
-static bool parse_definition(struct parser *parser)
+static bool parse_fragment(struct parser *parser)
 {
-    struct definition *definition = arena_alloc(parser->arena, 1, sizeof *definition);
-    definition->keyword = is_at(parser, "{") ? SPAN("query") : parser->token;
-    if (take(parser, "fragment")) {
-        struct span name;
-        if (!take_name(parser, &name) || map_get(&parser->fragments, name) || !take(parser, "on") ||
-            !take_name(parser, NULL))
-            return false;
-        map_put(&parser->fragments, name, definition);
-    } else if (is_at(parser, "{") || take(parser, "query") || take(parser, "mutation") ||
-               take(parser, "subscription")) {
-        *ARENA_PUSH(parser->arena, parser->operations, parser->operation_count) = definition;
-        take_name(parser, NULL);
-        if (!skip_arguments(parser))
-            return false;
-    } else {
+    struct span name;
+    return take_name(parser, &name) && !fragment_set(parser, name)->count && take(parser, "on") &&
+           take_name(parser, NULL) && skip_directives(parser) &&
+           parse_selections(parser, fragment_set(parser, name), 0);
+}
+
+static bool parse_operation(struct parser *parser)
+{
+    struct operation operation = {is_at(parser, "{") ? SPAN("query") : parser->token, set_new(parser)};
+    if (!is_at(parser, "{") && !take(parser, "query") && !take(parser, "mutation") && !take(parser, "subscription"))
         return false;
-    }
-    return skip_directives(parser) && parse_selections(parser, definition, 0);
+    *ARENA_PUSH(parser->arena, parser->operations, parser->operation_count) = operation;
+    take_name(parser, NULL);
+    return skip_arguments(parser) && skip_directives(parser) && parse_selections(parser, operation.set, 0);
 }
 
 /* A fragment is visited once for each kind of operation, so neither a cycle nor a fan of spreads costs more. */
-static bool collect(struct parser *parser, struct definition *definition, struct span operation, size_t depth,
+static bool collect(struct parser *parser, struct graphql_set *set, struct span operation, size_t depth,
                     struct graphql_roots *roots)
 {
-    if (!definition || depth > GRAPHQL_MAX_DEPTH)
+    if (!set->count || depth > GRAPHQL_MAX_DEPTH)
         return false;
-    if (span_equal(definition->visited_for, operation))
+    if (span_equal(set->visited_for, operation))
         return true;
-    definition->visited_for = operation;
-    for (size_t i = 0; i < definition->selection_count; i++) {
-        const struct selection *selection = &definition->selections[i];
-        if (!selection->is_spread)
-            *ARENA_PUSH(parser->arena, roots->items, roots->count) = (struct graphql_root){operation, selection->name};
-        else if (!collect(parser, map_get(&parser->fragments, selection->name), operation, depth + 1, roots))
+    set->visited_for = operation;
+    for (const struct graphql_selection *selection = set->items; selection < set->items + set->count; selection++) {
+        if (selection->name.len)
+            *ARENA_PUSH(parser->arena, roots->items, roots->count) = (struct graphql_root){operation, selection};
+        else if (!collect(parser, selection->below, operation, depth + 1, roots))
             return false;
     }
     return true;
@@ -215,12 +230,12 @@ static bool parse_document(struct parser *parser, struct graphql_roots *roots)
 {
     static const struct span operations[] = {SPAN_INIT("query"), SPAN_INIT("mutation"), SPAN_INIT("subscription")};
     for (advance(parser); parser->token.len || parser->rest.len;)
-        if (!parse_definition(parser))
+        if (!(take(parser, "fragment") ? parse_fragment(parser) : parse_operation(parser)))
             return false;
     for (size_t kind = 0; kind < COUNT(operations); kind++)
         for (size_t i = 0; i < parser->operation_count; i++)
-            if (span_equal(parser->operations[i]->keyword, operations[kind]) &&
-                !collect(parser, parser->operations[i], operations[kind], 0, roots))
+            if (span_equal(parser->operations[i].keyword, operations[kind]) &&
+                !collect(parser, parser->operations[i].set, operations[kind], 0, roots))
                 return false;
     return roots->count > 0;
 }

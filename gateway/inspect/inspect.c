@@ -125,6 +125,9 @@ static enum inspect_status run_readers(struct inspection *inspection, struct sub
         inspection->tools = subject->tools;
         if (inspection->unmet && trial.wants_more)
             return await_more(inspection, due[i], known_bytes, error);
+        if (inspection->unmet && inspection->kind == CONDITION_GRAPHQL && inspection->ids.count &&
+            !inspection->ids.is_answered)
+            return INSPECT_IDS;
         if (inspection->unmet) {
             inspection->push = git_push_read(subject);
             return INSPECT_UNMET;
@@ -137,6 +140,7 @@ static enum inspect_status examine(struct inspection *inspection, struct span bo
 {
     const struct http_head *head = inspection->head;
     struct subject subject = {head, inspection->matches->methods, inspection->arena, body, .is_whole = is_whole};
+    subject.ids = &inspection->ids;
     const struct reader *due[COUNT(readers)];
     size_t due_count = 0;
     for (const struct reader *reader = readers; reader < readers + COUNT(readers); reader++)

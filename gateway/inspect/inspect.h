@@ -8,6 +8,7 @@ enum inspect_status {
     INSPECT_MET,
     INSPECT_UNMET,
     INSPECT_MORE, /* ask again when more of the body has come */
+    INSPECT_IDS,  /* ask again when `ids` have their answer */
 };
 
 /* Set the first three members, and zero the rest. What it gives lives in the arena. */
@@ -20,6 +21,7 @@ struct inspection {
     const struct rule *unmet; /* the rule and its condition, after INSPECT_UNMET */
     enum condition_kind kind;
     struct git_push push; /* after INSPECT_UNMET, if the request is a push */
+    struct github_ids ids;
     size_t examined_bytes;
 };
 

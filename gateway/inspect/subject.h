@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "gateway/http/message.h"
+#include "gateway/inspect/github_ids.h"
 #include "rules/query.h"
 
 /* No error of a reader quotes more of the body than the name of a ref, a tool or a field. */
@@ -12,6 +13,7 @@ struct subject {
     struct arena *arena;
     struct span body; /* decoded; only its start, unless `is_whole` */
     bool is_whole, is_decoded;
+    struct github_ids *ids;
 
     bool is_known_json;
     bool wants_more;   /* a reader failed only because the body goes on */

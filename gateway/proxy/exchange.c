@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
+#include "gateway/proxy/inquiry.h"
 #include "gateway/proxy/keying.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/reply.h"
@@ -19,7 +20,9 @@ struct exchange {
     struct upload upload;
     struct keying keying;
     struct reply reply;
-    bool is_unjudged; /* the verdict waits for the body */
+    bool is_unjudged;    /* the verdict waits for the body */
+    struct leg *inquiry; /* or for the answer to this */
+    bool is_inquiry;     /* the gateway wrote the body, so no condition is about it */
 };
 
 static void count_tokens(struct exchange *exchange)
@@ -46,6 +49,7 @@ static void finish(struct exchange *exchange, enum ending cut, const char *error
     note_server(exchange);
     if (exchange->reply.usage && exchange->outside->address)
         count_tokens(exchange);
+    inquiry_cancel(&exchange->inquiry);
     charge_close(&exchange->judgement.charge);
     keying_free(&exchange->keying);
     upload_free(&exchange->upload);
@@ -218,6 +222,26 @@ static void refuse_when_heard(struct exchange *exchange)
     leg_set_paused(exchange->inside, false);
 }
 
+static void try_verdict(struct exchange *exchange);
+static struct exchange *exchange_new(struct client *client, struct leg *leg);
+
+static void on_ids_answered(void *owner, unsigned status, struct span body)
+{
+    struct exchange *exchange = owner;
+    exchange->inquiry = NULL;
+    github_ids_answer(&exchange->judgement.inspection.ids, status, body, &exchange->inside->arena);
+    try_verdict(exchange);
+}
+
+static void ask_about_ids(struct exchange *exchange)
+{
+    CLEANUP(buffer_free) struct buffer body = {0};
+    github_ids_ask(&exchange->judgement.inspection.ids, &body);
+    exchange->inquiry =
+        inquiry_new(&exchange->proxy->loop, exchange->request, buffer_view(&body), on_ids_answered, exchange);
+    exchange_new(exchange->client, exchange->inquiry)->is_inquiry = true;
+}
+
 /* Goes on with a request as soon as enough of it has come for a verdict. */
 static void try_verdict(struct exchange *exchange)
 {
@@ -225,11 +249,15 @@ static void try_verdict(struct exchange *exchange)
     struct judgement *judgement = &exchange->judgement;
     struct upload *upload = &exchange->upload;
     bool is_whole = upload->has_ended || exchange->request->body == HTTP_BODY_NONE;
-    exchange->is_unjudged = !judge_body(judgement, buffer_view(&upload->held), is_whole);
-    if (exchange->is_unjudged) {
+    enum inspect_status status =
+        exchange->is_inquiry ? INSPECT_MET : judge_body(judgement, buffer_view(&upload->held), is_whole);
+    exchange->is_unjudged = status == INSPECT_MORE || status == INSPECT_IDS;
+    if (status == INSPECT_MORE)
         upload_invite(upload, exchange->request);
+    if (status == INSPECT_IDS)
+        ask_about_ids(exchange);
+    if (exchange->is_unjudged)
         return;
-    }
     judge_charge(proxy, exchange->request, upload, judgement);
     uint64_t seq = journal_attempt(&proxy->journal, &judgement->attempt);
     if (judgement->attempt.reason) {
@@ -245,6 +273,8 @@ static void on_request_head(void *owner, struct http_head *request)
     struct exchange *exchange = owner;
     exchange->request = request;
     judge_request(exchange->client, request, &exchange->inside->arena, &exchange->judgement);
+    if (exchange->is_inquiry && !exchange->judgement.attempt.reason)
+        exchange->judgement.attempt.detail = SPAN("lychgate's own lookup of another request's ids");
     try_verdict(exchange);
 }
 
@@ -313,7 +343,7 @@ static void on_client_failed(void *owner, const struct leg_failure *failure)
 static const struct leg_listener client_listener = {on_request_head, on_request_data, on_request_end, on_client_drained,
                                                     on_client_failed};
 
-void exchange_start(struct client *client, struct leg *leg)
+static struct exchange *exchange_new(struct client *client, struct leg *leg)
 {
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
     *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg};
@@ -321,4 +351,10 @@ void exchange_start(struct client *client, struct leg *leg)
     exchange->keying =
         (struct keying){client->proxy, &exchange->judgement, &exchange->upload, forward, .failed = on_keying_failed};
     leg_listen(leg, &client_listener, exchange);
+    return exchange;
+}
+
+void exchange_start(struct client *client, struct leg *leg)
+{
+    exchange_new(client, leg);
 }

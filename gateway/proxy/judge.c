@@ -191,11 +191,11 @@ void judge_request(const struct client *client, const struct http_head *head, st
     }
 }
 
-bool judge_body(struct judgement *judgement, struct span body, bool is_whole)
+enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole)
 {
     struct inspection *inspection = &judgement->inspection;
     if (judgement->attempt.reason || !judgement->matches.count)
-        return true;
+        return judgement->attempt.reason ? INSPECT_UNMET : INSPECT_MET;
     struct error error;
     enum inspect_status status = inspect(inspection, body, is_whole, &error);
     judgement->attempt.tool = inspection->tools;
@@ -203,7 +203,7 @@ bool judge_body(struct judgement *judgement, struct span body, bool is_whole)
         judgement->attempt.rule = inspection->unmet->text;
         deny_with_error(judgement, REASON_NOT_ALLOWED, &error, inspection->arena);
     }
-    return status != INSPECT_MORE;
+    return status;
 }
 
 uint64_t judge_weigh_fields(const struct http_fields *fields)

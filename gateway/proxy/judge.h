@@ -25,8 +25,8 @@ void judge_describe(const struct client *client, const struct http_head *head, s
 void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
                    struct judgement *out);
 
-/* Then checks as much of the body as has come. Returns false if there is no verdict until more does. */
-MUST_USE bool judge_body(struct judgement *judgement, struct span body, bool is_whole);
+/* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
+MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);
 
 /* Charges an allowed request, with what has come of its body, to its limits, or turns it into a refusal. */
 void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,

@@ -1,9 +1,9 @@
-# Clone and read any repository on GitHub, with GITHUB_TOKEN if it is set.
+# Clone and read any repository on GitHub, with GH_TOKEN or GITHUB_TOKEN if one is set.
 # With a token, that is every private repository that the token can read. Pushes, other writes, and settings such as
 # hooks, keys and secrets stay closed. GraphQL takes queries and no mutations; a query can read all that the token can.
 credentials:
   github:
-    secret: {env: GITHUB_TOKEN}
+    secret: [{env: GH_TOKEN}, {env: GITHUB_TOKEN}]
     env: GITHUB_TOKEN
     optional: true
     scope:
@@ -43,7 +43,7 @@ credentials:
       - POST github.com/*/*/info/lfs/objects/batch
   # git has no variable for a token, so it is added to git's requests unasked.
   github-git:
-    secret: {env: GITHUB_TOKEN}
+    secret: [{env: GH_TOKEN}, {env: GITHUB_TOKEN}]
     always: "Basic {basic:x-access-token}"
     optional: true
     scope:

@@ -1,10 +1,10 @@
 # Clone and push one GitHub repository, and write its issues and pull requests.
-# It uses GITHUB_TOKEN if that is set.
-# Merging, releases, settings, GraphQL and every other repository stay closed. So do LFS uploads: their host also
-# takes other people's signed URLs. Spell the repository in the letter case that its remote has.
+# It uses GH_TOKEN, GITHUB_TOKEN or gh's own login, if there is one. Merging, approving, releases, settings, search and
+# every other repository stay closed. So do LFS uploads: their host also takes other people's signed URLs. Spell the
+# repository in the letter case that its remote has.
 credentials:
   github:
-    secret: {env: GITHUB_TOKEN}
+    secret: &token [{env: GH_TOKEN}, {env: GITHUB_TOKEN}, {command: [gh, auth, token, --hostname, github.com]}]
     env: GITHUB_TOKEN
     optional: true
     scope:
@@ -24,8 +24,10 @@ credentials:
       - GET api.github.com/repos/$REPOSITORY/labels/**
       - GET api.github.com/repos/$REPOSITORY/actions/runs/**
       - GET api.github.com/repos/$REPOSITORY/actions/jobs/**
+      - GET api.github.com/repos/$REPOSITORY/actions/workflows/**
       - GET api.github.com/rate_limit
       - GET api.github.com/user
+      - GET api.github.com/  # `gh auth status`
       # Writes.
       - POST api.github.com/repos/$REPOSITORY/issues
       - PATCH api.github.com/repos/$REPOSITORY/issues/*
@@ -34,6 +36,15 @@ credentials:
       - PATCH api.github.com/repos/$REPOSITORY/pulls/*
       - POST api.github.com/repos/$REPOSITORY/pulls/*/comments
       - POST api.github.com/repos/$REPOSITORY/pulls/*/comments/*/replies
+      - rule: POST api.github.com/graphql  # what gh uses for most of its work
+        graphql:
+          repository: "$REPOSITORY"
+          operations: [query, mutation]
+          fields:
+            [repository, node, nodes, viewer, rateLimit, __type,
+             createPullRequest, updatePullRequest, closePullRequest, reopenPullRequest, markPullRequestReadyForReview,
+             convertPullRequestToDraft, addPullRequestReviewThreadReply, createIssue, updateIssue, closeIssue,
+             reopenIssue, addComment, updateIssueComment, addLabelsToLabelable, removeLabelsFromLabelable]
       # Single files, and git with the placeholder as its password.
       - GET,HEAD raw.githubusercontent.com/$REPOSITORY/**
       - GET github.com/$REPOSITORY.git/info/refs
@@ -45,7 +56,7 @@ credentials:
       - POST github.com/$REPOSITORY.git/info/lfs/objects/batch
   # git has no variable for a token, so it is added to git's requests unasked.
   github-git:
-    secret: {env: GITHUB_TOKEN}
+    secret: *token
     always: "Basic {basic:x-access-token}"
     optional: true
     scope:
@@ -66,7 +77,7 @@ allow:
   - GET github-cloud.githubusercontent.com/alambic/**
 relays:
   - Whoever can read $REPOSITORY reads what is written there, and its workflows and webhooks may pass that on.
-  - GitHub fetches the images that an issue or a comment links to.
+  - GitHub fetches the images that an issue or a comment links to, and tells the people and issues that it mentions.
 tests:
   - {request: POST https://github.com/$REPOSITORY.git/git-receive-pack, expect: allow}
   - {request: POST https://github.com/$REPOSITORY/git-upload-pack, expect: allow}
@@ -76,4 +87,3 @@ tests:
   - {request: PUT https://api.github.com/repos/$REPOSITORY/pulls/1/merge, expect: deny}
   - {request: POST https://api.github.com/repos/$REPOSITORY/hooks, expect: deny}
   - {request: DELETE https://api.github.com/repos/$REPOSITORY, expect: deny}
-  - {request: POST https://api.github.com/graphql, expect: deny}
