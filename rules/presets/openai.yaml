@@ -14,7 +14,7 @@ credentials:
       - GET api.openai.com/v1/models/*
 guards:  # against whatever makes the provider fetch an address that the request chooses
   - rule: POST api.openai.com/v1/responses/**
-    json:
+    json: &responses
       # Web search is left out, since it opens pages.
       tools[].type: &harmless
         [function, custom, namespace, tool_search, file_search, computer*, code_interpreter, programmatic_tool_calling,
@@ -34,6 +34,7 @@ guards:  # against whatever makes the provider fetch an address that the request
       tools[].input_image_mask.image_url: *inline
       input[].tools[].input_image_mask.image_url: *inline
       prompt.variables: absent  # these may be images and files
+  - {rule: POST chatgpt.com/backend-api/codex/responses/**, json: *responses}  # which the preset codex opens
   - rule: POST api.openai.com/v1/chat/completions
     json:
       tools[].type: [function, custom]
