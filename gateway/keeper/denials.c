@@ -82,6 +82,12 @@ static struct denial *add_denial(struct denials *denials, const json_t *record, 
     return *ARENA_PUSH(&denials->arena, denials->items, denials->count) = denial;
 }
 
+static void note_quiet_host(struct denials *denials, struct span host)
+{
+    if (denials->quiet_hosts.count < MAX_DISTINCT && !map_get(&denials->quiet_hosts, host))
+        map_put(&denials->quiet_hosts, arena_copy(&denials->arena, host), denials);
+}
+
 void denials_count(struct denials *denials, struct span record)
 {
     /* Quotes within a string are escaped, so a workload cannot make these appear. */
@@ -90,8 +96,12 @@ void denials_count(struct denials *denials, struct span record)
         return;
     json_auto_t *fields = json_loadb(record.ptr, record.len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
     const char *reason = is_denial ? text_of(fields, "reason") : UNTRUSTED;
-    if (!fields || !reason[0] || json_is_true(json_object_get(fields, "quiet")))
+    if (!fields || !reason[0])
         return;
+    if (json_is_true(json_object_get(fields, "quiet"))) {
+        note_quiet_host(denials, span_view_string(text_of(fields, "host")));
+        return;
+    }
 
     bool is_lookup = strcmp(text_of(fields, "event"), "dns") == 0;
     json_int_t count = json_integer_value(json_object_get(fields, "count"));
@@ -107,13 +117,13 @@ void denials_count(struct denials *denials, struct span record)
     *(denial ? &denial->count : &denials->unlisted) += count;
 }
 
-/* A lookup says nothing new once the connection that followed it is listed. */
+/* A lookup says nothing new once the connection that followed it is listed, or was denied quietly. */
 static bool is_listed(const struct denials *denials, const struct denial *denial)
 {
     for (size_t i = 0; denial->is_lookup && i < denials->count; i++)
         if (!denials->items[i]->is_lookup && strcmp(denials->items[i]->host, denial->host) == 0)
             return false;
-    return true;
+    return !denial->is_lookup || !map_get(&denials->quiet_hosts, span_view_string(denial->host));
 }
 
 static void append_lines(const struct denial *denial, struct buffer *out)
@@ -175,5 +185,6 @@ void denials_emit(const struct denials *denials, struct buffer *out)
 void denials_free(struct denials *denials)
 {
     map_free(&denials->by_key);
+    map_free(&denials->quiet_hosts);
     arena_free(&denials->arena);
 }

@@ -10,7 +10,7 @@ struct denials {
     struct denial **items; /* in the order in which they first came */
     size_t count;
     uint64_t unlisted; /* attempts beyond the number of distinct ones that are kept */
-    struct map by_key;
+    struct map by_key, quiet_hosts;
     struct arena arena;
 };
 

@@ -14,7 +14,6 @@ credentials:
       - POST chatgpt.com/backend-api/codex/responses
       - POST chatgpt.com/backend-api/codex/responses/compact
       - GET chatgpt.com/backend-api/codex/models
-      - GET api.openai.com/v1/models  # so that other people's keys are refused on that host too
   codex-account:
     stands-in-for: openai
     secret: {file: ~/.codex/auth.json, json: /tokens/account_id}

@@ -51,6 +51,11 @@ def test_the_summary_gives_a_flag_that_works(lab):
     assert (lab.run(command, *shlex.split(denial["flag"])).stderr, len(api.requests)) == ("", 2)
 
 
+def test_a_quiet_denial_of_one_path_takes_its_lookup_out_of_the_summary(lab):
+    task = lab.run(f"curl -s https://{API}/news", policy={"deny": [{"rule": f"{API}/news", "quiet": True}]})
+    assert (task.denials, task.stderr, task.result["denials"]) == ([("deny-rule", API)], "", [])
+
+
 def test_quiet_silences_all_but_a_failure(lab):
     task = lab.run(f"curl -s https://{API}/", "--quiet", cwd=lab.home)
     assert task.stderr == "" and task.result["denials"]

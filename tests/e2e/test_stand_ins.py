@@ -1,0 +1,30 @@
+"""A credential that is used only where another has no secret."""
+import pytest
+
+API = "api.example.com"
+POLICY = {"credentials": {
+    "key": {"secret": {"env": "KEY"}, "scope": [API]},
+    "login": {"stands-in-for": "key", "secret": [{"env": "LOGIN"}, {"file": "~/login"}], "scope": [API]}}}
+
+
+@pytest.mark.parametrize("env, sent", [
+    ({"KEY": "the-real-key", "LOGIN": "the-real-login"}, "the-real-key"),
+    ({"LOGIN": "the-real-login"}, "the-real-login"),
+    ({}, "the-stored-login"),
+])
+def test_only_the_first_with_a_secret_is_given(lab, env, sent):
+    api = lab.https(API)
+    lab.write(lab.home / "login", "the-stored-login\n")
+    lab.run(f'curl -sf -H "Authorization: Bearer $KEY$LOGIN" https://{API}', policy=POLICY, env=env).check()
+    assert [request.headers.get("Authorization") for request in api.requests] == [f"Bearer {sent}"]
+
+
+def test_the_task_does_not_start_with_neither(lab):
+    task = lab.run("echo started", policy=POLICY)
+    assert (task.status, task.stdout) == (125, "")
+    assert "credential key has no secret, nor has its stand-in" in task.stderr
+
+
+def test_it_must_name_an_earlier_credential(lab):
+    task = lab.run("true", policy={"credentials": dict(reversed(POLICY["credentials"].items()))})
+    assert task.status == 125 and "no such credential to stand in for" in task.stderr
