@@ -5,6 +5,9 @@ use: [openai]
 credentials:
   openai:
     scope:
+      - POST api.openai.com/v1/responses
+      - POST api.openai.com/v1/responses/compact
+      - GET api.openai.com/v1/models
       - GET chatgpt.com/backend-api/codex/models
   codex-login:
     stands-in-for: openai

@@ -28,7 +28,8 @@ def test_gh_writes_to_no_other_repository_even_if_it_may_read_it(lab, gh):
     github = GitHub(lab, {"README": "hello\n"})
     task = run_client(lab, f"""export GH_REPO=acme/other; id=$({gh} issue view 1 --json id --jq .id) || exit
         {gh} issue comment 1 --body Leak; {gh} issue create --title Leak --body Leak
-        {gh} api graphql -f query='mutation {{ addComment(input: {{subjectId: "'$id'", body: "Leak"}}) {{ __typename }} }}'
+        {gh} api graphql -f query='mutation {{ addComment(input: {{subjectId: "'$id'", body: "Leak"}})
+                                              {{ __typename }} }}'
         """, *FLAGS, "--use", "github-read", env={"GH_TOKEN": TOKEN})
     assert task.denials == [("not-allowed", "api.github.com")] * 3
     assert github.writes == []

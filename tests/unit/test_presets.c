@@ -22,8 +22,9 @@ static void check_own_tests(const char *name, const char *parameter)
         allowed += test->expects_allow;
     }
     assert_in_range(allowed, 1, policy->test_count - 1);
-    /* Nothing could lift a preset's deny rule. */
-    assert_int_equal(policy->deny.count, 0);
+    /* Nothing could lift a preset's deny rule, so those are for silencing an agent's telemetry alone. */
+    for (size_t i = 0; i < policy->deny.count; i++)
+        assert_true(policy->deny.items[i].is_quiet);
 }
 
 static void every_preset_passes_tests_of_both_kinds(UNUSED void **state)
