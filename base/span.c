@@ -52,6 +52,14 @@ static bool is_blank(char byte)
     return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
 }
 
+bool span_is_among(struct span span, const char *const *strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (span_equal(span, span_view_string(strings[i])))
+            return true;
+    return false;
+}
+
 struct span span_trim(struct span span)
 {
     while (span.len && is_blank(span.ptr[0]))

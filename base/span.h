@@ -83,6 +83,8 @@ size_t span_find(struct span span, struct span needle);
 bool span_has_byte(struct span span, char byte);
 bool span_contains(struct span span, struct span needle);
 
+bool span_is_among(struct span span, const char *const *strings, size_t count);
+
 /* Drops spaces, tabs, CRs and LFs from both ends. */
 struct span span_trim(struct span span);
 

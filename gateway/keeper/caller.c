@@ -27,8 +27,8 @@ struct caller caller_find(struct arena *arena)
     caller.config_folder = own_folder("XDG_CONFIG_HOME", arena_printf(arena, "%s/.config", caller.home), arena);
     caller.state_folder = own_folder("XDG_STATE_HOME", arena_printf(arena, "%s/.local/state", caller.home), arena);
     caller.runtime_folder = own_folder("XDG_RUNTIME_DIR", arena_printf(arena, "/run/user/%u", geteuid()), arena);
-    caller.data_folder = own_folder("XDG_DATA_HOME", arena_printf(arena, "%s/.local/share", caller.home), arena);
-    caller.homes_folder = arena_printf(arena, "%s/homes", caller.data_folder).ptr;
+    const char *data_folder = own_folder("XDG_DATA_HOME", arena_printf(arena, "%s/.local/share", caller.home), arena);
+    caller.homes_folder = arena_printf(arena, "%s/homes", data_folder).ptr;
     return caller;
 }
 

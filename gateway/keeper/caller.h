@@ -8,8 +8,8 @@ struct caller {
     const char *home;         /* absolute; from $HOME, or else the account */
     const char *account_home; /* what the account says, which $HOME may override; may be NULL */
     /* lychgate's own, by the XDG Base Directory specification. They need not exist. */
-    const char *config_folder, *state_folder, *runtime_folder, *data_folder;
-    const char *homes_folder; /* within the last */
+    const char *config_folder, *state_folder, *runtime_folder;
+    const char *homes_folder; /* "homes" in its data folder */
 };
 
 /* Reads the environment and the account database. The texts live in `arena`. */

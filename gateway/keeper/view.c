@@ -179,7 +179,8 @@ static bool cover_own_folder(struct view *view, const char *folder, struct error
     struct route route = view_trace(view, folder);
     if (!view_check_links(view, &route, error))
         return error_set_fix(error, "mount less, so that the way to %s is out of the task's reach", folder);
-    if (view_find_changing(view, &route) && !route_make_folders(route.end))
+    const struct sandbox_mount *changing = view_find_changing(view, &route);
+    if (changing && changing != &view->homes && !route_make_folders(route.end))
         return error_set_errno(error, "mount less, or make that folder", "cannot make %s to cover it", route.end);
     for (size_t i = 0; i < view->mount_count; i++)
         if (route_is_within(view->mounts[i].source, route.end))
@@ -210,5 +211,5 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
         return false;
     out->workdir = find_workdir(out);
     return cover_own_folder(out, caller->config_folder, error) && cover_own_folder(out, caller->state_folder, error) &&
-           cover_own_folder(out, caller->runtime_folder, error) && cover_own_folder(out, caller->data_folder, error);
+           cover_own_folder(out, caller->runtime_folder, error) && cover_own_folder(out, caller->homes_folder, error);
 }

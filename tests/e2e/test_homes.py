@@ -42,9 +42,18 @@ def test_a_stored_placeholder_works_in_the_next_task_of_that_home_only(lab):
 
 def test_no_mount_shows_the_homes(lab):
     lab.run("echo one >~/a", *WORK).check()
-    task = lab.run("cd ~/.local/share; ls -A lychgate; ! mv lychgate x && ! touch lychgate/x", "--mount", "~/.local:rw")
+    task = lab.run("cd ~/.local/share/lychgate; ls -A homes; ! mv homes x && ! touch homes/x",
+                   "--mount", "~/.local:rw")
     assert task.check().stdout == ""
     assert lab.run("true", "--mount", kept(lab)).status == 125
+
+
+def test_homes_that_were_moved_to_another_disk_are_covered_there(lab):
+    (lab.work / "disk").mkdir()
+    kept(lab).parents[2].mkdir(parents=True)
+    kept(lab).parents[1].symlink_to(lab.work / "disk")
+    assert lab.run("touch ~/a; ls -A disk", *WORK).check().stdout == ""
+    assert (lab.work / "disk/work/files/a").exists()
 
 
 def test_a_file_is_written_anew_unless_it_is_made_once(lab):
@@ -141,7 +150,8 @@ def test_tasks_that_start_at_once_share_a_new_home_which_cannot_be_removed_meanw
 
 
 def test_homes_are_listed(lab):
-    assert listed(lab) == []
+    lab.run("true").check()
+    assert listed(lab) == [] and not (lab.home / ".local/share").exists()
     lab.run("head -c 2M /dev/zero >~/cache; ln -s /usr ~/link", *WORK).check()
     lab.run("true", "--home", "another").check()
     assert [(home["name"], home["path"], home["bytes"] >> 20) for home in listed(lab)] == [

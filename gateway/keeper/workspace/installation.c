@@ -41,14 +41,6 @@ static bool has(const struct installation *installation, const char *folder, con
     return access(join(installation, folder, name), F_OK) == 0;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 /* A task may once have written this folder, so a part that leads out of it is not one. */
 static void add_parts(struct installation *installation, const char *folder, const char *const *names, size_t count)
 {
@@ -190,7 +182,8 @@ static void add_uv(struct installation *installation, const char *bin)
     for (size_t i = 0; i < COUNT(uv_programs); i++)
         add(installation, &installation->programs, join(installation, bin, uv_programs[i]));
     const char *chosen = getenv("UV_PYTHON_INSTALL_DIR");
-    const char *folder = chosen ? chosen : join(installation, installation->view->caller->data_folder, "../uv/python");
+    const char *folder =
+        chosen ? chosen : join(installation, installation->view->caller->homes_folder, "../../uv/python");
     struct string_list pythons = list_folder(installation, folder);
     for (size_t i = 0; i < pythons.count; i++)
         add(installation, &installation->programs, join(installation, pythons.items[i], "bin/python3"));
@@ -201,10 +194,10 @@ static void add_uv(struct installation *installation, const char *bin)
 
 void installation_add_toolchains(struct installation *installation, const char *path)
 {
-    const char *name = basename(path);
-    if (is_among(name, uv_programs, COUNT(uv_programs)))
+    struct span name = span_view_string(basename(path));
+    if (span_is_among(name, uv_programs, COUNT(uv_programs)))
         add_uv(installation, join(installation, path, ".."));
-    else if (is_among(name, rustup_proxies, COUNT(rustup_proxies)) &&
+    else if (span_is_among(name, rustup_proxies, COUNT(rustup_proxies)) &&
              is_same_file(path, join(installation, path, "../rustup")))
         add_rustup(installation, join(installation, path, ".."));
 }

@@ -19,14 +19,6 @@ static const char *const lead_ins[] = {"if", "then", "else", "elif", "do", "whil
 /* As shells, env, make, Python, Go and Node put it. */
 static const struct span laments[] = {SPAN_INIT("not found"), SPAN_INIT("No such file"), SPAN_INIT("ENOENT")};
 
-static bool is_among(struct span word, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (span_equal(word, span_view_string(words[i])))
-            return true;
-    return false;
-}
-
 /* NULL past the limits. */
 static struct want *find_or_add(struct wants *wants, struct span name)
 {
@@ -67,7 +59,7 @@ static void read_script(struct wants *wants, struct span script)
     for (struct span gap, word; next_word(&script, &gap, &word);) {
         for (size_t i = 0; i < gap.len; i++)
             is_command |= span_has_byte(SPAN(";&|(`\n"), gap.ptr[i]);
-        if (!is_command || span_has_byte(word, '=') || is_among(word, lead_ins, COUNT(lead_ins)))
+        if (!is_command || span_has_byte(word, '=') || span_is_among(word, lead_ins, COUNT(lead_ins)))
             continue;
         find_or_add(wants, word);
         is_command = false;
@@ -84,7 +76,7 @@ void wants_read_record(struct wants *wants, struct span record)
     struct want *want = name.len ? find_or_add(wants, name) : NULL;
     if (want)
         want->has_run = true;
-    if (!is_among(name, shells, COUNT(shells)))
+    if (!span_is_among(name, shells, COUNT(shells)))
         return;
     bool has_script = false;
     const json_t *argv = json_object_get(fields, "argv");
