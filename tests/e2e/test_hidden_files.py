@@ -71,11 +71,61 @@ def test_a_tracked_file_is_known_from_below_the_top_of_its_repository(lab, user,
     assert lab.run("cat .env", cwd=lab.work / "app", user=user).check().stdout == "hunter2"
 
 
-def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, host):
-    lab.write(".env", "hunter2")
-    host("new .")
-    lab.run("git add .env && git commit -qm env", "--write", user=user).check()
-    assert lab.run("cat .env", user=user).check().stdout == ""
+def test_a_tracked_file_is_committed_with_its_changes(lab, user, host):
+    host("new .; echo A=1 >.env; git add .env; git commit -qm env; echo B=2 >>.env")
+    lab.run("echo C=3 >>.env", "--write", user=user).check()
+    lab.run("git commit -qam more", "--write", user=user).check()
+    assert host("git show HEAD:.env") == "A=1\nB=2\nC=3\n"
+
+
+@pytest.mark.parametrize("tracking", [
+    "echo A=1 >.env; git add .env; git update-index --assume-unchanged .env",
+    "echo A=1 >.env; git add .env; git update-index --skip-worktree .env",
+    "touch .env; git add .env",
+])
+def test_what_was_never_meant_for_the_history_stays_hidden(lab, user, host, tracking):
+    host(f"new .; {tracking}; git commit -qm env; echo hunter2 >.env")
+    assert lab.run("git commit -qam none; cat .env", "--write", user=user).check().stdout.count("hunter2") == 0
+    assert host("git rev-list --count HEAD") == "2\n"
+
+
+def forge(name):
+    return f"git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),{name}"
+
+
+@pytest.mark.parametrize("script", ["git add .env && git commit -qm env", forge(".env"), forge(".aws/credentials")])
+def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, host, script):
+    host("new .; mkdir .aws; echo hunter2 | tee .env .aws/credentials")
+    lab.run(script, "--write", user=user).check()
+    for _ in range(2):
+        assert lab.run(SEARCH, user=user).check().stdout == ""
+
+
+def test_nor_for_one_that_starts_while_it_runs(lab, user, host):
+    host("new .; echo hunter2 >.env")
+    first = lab.start(f"echo ready; read -r _; {forge('.env')} && echo forged; read -r _", "--write", user=user)
+    assert first.read_line() == "ready"
+    lab.run("true", "--write", user=user).check()
+    first.send("\n")
+    assert first.read_line() == "forged"
+    assert lab.run(SEARCH, user=user).check().stdout == ""
+
+
+def test_nor_from_a_linked_worktree(lab, user, host):
+    host("new ~/main; echo hunter2 >~/main/.env; git -C ~/main worktree add -q $PWD")
+    lab.run(f"export GIT_INDEX_FILE=~/main/.git/index; {forge('.env')}", "--write", user=user).check()
+    assert lab.run(SEARCH, cwd=lab.home / "main", user=user).check().stdout == ""
+
+
+def test_no_note_on_a_hidden_file_outlasts_its_use(lab, user, host):
+    host("new .; echo A=1 >.env")
+    lab.run("true", "--write", user=user).check()
+    assert not list(lab.home.rglob("hidden"))
+    lab.run(forge(".env"), "--write", user=user).check()
+    host("git add .env")
+    lab.run("echo B=2 >>.env", "--write", user=user).check()
+    assert lab.run("cat .env", user=user).check().stdout == "A=1\nB=2\n"
+    assert not list(lab.home.rglob("hidden"))
 
 
 def test_a_task_cannot_uncover_a_file_for_the_next_by_removing_what_marks_it(lab, user, host):

@@ -2,7 +2,8 @@
 
 #include <limits.h>
 
-enum { TIMES_AND_INODE_BYTES = 24, OWNER_AND_SIZE_BYTES = 12, FLAG_EXTENDED = 0x4000, ALIGNMENT = 8 };
+enum { TIMES_AND_INODE_BYTES = 24, OWNER_AND_SIZE_BYTES = 12, ALIGNMENT = 8 };
+enum { FLAG_ASSUME_VALID = 0x8000, FLAG_EXTENDED = 0x4000, EXTENDED_FLAG_SKIP_WORKTREE = 0x4000 };
 
 struct git_index git_index_new(struct span bytes, size_t hash_bytes)
 {
@@ -36,8 +37,8 @@ bool git_index_next(struct git_index *index)
     index->mode = cursor_number(cursor, 4);
     cursor_bytes(cursor, OWNER_AND_SIZE_BYTES);
     index->hash = cursor_bytes(cursor, index->hash_bytes);
-    if (cursor_number(cursor, 2) & FLAG_EXTENDED)
-        cursor_bytes(cursor, 2);
+    uint64_t flags = cursor_number(cursor, 2), extended_flags = flags & FLAG_EXTENDED ? cursor_number(cursor, 2) : 0;
+    index->ignores_changes = flags & FLAG_ASSUME_VALID || extended_flags & EXTENDED_FLAG_SKIP_WORKTREE;
 
     size_t dropped = index->version == 4 ? read_dropped_bytes(cursor) : SIZE_MAX;
     index->path.end -= dropped < buffer_size(&index->path) ? dropped : buffer_size(&index->path);

@@ -15,6 +15,7 @@ struct git_index {
     struct buffer path;
     uint64_t mode;
     struct span hash;
+    bool ignores_changes; /* by assume-unchanged or skip-worktree */
 };
 
 struct git_index git_index_new(struct span bytes, size_t hash_bytes);

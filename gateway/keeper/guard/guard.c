@@ -71,6 +71,9 @@ static void guard_mount(struct guard *guard, const struct sandbox_mount *mount)
     hide_top(guard, mount->source);
     protect_top(guard, mount->source);
     bool is_writable = mount->access == SANDBOX_READ_WRITE;
+    /* From a linked worktree, a task can write the main one's index without seeing its files. */
+    if (is_writable && span_ends_with(span_view_string(mount->source), SPAN("/.git")))
+        hide_top(guard, route_tidy(mount->source, "..", guard->view->arena));
     struct repository repository;
     if ((is_writable || repository_has(mount->source, ".git")) &&
         repository_find(mount->source, guard->view->arena, &repository))
@@ -91,6 +94,7 @@ static void note_files(struct guard *guard, const struct string_list *paths, siz
 void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view)
 {
     *guard = (struct guard){.view = view, .sandbox = sandbox, .search = {.arena = view->arena}};
+    doubts_open(&guard->doubts, view);
     size_t first_hidden = view->covered.count, first_held = view->read_only.count;
     for (size_t i = 0, count = view->mount_count; i < count; i++)
         worktree_follow(guard, view->mounts[i]);
@@ -132,6 +136,7 @@ void guard_find_new_repositories(struct guard *guard, struct findings *findings)
 
 void guard_free(struct guard *guard)
 {
+    doubts_close(&guard->doubts);
     buffer_free(&guard->notice);
     map_free(&guard->protected_paths);
     search_free(&guard->search);

@@ -1,6 +1,7 @@
 /* Keeps a task's mounts from handing over the user's credentials, or a way to run code on the host later. */
 #pragma once
 
+#include "gateway/keeper/guard/doubts.h"
 #include "gateway/keeper/guard/findings.h"
 #include "gateway/keeper/guard/repository.h"
 #include "gateway/keeper/guard/search.h"
@@ -31,6 +32,7 @@ struct guard {
     size_t file_count;
     struct map protected_paths;
 
+    struct doubts doubts;
     struct search search;
     struct repository *repositories; /* those with a work tree */
     size_t repository_count;
@@ -41,7 +43,8 @@ struct guard {
     size_t masked_count;
 };
 
-/* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Changes no file. */
+/* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Changes no file in a mount.
+ */
 void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view);
 
 /* Call it once the workload has gone. */

@@ -34,8 +34,7 @@ static bool is_closed_folder(const char *path)
 /* One path that a pattern matches, and what at or below it stays in sight. */
 struct match {
     struct view *view;
-    const char *top;  /* of its repository */
-    struct span name; /* from there */
+    struct doubts *doubts;
     struct string_list kept;
 };
 
@@ -44,15 +43,26 @@ static void keep(struct match *match, const char *path)
     *ARENA_PUSH(match->view->arena, match->kept.items, match->kept.count) = path;
 }
 
-/* The name alone proves nothing: a task can add any name to the index, but not content that it has never seen. */
-static void keep_if_tracked(void *context, struct git_index *entry)
+/* A changed file may hold what the history lacks. It is shown, or a commit would empty it, unless git leaves its
+ * changes out anyway or its name may be a task's work. A task that adds a hidden file adds it empty. */
+static bool may_show_changes(const struct match *match, const char *path, const struct git_index *entry)
 {
-    struct match *match = context;
-    if (!span_starts_with(buffer_view(&entry->path), match->name))
-        return;
-    const char *path = route_tidy(match->top, buffer_view_string(&entry->path), match->view->arena);
-    if (repository_file_matches(path, entry->hash))
-        keep(match, path);
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !entry->ignores_changes &&
+           !repository_is_blob(entry->hash, SPAN("")) && !doubts_cover(match->doubts, path);
+}
+
+static void keep_if_tracked(void *context, const char *path, const struct git_index *entry)
+{
+    if (repository_file_matches(path, entry->hash) || may_show_changes(context, path, entry))
+        keep(context, path);
+}
+
+static void hide_whole(const struct match *match, const char *path)
+{
+    doubts_raise(match->doubts, path);
+    if (view_find_showing(match->view, &(struct route){.end = path}) && !view_is_covered(match->view, path))
+        view_cover(match->view, arena_printf(match->view->arena, "%s", path).ptr);
 }
 
 /* Covers a folder whole unless something in it is kept. */
@@ -68,31 +78,25 @@ static void hide_path(const struct match *match, const char *path)
     CLEANUP(globfree) glob_t entries = {0};
     if (holds_some && !is_closed_folder(path))
         expand(path, "*", &entries);
-    else if ((lstat(path, &status) == 0 ? !S_ISLNK(status.st_mode) : errno == EACCES) &&
-             !view_is_covered(match->view, path))
-        view_cover(match->view, arena_printf(match->view->arena, "%s", path).ptr);
+    else if (lstat(path, &status) == 0 ? !S_ISLNK(status.st_mode) : errno == EACCES)
+        hide_whole(match, path);
     for (size_t i = 0; i < entries.gl_pathc; i++)
         if (!is_dot_entry(entries.gl_pathv[i]))
             hide_path(match, entries.gl_pathv[i]);
 }
 
-static void hide_match(struct view *view, const char *path)
+static void hide_match(struct guard *guard, const char *path)
 {
+    struct view *view = guard->view;
     /* What a link leads to is the secret. If no mount shows that, the link dangles inside. */
     struct route route = route_trace("/", path, view->arena);
     /* ".env" is also a usual name for Python's virtual environment. */
-    if (!view_find_showing(view, &route) || repository_has(route.end, "pyvenv.cfg"))
+    if (repository_has(route.end, "pyvenv.cfg") || (route.link_count && !view_find_showing(view, &route)))
         return;
-    struct match match = {.view = view};
+    struct match match = {.view = view, .doubts = &guard->doubts};
     for (size_t i = 0; i < view->mount_count; i++)
         keep(&match, view->mounts[i].source);
-    struct repository repository;
-    if (repository_find(route_tidy(route.end, "..", view->arena), view->arena, &repository)) {
-        match.top = repository.top;
-        match.name = span_view_string(route.end + strlen(repository.top));
-        span_drop_prefix(&match.name, SPAN("/"));
-        repository_list(&repository, keep_if_tracked, &match);
-    }
+    repository_list_within(route.end, view->arena, keep_if_tracked, &match);
     hide_path(&match, route.end);
     /* Without its link, the next task would find the file under a name that is not hidden. */
     for (size_t i = 0; i < route.link_count && view_is_covered(view, route.end); i++)
@@ -131,7 +135,7 @@ void hide_top(struct guard *guard, const char *top)
         expand(top, patterns->items[i], &matches);
         for (char **match = matches.gl_pathv; matches.gl_pathc && *match; match++)
             if (!is_dot_entry(*match) && !is_taken_back(patterns, i, *match + strlen(top) + 1))
-                hide_match(guard->view, *match);
+                hide_match(guard, *match);
     }
 }
 

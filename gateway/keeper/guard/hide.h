@@ -3,7 +3,7 @@
 
 #include "gateway/keeper/guard/guard.h"
 
-/* `top` is the source of a mount. */
+/* `top` is the source of a mount, or a work tree whose git folder is one. */
 void hide_top(struct guard *guard, const char *top);
 
 /* Adds one line to the notice, on the view's covered paths from `first` on. */

@@ -120,7 +120,38 @@ void repository_list(const struct repository *repository, void (*visit)(void *co
     }
 }
 
-static bool is_blob(struct span hash, struct span content)
+struct selection {
+    const char *top, *path;
+    struct span name; /* of `path`, from `top` */
+    struct arena *arena;
+    void (*visit)(void *context, const char *path, const struct git_index *entry);
+    void *context;
+};
+
+static void visit_if_selected(void *context, struct git_index *entry)
+{
+    const struct selection *selection = context;
+    if (!span_starts_with(buffer_view(&entry->path), selection->name))
+        return;
+    const char *path = route_tidy(selection->top, buffer_view_string(&entry->path), selection->arena);
+    if (route_is_within(path, selection->path))
+        selection->visit(selection->context, path, entry);
+}
+
+void repository_list_within(const char *path, struct arena *arena,
+                            void (*visit)(void *context, const char *path, const struct git_index *entry),
+                            void *context)
+{
+    struct repository repository;
+    if (!repository_find(route_tidy(path, "..", arena), arena, &repository))
+        return;
+    struct span name = span_view_string(path + strlen(repository.top));
+    span_drop_prefix(&name, SPAN("/"));
+    repository_list(&repository, visit_if_selected,
+                    &(struct selection){repository.top, path, name, arena, visit, context});
+}
+
+bool repository_is_blob(struct span hash, struct span content)
 {
     CLEANUP(buffer_wipe) struct buffer blob = {0};
     buffer_printf(&blob, "blob %zu%c", content.len, '\0');
@@ -146,5 +177,6 @@ bool repository_file_matches(const char *path, struct span hash)
     for (struct span rest = buffer_view(&content); rest.len; rest = span_skip(rest, 1))
         if (!span_starts_with(rest, SPAN("\r\n")))
             buffer_append_byte(&with_plain_line_ends, rest.ptr[0]);
-    return is_blob(hash, buffer_view(&content)) || is_blob(hash, buffer_view(&with_plain_line_ends));
+    return repository_is_blob(hash, buffer_view(&content)) ||
+           repository_is_blob(hash, buffer_view(&with_plain_line_ends));
 }

@@ -38,5 +38,13 @@ MUST_USE bool repository_find(const char *folder, struct arena *arena, struct re
 void repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
                      void *context);
 
+/* The same for the entries at or below `path`, in the repository that holds it. Their paths live in `arena`. */
+void repository_list_within(const char *path, struct arena *arena,
+                            void (*visit)(void *context, const char *path, const struct git_index *entry),
+                            void *context);
+
+/* Whether an entry's `hash` stands for this content. */
+bool repository_is_blob(struct span hash, struct span content);
+
 /* Whether the file at `path` has the content that an entry's `hash` stands for. */
 bool repository_file_matches(const char *path, struct span hash);

@@ -1,0 +1,112 @@
+#include "gateway/keeper/guard/doubts.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/file.h"
+#include "gateway/audit/digest.h"
+#include "gateway/keeper/guard/repository.h"
+
+static const char *notes_folder(const struct view *view)
+{
+    return arena_printf(view->arena, "%s/hidden", view->caller->state_folder).ptr;
+}
+
+static const char *note_for(const struct view *view, const char *path)
+{
+    char digest[CHAIN_HASH_BYTES];
+    audit_digest(span_view_string(path), digest);
+    CLEANUP(buffer_free) struct buffer name = {0};
+    hex_encode(&name, (struct span){digest, sizeof digest});
+    return route_tidy(notes_folder(view), buffer_view_string(&name), view->arena);
+}
+
+static int lock_state(const struct view *view, int how)
+{
+    CLEANUP(fd_close) int folder = open(view->caller->state_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && flock(folder, how) == 0 ? fd_take(&folder) : -1;
+}
+
+static void look_for_change(void *context, const char *path, const struct git_index *entry)
+{
+    *(bool *)context |= !repository_file_matches(path, entry->hash);
+}
+
+/* It is, once the index names nothing there, or only content that the history has anyway. */
+static bool is_needless(const char *note, struct arena *arena)
+{
+    CLEANUP(buffer_free) struct buffer path = {0};
+    if (!file_read(note, PATH_MAX, &path, &(struct error){0}) || !buffer_size(&path))
+        return false;
+    bool has_change = false;
+    repository_list_within(buffer_view_string(&path), arena, look_for_change, &has_change);
+    return !has_change;
+}
+
+static void sweep(const struct view *view)
+{
+    const char *folder = notes_folder(view);
+    CLEANUP(fd_close) int lock = access(folder, F_OK) == 0 ? lock_state(view, LOCK_EX | LOCK_NB) : -1;
+    FTS *notes = lock < 0 ? NULL : fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!notes)
+        return;
+    for (const FTSENT *note; (note = fts_read(notes));)
+        if (note->fts_info == FTS_DP || (note->fts_info == FTS_F && is_needless(note->fts_path, view->arena)))
+            remove(note->fts_path);
+    fts_close(notes);
+}
+
+void doubts_open(struct doubts *doubts, const struct view *view)
+{
+    *doubts = (struct doubts){.view = view};
+    sweep(view);
+}
+
+void doubts_close(struct doubts *doubts)
+{
+    if (doubts->is_locked)
+        close(doubts->lock);
+    if (doubts->view)
+        sweep(doubts->view);
+    *doubts = (struct doubts){0};
+}
+
+static bool can_write(const struct view *view)
+{
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (view->mounts[i].access == SANDBOX_READ_WRITE)
+            return true;
+    return false;
+}
+
+static bool has_place(const struct view *view)
+{
+    return route_make_folders(view->caller->state_folder) && access(view->caller->state_folder, R_OK | W_OK) == 0;
+}
+
+void doubts_raise(struct doubts *doubts, const char *path)
+{
+    const struct view *view = doubts->view;
+    if (!can_write(view) || !has_place(view))
+        return;
+    if (!doubts->is_locked)
+        doubts->is_locked = (doubts->lock = lock_state(view, LOCK_SH)) >= 0;
+    CLEANUP(fd_close) int note = -1;
+    if (route_make_folders(notes_folder(view)))
+        note = open(note_for(view, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    /* The note's name is what counts; without its text it is only never dropped. */
+    UNUSED bool is_written = fd_write_all(note, span_view_string(path));
+}
+
+bool doubts_cover(const struct doubts *doubts, const char *path)
+{
+    for (; path[1]; path = route_tidy(path, "..", doubts->view->arena))
+        if (access(note_for(doubts->view, path), F_OK) == 0)
+            return true;
+    return !has_place(doubts->view);
+}
