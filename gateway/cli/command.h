@@ -11,6 +11,7 @@ struct command {
     const char *summary; /* one sentence */
     unsigned groups;     /* of `enum option_group` */
     size_t max_operands;
+    const struct command *const *subcommands; /* NULL, or a list that ends with NULL and takes the place of `run` */
 
     /* Sets the exit status, which starts as 0, or fails: the error is then reported, and the status is EXIT_BAD_INPUT.
      */
@@ -24,4 +25,4 @@ struct command {
 MUST_USE bool command_print(const struct buffer *text, struct error *error);
 
 extern const struct command run_command, check_command, explain_command, init_command, home_command, presets_command,
-    doctor_command;
+    doctor_command, audit_command;

@@ -11,55 +11,71 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-    &run_command,     &check_command,  &explain_command, &init_command,
-    &presets_command, &doctor_command, &home_command,    NULL,
+    &run_command,    &check_command, &explain_command, &init_command, &presets_command,
+    &doctor_command, &home_command,  &audit_command,   NULL,
 };
+
+static void append_commands(struct buffer *out, const struct command *const *list)
+{
+    buffer_append_string(out, "\nCommands:\n");
+    for (; *list; list++)
+        buffer_printf(out, "  %-9s %s\n", (*list)->name, (*list)->summary);
+}
 
 static void append_overview(struct buffer *out)
 {
     buffer_append_string(out, "lychgate runs code that nobody has reviewed, behind a gateway that allows only what a\n"
                               "policy names, adds credentials that the code never sees, and records every attempt.\n\n"
-                              "Usage: lychgate COMMAND [FLAGS]\n\nCommands:\n");
-    for (const struct command *const *command = commands; *command; command++)
-        buffer_printf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+                              "Usage: lychgate COMMAND [FLAGS]\n");
+    append_commands(out, commands);
     buffer_append_string(out, "\nExample:\n  lychgate run --allow 'GET example.com' -- curl https://example.com\n\n"
                               "`lychgate COMMAND --help` lists a command's flags, `lychgate --version` the version.\n");
 }
 
-static bool print_help(const struct command *command, struct error *error)
+static bool print_help(const struct command *command, const char *prefix, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_printf(&text, "Usage: lychgate %s %s\n\n%s\n", command->name, command->usage, command->summary);
+    buffer_printf(&text, "Usage: %s %s %s\n\n%s\n", prefix, command->name, command->usage, command->summary);
+    if (command->subcommands)
+        append_commands(&text, command->subcommands);
     options_append_help(&text, command->groups);
     return command_print(&text, error);
 }
 
-static bool parse_and_run(const struct command *command, const char *const *arguments, struct options *options,
-                          int *status, struct error *error)
+static bool parse_and_run(const struct command *command, const char *prefix, const char *const *arguments,
+                          struct options *options, int *status, struct error *error)
 {
     if (!options_parse(arguments, command->groups, options, error))
         return false;
-    if (options->wants_help)
-        return print_help(command, error);
+    if (command->subcommands && !options->wants_help)
+        *status = EXIT_BAD_INPUT;
+    if (options->wants_help || command->subcommands)
+        return print_help(command, prefix, error);
     if (options->operands.count > command->max_operands) {
         error_set(error, NULL, "unexpected argument \"%s\"", options->operands.items[command->max_operands]);
-        return error_set_fix(error, "write lychgate %s %s", command->name, command->usage);
+        return error_set_fix(error, "write %s %s %s", prefix, command->name, command->usage);
     }
     return command->run(options, status, error);
 }
 
-static int dispatch(const char *name, const char *const *arguments)
+/* `prefix` is what was typed before `name`. */
+static int dispatch(const struct command *const *command, const char *prefix, const char *name,
+                    const char *const *arguments)
 {
-    const struct command *const *command = commands;
     while (*command && strcmp((*command)->name, name) != 0)
         command++;
     CLEANUP(options_free) struct options options = {0};
     struct error error = {0};
     int status = EXIT_SUCCESS;
-    if (!*command)
-        error_set(&error, "`lychgate --help` lists the commands", "unknown command \"%s\"", name);
-    else if (parse_and_run(*command, arguments, &options, &status, &error))
+    if (!*command) {
+        error_set(&error, NULL, "unknown command \"%s\"", name);
+        error_set_fix(&error, "`%s --help` lists the commands", prefix);
+    } else if ((*command)->subcommands && *arguments && **arguments != '-') {
+        prefix = arena_printf(&options.arena, "%s %s", prefix, name).ptr;
+        return dispatch((*command)->subcommands, prefix, *arguments, arguments + 1);
+    } else if (parse_and_run(*command, prefix, arguments, &options, &status, &error)) {
         return status;
+    }
     error_report(&error);
     return *command && (*command)->on_failure ? (*command)->on_failure(&options, &error) : EXIT_BAD_INPUT;
 }
@@ -82,7 +98,7 @@ int main(int count, char **arguments)
         return proxy_main(PROXY_CHANNEL_FD);
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && count > 2)
-        return dispatch(arguments[2], (const char *[]){"--help", NULL});
+        return dispatch(commands, "lychgate", arguments[2], (const char *[]){"--help", NULL});
 
     CLEANUP(buffer_free) struct buffer text = {0};
     if (wants_help)
@@ -90,6 +106,6 @@ int main(int count, char **arguments)
     else if (strcmp(name, "--version") == 0)
         buffer_append_string(&text, "lychgate " VERSION "\n");
     else
-        return dispatch(name, (const char *const *)arguments + 2);
+        return dispatch(commands, "lychgate", name, (const char *const *)arguments + 2);
     return command_print(&text, &(struct error){0}) && count > 1 ? EXIT_SUCCESS : EXIT_BAD_INPUT;
 }

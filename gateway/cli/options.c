@@ -26,6 +26,8 @@ static const struct flag flags[] = {
      "Write how the task ended to FILE, as JSON."},
     {"quiet", NULL, OPTIONS_TASK, FLAG_SWITCH, offsetof(struct options, is_quiet),
      "Print nothing but lychgate's own failure."},
+    {"hash", "HASH", OPTIONS_VERIFY, FLAG_TEXT, offsetof(struct options, hash),
+     "Require a line with this SHA-256, such as the last hash that a receiver got."},
     {"json", NULL, OPTIONS_JSON, FLAG_SWITCH, offsetof(struct options, wants_json), "Print JSON."},
     {"help", NULL, OPTIONS_ALWAYS, FLAG_SWITCH, offsetof(struct options, wants_help), "Print this help."},
 };
@@ -37,6 +39,7 @@ static const struct heading {
     {OPTIONS_POLICY, "Policy"},
     {OPTIONS_SANDBOX, "Sandbox"},
     {OPTIONS_TASK, "Task"},
+    {OPTIONS_VERIFY, "Checks"},
     {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
 };
 

@@ -12,6 +12,7 @@ enum option_group {
     OPTIONS_ALWAYS = 1 << 4,
     /* Not flags: the operands are a command line, so the first of them ends the flags. */
     OPTIONS_COMMAND_LINE = 1 << 5,
+    OPTIONS_VERIFY = 1 << 12,
 };
 
 /* The texts point into the arguments, and are NULL where a flag was not given. */
@@ -19,6 +20,7 @@ struct options {
     const char *policy; /* FILE or NAME */
     struct policy_input input;
     const char *name, *audit, *result;
+    const char *hash;
     struct string_list labels;
     bool wants_help, wants_json, is_quiet;
     struct string_list operands;

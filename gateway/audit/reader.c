@@ -1,0 +1,77 @@
+#include "gateway/audit/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum { READ_BYTES = 256 << 10 };
+
+bool audit_reader_open(const char *path, struct audit_reader *out, struct error *error)
+{
+    *out = (struct audit_reader){.path = path, .fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC)};
+    return out->fd >= 0 || error_set_errno(error, "name an audit log that you can read", "cannot open %s", path);
+}
+
+static bool read_more(struct audit_reader *reader)
+{
+    if (buffer_size(&reader->unread) > AUDIT_LINE_MAX_BYTES) {
+        reader->failure = EMSGSIZE;
+        return false;
+    }
+    ssize_t count = read(reader->fd, buffer_reserve(&reader->unread, READ_BYTES), READ_BYTES);
+    if (count < 0)
+        reader->failure = errno;
+    buffer_commit(&reader->unread, count > 0 ? count : 0);
+    return count > 0;
+}
+
+/* Quotes within a string are escaped, so a workload cannot make this opening appear. */
+static struct span last_opening(struct span line)
+{
+    for (size_t start; (start = span_find(span_skip(line, 1), SPAN("{\"v\":1,\"task\":"))) != SPAN_NOT_FOUND;)
+        line = span_skip(line, 1 + start);
+    return line;
+}
+
+bool audit_reader_next_line(struct audit_reader *reader)
+{
+    struct span line, rest;
+    bool is_whole;
+    while (!(is_whole = span_split(buffer_view(&reader->unread), '\n', &line, &rest)) && read_more(reader))
+        continue;
+    if (!is_whole) {
+        line = buffer_view(&reader->unread);
+        if (!line.len || reader->is_live || reader->failure)
+            return false;
+    }
+    buffer_consume(&reader->unread, line.len + is_whole);
+    reader->line_number++;
+    reader->is_damaged = !record_parse(&reader->record, line);
+    reader->has_record = !reader->is_damaged || record_parse(&reader->record, last_opening(line));
+    return true;
+}
+
+bool audit_reader_next_record(struct audit_reader *reader)
+{
+    while (audit_reader_next_line(reader))
+        if (reader->has_record)
+            return true;
+    return false;
+}
+
+bool audit_reader_check(const struct audit_reader *reader, struct error *error)
+{
+    if (reader->failure == EMSGSIZE)
+        return error_set(error, "name an audit log", "%s has a line of over 64 MiB", reader->path);
+    errno = reader->failure;
+    return !errno || error_set_errno(error, "name an audit log", "cannot read %s", reader->path);
+}
+
+void audit_reader_close(struct audit_reader *reader)
+{
+    fd_close(&reader->fd);
+    buffer_free(&reader->unread);
+    record_free(&reader->record);
+}

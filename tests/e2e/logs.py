@@ -1,0 +1,26 @@
+"""Makes audit logs with right chains from records that a test spells."""
+import hashlib
+import json
+
+
+def chain(records, task="made"):
+    """The lines of one task, with a start and an end unless the records bring them."""
+    records = list(records)
+    if not records or records[0]["event"] != "task.start":
+        records = [{"event": "task.start", "argv": ["true"]}, *records, {"event": "task.end", "exit": 0}]
+    lines, prev = [], "0" * 64
+    for seq, fields in enumerate(records):
+        record = {"v": 1, "task": task, "seq": seq, "time": f"2027-01-02T09:00:{seq % 60:02}.000000Z"}
+        lines.append(json.dumps({**record, **fields, "prev": prev}, separators=(",", ":")) + "\n")
+        prev = hashlib.sha256(lines[-1][:-1].encode()).hexdigest()
+    return lines
+
+
+def request(method, host, path, **fields):
+    verdict = "deny" if "reason" in fields else "allow"
+    return {"event": "request", "verdict": verdict, "method": method, "scheme": "https", "host": host, "port": 443,
+            "path": path, **fields}
+
+
+def write_log(lab, lines):
+    return lab.write(lab.home / "made.jsonl", "".join(lines))
