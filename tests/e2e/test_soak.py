@@ -10,7 +10,7 @@ import pytest
 
 from http2_ends import http2_client, http2_server
 from keyed import API, KEY, bearer, with_key
-from lab import Request, Response, wait_until
+from lab import Request, wait_until
 from lab.http2 import Http2Peer
 from lab.process import read_proc
 
