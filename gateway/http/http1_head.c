@@ -2,6 +2,8 @@
 
 #include "gateway/http/syntax.h"
 
+#define BAD_FIRST_LINE "the first line is not that of an HTTP/1.1 or HTTP/1.0 message"
+
 enum { MAX_CONNECTION_OPTIONS = 32 };
 
 static bool next_line(struct span *lines, struct span *line)
@@ -29,7 +31,7 @@ static bool parse_version(struct http1_reader *reader, struct span version, stru
     reader->is_http10 = span_equal(version, SPAN("HTTP/1.0"));
     if (reader->is_http10 || span_equal(version, SPAN("HTTP/1.1")))
         return true;
-    return error_set(error, NULL, "the first line is not that of an HTTP/1.1 or HTTP/1.0 message");
+    return error_set(error, NULL, BAD_FIRST_LINE);
 }
 
 static void split_absolute_target(struct http_head *head, struct arena *arena)
@@ -62,6 +64,17 @@ static bool parse_request_line(struct http1_reader *reader, struct span line, st
     if (!span_starts_with(target, SPAN("/")))
         split_absolute_target(&reader->head, reader->arena);
     return true;
+}
+
+bool http1_check_request_start(struct span start, struct error *error)
+{
+    struct span line, rest;
+    if (span_split(start, '\n', &line, &rest))
+        return span_ends_with(line, SPAN(" HTTP/1.1\r")) || span_ends_with(line, SPAN(" HTTP/1.0\r")) ||
+               error_set(error, NULL, BAD_FIRST_LINE);
+    struct span method = span_first(start, span_find_byte(start, ' '));
+    return start.len == 0 || span_equal(start, SPAN("\r")) || http_is_token(method) ||
+           error_set(error, NULL, BAD_FIRST_LINE);
 }
 
 static bool parse_status_line(struct http1_reader *reader, struct span line, struct error *error)

@@ -9,3 +9,6 @@
 MUST_USE bool http1_parse_head(struct http1_reader *reader, struct span lines, struct error *error);
 
 MUST_USE bool http1_parse_fields(struct span lines, struct arena *arena, struct http_fields *out, struct error *error);
+
+/* Fails if an unfinished head cannot become a request's. A client of another protocol would never finish it. */
+MUST_USE bool http1_check_request_start(struct span start, struct error *error);

@@ -41,6 +41,8 @@ static enum http1_event read_head(struct http1_reader *reader, struct span *inpu
 
     struct span lines;
     enum http1_event event = take_section(reader, input, &lines, error);
+    if (event == HTTP1_MORE && !reader->is_response && !http1_check_request_start(*input, error))
+        return HTTP1_ERROR;
     if (event != HTTP1_END)
         return event;
     if (!http1_parse_head(reader, lines, error))

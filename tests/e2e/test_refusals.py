@@ -168,3 +168,14 @@ def test_what_is_neither_tls_nor_http_is_refused_and_recorded(lab, host, port, g
         assert b"hello" not in client.read_to_end()
     assert [name for _, name in sandbox.wait().denials] == [host]
     assert server.connections == 0
+
+
+@pytest.mark.parametrize("greeting, tls", [(b"SSH-2.0-OpenSSH_9.2\r\n", True), (b"\x10\x0c\0\4MQTT", True),
+                                           (b"EHLO example.com\r\n", False)], ids=["ssh", "mqtt", "smtp"])
+def test_another_protocol_that_waits_for_an_answer_is_refused_at_once(lab, greeting, tls):
+    api = lab.https("api.example.com")
+    sandbox = lab.sandbox("--allow", "api.example.com")
+    client = sandbox.connect("api.example.com", tls=tls)
+    client.send(greeting)
+    assert client.read_response().reason == "malformed"
+    assert (sandbox.wait().denials, api.connections) == ([("malformed", "api.example.com")], 0)
