@@ -165,7 +165,8 @@ struct verdict decide_request(const struct policy *policy, const struct rule_req
     if (scheme_is_relayed(request->scheme))
         return judge_scheme(&doors, request->scheme);
 
-    struct span target = request->target;
+    /* CONNECT names a host where other methods have a path. */
+    struct span target = span_equal(request->method, SPAN("CONNECT")) ? SPAN("/") : request->target;
     struct verdict verdict = {.reason = REASON_MALFORMED};
     if ((span_starts_with(target, SPAN("/")) || span_equal(target, SPAN("*"))) && !span_has_byte(target, '#'))
         verdict = judge_path(policy, &doors, request->scheme, methods_of(request), target);

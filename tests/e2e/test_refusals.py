@@ -179,3 +179,11 @@ def test_another_protocol_that_waits_for_an_answer_is_refused_at_once(lab, greet
     client.send(greeting)
     assert client.read_response().reason == "malformed"
     assert (sandbox.wait().denials, api.connections) == ([("malformed", "api.example.com")], 0)
+
+
+def test_connect_is_well_formed_and_not_allowed(lab):
+    api = lab.https("api.example.com")
+    client = lab.sandbox("--allow", "api.example.com").connect("api.example.com")
+    client.send("CONNECT api.example.com:443 HTTP/1.1\r\nHost: api.example.com:443\r\n\r\n")
+    response = client.read_response()
+    assert (response.reason, "no rule can allow it" in response.text, api.connections) == ("not-allowed", True, 0)
