@@ -329,7 +329,9 @@ struct connection *http1_connection_new(struct stream *stream, const struct conn
     self->is_server = listener->request != NULL;
     begin_turn(self);
     stream_listen(stream, &stream_listener, self);
-    if (!self->is_server)
+    if (self->is_server)
+        stream_watch_for_reset(stream);
+    else
         stream_set_idle_limit(stream, CONNECTION_POOLED_MS);
     return &self->connection;
 }

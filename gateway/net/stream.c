@@ -29,7 +29,7 @@ struct stream {
     struct buffer wire;  /* ready for the socket */
 
     uint64_t active_ms, idle_limit_ms, timer_due_ms;
-    bool is_paused, is_polled, is_blocked, was_full;
+    bool is_paused, is_polled, is_blocked, was_full, watches_for_reset;
     bool owes_handshake, owes_offer, owes_ending;
 
     struct error *input_end; /* set once the input has ended */
@@ -168,6 +168,8 @@ static void on_readable(int fd, UNUSED short what, void *context)
     /* A paused stream with nothing waiting still reads, so that it notices a peer that hangs up. */
     if (stream->is_paused && buffer_size(&stream->input)) {
         set_polled(stream, false);
+        if (stream->watches_for_reset)
+            wake_timer_by(stream, now_ms() + PROBE_SECONDS * 1000);
         return;
     }
     bool is_lean = stream->is_paused || stream->loop->blocked_streams > MAX_BLOCKED_FOR_LARGE_READS;
@@ -250,7 +252,8 @@ static void on_service(UNUSED int fd, UNUSED short what, void *context)
             stream->listener->drained(stream->owner);
     }
     bool holds_input = (stream->is_paused || stream->owes_offer) && buffer_size(&stream->input);
-    if (stream->owes_ending && stream->listener && (!holds_input || stream->ending == ENDING_TIMEOUT)) {
+    bool is_urgent = stream->ending == ENDING_TIMEOUT || (stream->ending == ENDING_RESET && stream->watches_for_reset);
+    if (stream->owes_ending && stream->listener && (!holds_input || is_urgent)) {
         stream->owes_ending = false;
         stream->listener->ended(stream->owner, stream->ending, stream->input_end);
     } else if (!stream->listener && (is_broken(stream) || (stream->input_end && stream->output >= OUTPUT_ENDED))) {
@@ -259,19 +262,22 @@ static void on_service(UNUSED int fd, UNUSED short what, void *context)
 }
 
 /* A peer that has gone looks like one that only ended its output, until keep-alive probes draw a reset from it. */
-static void probe_half_closed(struct stream *stream)
+static void probe_peer(struct stream *stream)
 {
     int number = 0;
     getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof number});
-    if (number) {
-        fail(stream, ENDING_RESET, number);
+    if (number || stream->output == OUTPUT_FAILED) {
+        fail(stream, ENDING_RESET, number ? number : ECONNRESET);
         return;
     }
+    wake_timer_by(stream, now_ms() + PROBE_SECONDS * 1000);
+    /* What a peer sent before an orderly close is still wanted, so no reset is drawn until that has been taken. */
+    if (!stream->input_end || stream->owes_ending)
+        return;
     set_tcp_option(stream, TCP_KEEPIDLE, PROBE_SECONDS);
     set_tcp_option(stream, TCP_KEEPINTVL, PROBE_SECONDS);
     set_tcp_option(stream, TCP_KEEPCNT, PROBE_TRIES);
     setsockopt(stream->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    wake_timer_by(stream, now_ms() + PROBE_SECONDS * 1000);
 }
 
 static void on_timer(UNUSED int fd, UNUSED short what, void *context)
@@ -281,8 +287,8 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *context)
     uint64_t due_ms = stream->active_ms + (is_lingering ? LINGER_MS : stream->idle_limit_ms);
     stream->timer_due_ms = UINT64_MAX;
     if (now_ms() < due_ms) {
-        if (stream->input_end && !is_broken(stream))
-            probe_half_closed(stream);
+        if (!is_broken(stream) && (stream->input_end || (stream->watches_for_reset && !stream->is_polled)))
+            probe_peer(stream);
         wake_timer_by(stream, stream->listener ? due_ms : now_ms() + LINGER_MS);
     } else if (is_lingering) {
         destroy(stream); /* with no reset, as the kernel may still hold output */
@@ -385,6 +391,11 @@ void stream_resume(struct stream *stream)
     stream->owes_ending = stream->input_end != NULL;
     set_polled(stream, !stream->input_end);
     loop_run_soon(stream->writable);
+}
+
+void stream_watch_for_reset(struct stream *stream)
+{
+    stream->watches_for_reset = true;
 }
 
 void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms)

@@ -64,6 +64,9 @@ void stream_end_output(struct stream *stream);
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 
+/* For a stream whose input is of no use once the peer is gone: a reset is then looked for, and told, during a pause. */
+void stream_watch_for_reset(struct stream *stream);
+
 void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms);
 
 /* Gives the stream up. Unless it is reset, it lives on to send what was written and to see the peer off, since closing

@@ -147,6 +147,24 @@ def test_a_client_that_leaves_a_silent_server_leaks_nothing(lab, rule):
     wait_until(lambda: descriptor_count(proxy) == before, "the proxy to close both sides")
 
 
+def test_a_client_that_leaves_with_a_request_waiting_ends_the_endless_answer(lab):
+    def script(peer):
+        peer.read_request()
+        peer.send("HTTP/1.1 200 OK\r\n\r\n")
+        while not is_over.wait(0.05):
+            peer.send("data: 1\n\n")
+
+    is_over = threading.Event()
+    lab.defer(is_over.set)
+    lab.raw(API, script)
+    sandbox = lab.sandbox("--allow", API)
+    client = sandbox.connect(API)
+    client.send(f"GET / HTTP/1.1\r\nHost: {API}\r\n\r\n" * 2)
+    client.read_response_head()
+    client.close()
+    assert "the client left" in wait_until(lambda: sandbox.events("response"))[0]["error"]
+
+
 @pytest.mark.release
 def test_2000_parallel_connections_succeed_and_leave_no_descriptor(lab):
     count = 2000
