@@ -324,19 +324,19 @@ static void on_client_failed(void *owner, const struct leg_failure *failure)
 {
     struct exchange *exchange = owner;
     struct attempt *attempt = &exchange->judgement.attempt;
+    if (!exchange->request)
+        judge_describe(exchange->client, failure->head, &exchange->judgement);
     if (failure->fault != LEG_MALFORMED || attempt->reason) {
         struct error error = *failure->error;
         error_wrap(&error, "the client left");
-        if (exchange->is_unjudged) {
+        if (exchange->is_unjudged || !exchange->request) {
             attempt->reason = REASON_MALFORMED;
-            attempt->detail = SPAN("the client left before the body could be judged");
+            attempt->detail = SPAN("the client left before the request could be judged");
             journal_attempt(&exchange->proxy->journal, attempt);
         }
         finish(exchange, ENDING_RESET, exchange->reply.has_ended ? NULL : error.cause);
         return;
     }
-    if (!exchange->request)
-        judge_describe(exchange->client, failure->head, &exchange->judgement);
     fail(exchange, REASON_MALFORMED, ENDING_RESET, failure->error);
 }
 

@@ -285,3 +285,12 @@ def test_a_flood_of_headers_is_refused(lab, count, is_answered):
     client.wait_for(lambda: stream.has_ended or client.goaway)
     assert (stream.status, client.goaway) == ((400, None) if is_answered else (0, ErrorCodes.ENHANCE_YOUR_CALM))
     assert api.connections == 0
+
+
+def test_a_head_that_is_never_finished_still_leaves_a_denial(lab):
+    sandbox = lab.sandbox()
+    client = http2_client(sandbox, API)
+    client.session.send_headers(1, [(":method", "GET"), (":scheme", "https"), (":authority", API), (":path", "/")])
+    client.peer.send(client.session.data_to_send()[:-1])
+    client.peer.socket.shutdown(socket.SHUT_WR)
+    assert sandbox.wait().denials == [("malformed", API)]
