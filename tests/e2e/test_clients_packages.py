@@ -1,28 +1,17 @@
 """Package managers, each with its preset and nothing else, against nginx with a registry's layout."""
-import base64
 import gzip
 import hashlib
 import io
 import json
-import tarfile
 import zipfile
 
 import pytest
 
-from clients import CONDA, run_cleanly, run_client, site, slow
+from clients import CONDA, run_cleanly, run_client, serve_npm, site, slow, tarball
 
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
-
-
-def tarball(files, compression="gz"):
-    with tarfile.open(fileobj=(out := io.BytesIO()), mode=f"w:{compression}") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return out.getvalue()
 
 
 def zipped(files):
@@ -38,18 +27,9 @@ NPM_PACKAGES = ["@acme/scoped"] + [f"part{number}" for number in range(100)]
 
 @pytest.fixture
 def npm_registry(lab):
-    files = {}
-    for name in ["npm", *NPM_PACKAGES]:
-        manifest, path = {"name": name, "version": "1.0.0"}, f"tarballs/{name}-1.0.0.tgz"
-        files[path] = tarball({"package/package.json": json.dumps(manifest), "package/index.js": "exports.one = 1"})
-        integrity = "sha512-" + base64.b64encode(hashlib.sha512(files[path]).digest()).decode()
-        files[name] = json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {
-            "1.0.0": {**manifest, "dist": {"tarball": f"https://{NPM}/{path}", "integrity": integrity}}}})
     lab.write("package.json", json.dumps({"name": "app", "version": "1.0.0",
                                           "dependencies": dict.fromkeys(NPM_PACKAGES, "1")}))
-    return site(lab, NPM, files, """
-        default_type application/json; gzip on; gzip_types application/json; dav_methods PUT;
-        location /-/npm/v1/security/ { return 200 '{}'; }""")
+    return serve_npm(lab, NPM, ["npm", *NPM_PACKAGES])
 
 
 @slow

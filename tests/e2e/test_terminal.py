@@ -12,6 +12,7 @@ import pytest
 
 from lab import python, wait_until
 from lab.process import is_running, read_proc
+from tmux import Tmux
 
 RUN = "lychgate run --"
 # Each says when it is ready in a way that the echo of its command line does not.
@@ -269,16 +270,12 @@ def test_a_pager_further_down_keeps_the_keys(lab, terminal):
 
 
 def test_vim_and_bash_work_under_tmux(lab):
-    def tmux(*arguments):
-        return lab.shell(["tmux", "-S", lab.home / "tmux", *arguments]).check().stdout
+    tmux = Tmux(lab, 90, 30)
 
     def type_and_expect(keys, text):
-        tmux("send-keys", *keys)
-        wait_until(lambda: text in tmux("capture-pane", "-p"), f"{text!r} on the screen")
+        tmux.type(*keys)
+        tmux.expect(text)
 
-    lab.spawn(["tmux", "-S", lab.home / "tmux", "-f", "/dev/null", "-D"], env={"SHELL": "/bin/sh"})
-    wait_until((lab.home / "tmux").exists, "tmux to listen")
-    tmux("new-session", "-d", "-x", "90", "-y", "30", "env PS1='outer> ' sh")
     type_and_expect(["lychgate run --write -- env PS1=in''side: bash --norc", "Enter"], "inside:")
     type_and_expect(["vim.tiny -u NONE -N notes.txt", "Enter"], "~\n~")
     type_and_expect(["ihello", "Escape", ":w", "Enter"], "written")
