@@ -53,6 +53,24 @@ static bool is_absent(const char *path)
     return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
+static void pin_parents(struct guards *guards, const char *rest)
+{
+    for (const char *end = strchr(rest + 1, '/'); end && guards->is_writable; end = strchr(end + 1, '/'))
+        add_once(&guards->pins, STEP_PIN, guards->mount->target, (struct span){rest, end - rest});
+}
+
+/* Or the workload could move a parent away, and put files of its own where the host expects the unchanged ones. */
+static void pin_inner_mounts(struct guards *guards)
+{
+    const struct sandbox_spec *spec = guards->spec;
+    for (const struct sandbox_mount *inner = spec->mounts; inner < spec->mounts + spec->mount_count; inner++) {
+        const char *rest = plan_rest_within(inner->target, guards->mount->target);
+        if (rest && rest[0] && inner->access != SANDBOX_READ_WRITE &&
+            !is_absent(arena_printf(guards->pins.arena, "%s%s", guards->mount->source, rest).ptr))
+            pin_parents(guards, rest);
+    }
+}
+
 static void guard_paths(struct guards *guards, enum step_kind kind, const struct sandbox_strings *paths)
 {
     for (size_t i = 0; i < paths->count; i++) {
@@ -60,8 +78,7 @@ static void guard_paths(struct guards *guards, enum step_kind kind, const struct
         if (!rest || !rest[0] || is_within_any(paths->items[i], &guards->spec->covered, false) ||
             is_absent(paths->items[i]))
             continue;
-        for (const char *end = strchr(rest + 1, '/'); end && guards->is_writable; end = strchr(end + 1, '/'))
-            add_once(&guards->pins, STEP_PIN, guards->mount->target, (struct span){rest, end - rest});
+        pin_parents(guards, rest);
         add_once(&guards->others, kind, guards->mount->target, span_view_string(rest));
     }
 }
@@ -87,6 +104,8 @@ void plan_add_mount(struct plan *plan, const struct sandbox_mount *mount, const 
     }
 
     struct guards guards = {mount, spec, kind != STEP_READ_ONLY, {.arena = plan->arena}, {.arena = plan->arena}};
+    if (kind == STEP_READ_WRITE)
+        pin_inner_mounts(&guards);
     if (guards.is_writable)
         guard_paths(&guards, STEP_HOLD, &spec->read_only);
     guard_paths(&guards, STEP_COVER, &spec->covered);

@@ -125,6 +125,13 @@ def test_a_mount_within_a_read_only_one_is_read_only(lab, user):
     assert succeeding(lab, ["cat inner/file", "touch inner/x"], user=user) == ["cat inner/file"]
 
 
+@pytest.mark.parametrize("mode", ["ro", "scratch"])
+def test_a_mount_within_a_writable_one_cannot_be_moved_out_of_the_way(lab, user, mode):
+    lab.write("a/b/c/file", "x")
+    commands = ["mv a z", "mv a/b a/z", "mv a/b/c a/b/z", "touch a/b/new"]
+    assert succeeding(lab, commands, "--write", "--mount", f"a/b/c:{mode}", user=user) == ["touch a/b/new"]
+
+
 def test_a_link_never_brings_in_what_lies_outside(lab, user):
     outside = lab.write(lab.files / "outside", "x")
     lab.write("real/file", "x")
