@@ -179,6 +179,19 @@ def test_a_socket_of_the_host_answers_only_if_a_mount_names_it(lab, user, wall):
     assert task.records[0]["host_sockets"] in ["covered-at-start"] + ["landlock"] * (wall == "default")
 
 
+@pytest.mark.parametrize("mode", [0o100, 0o300])
+def test_a_closed_folder_does_not_keep_a_socket_from_being_covered(lab, mode):
+    folder = lab.write("closed/file", "").parent
+    server = socket.socket(socket.AF_UNIX)
+    lab.defer(server.close)
+    server.bind(str(folder / "s"))
+    server.listen()
+    (folder / "s").chmod(0o777)
+    folder.chmod(mode)
+    client = python("import socket; print(socket.socket(socket.AF_UNIX).connect_ex('closed/s') == 0)")
+    assert lab.run(client, policy={"sandbox": {"nested": True}}).check().stdout == "False\n"
+
+
 def test_programs_run_where_usr_is_not_merged(lab, user):
     """The host's root is a stand-in, in which /bin and /lib are folders of their own."""
     root = lab.files / "root"
