@@ -142,7 +142,7 @@ static bool hear_children(struct init *init, struct error *error)
 
 static bool hear_exec(struct init *init, struct error *error)
 {
-    return exec_log_report(&init->exec_log, error);
+    return exec_log_report(&init->exec_log, error) && watch_before_exec(&init->watch, error);
 }
 
 static bool hear_packets(struct init *init, struct error *error)

@@ -74,6 +74,12 @@ bool watch_look(struct watch *watch, struct error *error)
     return look_at(watch, ~0U, error);
 }
 
+bool watch_before_exec(struct watch *watch, struct error *error)
+{
+    return !enforcers_is_hit(watch->set, LIMIT_DISK, &(struct inspection){.stage = watch->stage}) ||
+           watch_hit(watch, LIMIT_DISK, error);
+}
+
 bool watch_before_reaping(struct watch *watch, int first, struct error *error)
 {
     siginfo_t end = {0};

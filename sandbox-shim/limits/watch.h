@@ -23,6 +23,9 @@ MUST_USE bool watch_look(struct watch *watch, struct error *error);
 /* For a limit that another process has seen hit. */
 MUST_USE bool watch_hit(struct watch *watch, enum limit_kind kind, struct error *error);
 
+/* Call it before an exec goes ahead, since that may be the `rm` that clears a full disk. */
+MUST_USE bool watch_before_exec(struct watch *watch, struct error *error);
+
 /* Call it before reaping. If `first` has ended, this is the last sight of what it ran into. */
 MUST_USE bool watch_before_reaping(struct watch *watch, int first, struct error *error);
 

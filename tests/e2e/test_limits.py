@@ -261,6 +261,11 @@ def test_empty_files_fill_the_disk_too(lab, user):
     assert_hit(task, "disk", "--disk", "exit", 0)
 
 
+def test_a_full_disk_is_on_record_though_the_next_command_clears_it(lab, user):
+    task = lab.run("sleep 0.05; head -c 2M /dev/zero >/tmp/x; rm /tmp/x", "--disk", "1M", user=user)
+    assert_hit(task, "disk", "--disk", "exit", 0)
+
+
 def test_busy_loops_get_no_more_than_their_cpus(lab, user):
     task = lab.run(python("""
         import os, time
