@@ -105,7 +105,8 @@ static bool is_borrowed_root(void)
 static bool drop_privileges(struct error *error)
 {
     if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0) && !is_borrowed_root())
-        return error_set(error, fix, "the proxy cannot give up root");
+        return error_set(error, "start lychgate outside this user namespace, or as an ordinary user",
+                         "the proxy cannot give up root, since this user namespace has no other user for it");
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     return (syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&

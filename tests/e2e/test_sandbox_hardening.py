@@ -86,6 +86,7 @@ def test_the_workload_has_its_own_namespaces_no_capability_and_is_not_the_hosts_
 def test_of_the_roots_of_a_user_namespace_only_the_machines_own_is_refused(lab, user):
     task = lab.run("echo ran", user=user, under=["unshare", "--map-root-user"])
     assert (task.status, task.stdout) == ((125, "") if user == "root" else (0, "ran\n"))
+    assert ("start lychgate outside this user namespace" in task.stderr) == (user == "root")
 
 
 def test_user_namespaces_are_off_unless_the_policy_asks(lab, user):
