@@ -143,6 +143,45 @@ static bool add_mount(struct view *view, const struct policy_mount *wanted, cons
     return true;
 }
 
+/* The first link on a route that lies in the current folder or a mount, and leads out of it. */
+static const char *find_link_outwards(const struct view *view, const struct route *route)
+{
+    for (size_t i = 0; i < route->link_count; i++) {
+        const struct sandbox_mount *mount = find_mount(view, route->links[i], false);
+        bool is_in_current =
+            route_is_within(route->links[i], view->current_folder) && !view_is_too_wide(view, view->current_folder);
+        const char *folder = mount ? mount->source : is_in_current ? view->current_folder : NULL;
+        if (folder && !route_is_within(route->end, folder))
+            return route->links[i];
+    }
+    return NULL;
+}
+
+/* Such a link may have come with a clone, or from an earlier task that could write there. */
+static bool check_link_outwards(const struct view *view, const struct route *route, struct error *error)
+{
+    const char *link = find_link_outwards(view, route);
+    if (!link)
+        return true;
+    struct span dotfiles = arena_printf(view->arena, "%s/.", view_trace(view, "~").end);
+    if (!span_starts_with(span_view_string(route->end), dotfiles) && !route_is_within(route->end, "/etc") &&
+        !route_is_within(route->end, "/run"))
+        return true;
+    error_set(error, NULL, "%s is a symbolic link to where keys and settings are kept, and may be a task's work", link);
+    return error_set_fix(error, "if %s is what you mean, write that path", route->end);
+}
+
+/* A link that the task sees cannot be mounted over. It works once its end is there. */
+static void follow_shown_link(struct view *view, const struct route *route)
+{
+    const struct sandbox_mount *outer = route->link_count ? find_mount(view, route->links[0], false) : NULL;
+    if (!outer || strcmp(outer->source, outer->target) != 0)
+        return;
+    for (struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (mount->source == route->end && route_is_within(mount->target, route->links[0]))
+            mount->target = route->end;
+}
+
 static bool add_mounts(struct view *view, const struct policy_sandbox *sandbox, struct error *error)
 {
     struct route *routes = arena_alloc(view->arena, sandbox->mount_count, sizeof *routes);
@@ -152,9 +191,11 @@ static bool add_mounts(struct view *view, const struct policy_sandbox *sandbox, 
             return error_wrap(error, "%s", sandbox->mounts[i].place);
     }
     /* An earlier task may have put a link to ~/.ssh in the place of a folder that is mounted by name. */
-    for (size_t i = 0; i < sandbox->mount_count; i++)
-        if (!view_check_links(view, &routes[i], error))
+    for (size_t i = 0; i < sandbox->mount_count; i++) {
+        if (!view_check_links(view, &routes[i], error) || !check_link_outwards(view, &routes[i], error))
             return error_wrap(error, "%s", sandbox->mounts[i].place);
+        follow_shown_link(view, &routes[i]);
+    }
     return true;
 }
 

@@ -132,6 +132,22 @@ def test_a_mount_within_a_writable_one_cannot_be_moved_out_of_the_way(lab, user,
     assert succeeding(lab, commands, "--write", "--mount", f"a/b/c:{mode}", user=user) == ["touch a/b/new"]
 
 
+@pytest.mark.parametrize("source", ["data", "data/file"])
+def test_a_link_in_the_current_folder_can_be_mounted(lab, user, source):
+    file = lab.write(lab.home / "real/file", "x")
+    (lab.work / "data").symlink_to(file.parent)
+    lab.run("echo y >>data/file", "--mount", f"{source}:rw", user=user).check()
+    assert file.read_text() == "xy\n"
+
+
+@pytest.mark.parametrize("flags", [["--mount", "data"], ["--mount", "data:/data"], ["--no-workdir", "--mount", "data"]])
+def test_a_link_that_a_task_left_does_not_bring_the_users_keys_to_the_next(lab, user, flags):
+    lab.write(lab.home / ".ssh/key", "x")
+    lab.run("ln -s ~/.ssh data", "--write", user=user).check()
+    task = lab.run("true", *flags, user=user)
+    assert task.status == 125 and f"if {lab.home}/.ssh is what you mean" in task.stderr
+
+
 def test_a_link_never_brings_in_what_lies_outside(lab, user):
     outside = lab.write(lab.files / "outside", "x")
     lab.write("real/file", "x")
