@@ -2,8 +2,7 @@
 .PHONY: test-vm
 
 VM_MINUTES ?= 60
-TESTS ?= $(wildcard tests/e2e/test_sandbox_*.py tests/e2e/test_limits*.py) tests/e2e/test_doctor.py \
-	tests/e2e/test_dns.py tests/e2e/test_tunnels.py tests/e2e/test_failing_closed.py
+TESTS ?= $(wildcard $(patsubst %,tests/e2e/test_%.py,sandbox_* limits doctor dns tunnels failing_closed made_files))
 # The machine's own tests go first, since they need a kernel on which no sandbox has run yet.
 VM_PYTEST = $(PYTHON) -m pytest -p no:xdist -m 'not clients' tests/vm $(TESTS)
 

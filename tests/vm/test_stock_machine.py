@@ -1,9 +1,10 @@
 """What only Debian's kernel under systemd can show. `make test-vm` runs these first, in this order."""
 import json
+import os
 from pathlib import Path
 
 from lab import python, wait_until
-from lab.network import PUBLIC
+from lab.network import PUBLIC, owner
 from lab.process import read_proc
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -12,6 +13,11 @@ NO_SESSION = {"DBUS_SESSION_BUS_ADDRESS": "unix:path=/absent"}
 
 def loaded_modules():
     return {line.split()[0] for line in Path("/proc/modules").read_text().splitlines()}
+
+
+def remove_when_empty(cgroup):
+    wait_until(lambda: "populated 0" in (cgroup / "cgroup.events").read_text(), f"{cgroup} to empty")
+    cgroup.rmdir()
 
 
 def test_an_ordinary_users_first_task_loads_the_native_queue(lab):
@@ -49,3 +55,23 @@ def test_doctor_finds_nothing_missing(lab, user):
 def test_a_user_with_no_session_has_limits_all_the_same_and_is_told_how_to_get_cgroups(lab):
     report = lab.lychgate("doctor", env=NO_SESSION).check().stdout
     assert "memory by watch, cpus by affinity, pids by rlimit" in report and "loginctl enable-linger" in report
+
+
+def test_a_task_that_a_desktops_terminal_starts_gets_a_cgroup(lab):
+    """A terminal lives below the user's systemd, while a login or a service lives beside it."""
+    task = lab.run("true", under=["systemd-run", "--user", "--scope", "--quiet"])
+    assert task.check().records[0]["limits"]["memory"]["by"] == "cgroup-v2"
+
+
+def test_without_systemd_a_delegated_cgroup_is_used(lab, user):
+    delegated = CGROUPS / "delegated"
+    (CGROUPS / "cgroup.subtree_control").write_text("+memory +pids")
+    for folder in (delegated, delegated / "shell"):
+        folder.mkdir()
+        lab.defer(remove_when_empty, folder)
+        for path in (folder, folder / "cgroup.procs", folder / "cgroup.subtree_control"):
+            os.chown(path, owner(user), owner(user))
+    script = f'echo 0 >{delegated}/shell/cgroup.procs && mount -t tmpfs none /run/systemd && exec "$@"'
+    task = lab.run(python("b'x' * (128 << 20)"), "--memory", "48M", user=user,
+                   launcher=["unshare", "--mount", "sh", "-c", script, "sh"])
+    assert (task.status, task.events("limit", limit="memory")[0]["by"]) == (137, "cgroup-v2")
