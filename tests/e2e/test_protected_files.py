@@ -64,6 +64,13 @@ def test_hooks_are_protected_from_below_the_top_of_their_repository(lab, user, h
     assert task.stdout == "touch x\n"
 
 
+def test_names_are_protected_in_a_mount_of_their_own_folder(lab, user):
+    settings = lab.write(lab.home / ".claude/settings.json", "{}")
+    script = "cd ~/.claude; echo x >settings.json; mkdir hooks; touch notes"
+    lab.run(script, "--mount", "~/.claude:rw", user=user).check()
+    assert settings.read_text() == "{}" and not (settings.parent / "hooks").exists()
+
+
 def test_a_link_is_protected_with_what_it_leads_to(lab, user, host):
     host("new .; mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks; ln -s later.json .mcp.json")
     task = lab.run(each_fails("rm .git/hooks", "ln -sfn /tmp .git/hooks", "touch hooks/x", "rm .mcp.json") +

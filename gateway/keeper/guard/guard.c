@@ -70,6 +70,7 @@ static void guard_mount(struct guard *guard, const struct sandbox_mount *mount)
         return;
     hide_top(guard, mount->source);
     protect_top(guard, mount->source);
+    protect_from_above(guard, mount->source);
     bool is_writable = mount->access == SANDBOX_READ_WRITE;
     /* From a linked worktree, a task can write the main one's index without seeing its files. */
     if (is_writable && span_ends_with(span_view_string(mount->source), SPAN("/.git")))

@@ -89,6 +89,18 @@ void protect_top(struct guard *guard, const char *top)
     protect_names(guard, top, false);
 }
 
+void protect_from_above(struct guard *guard, const char *source)
+{
+    const struct string_list *names = &guard->sandbox->protect;
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/'))
+            if (span_ends_with(span_view_string(source),
+                               arena_printf(guard->view->arena, "/%.*s", (int)(slash - name), name)))
+                protect_path(guard, source, slash + 1);
+    }
+}
+
 void protect_git_folder(struct guard *guard, const char *folder)
 {
     protect_names(guard, folder, true);

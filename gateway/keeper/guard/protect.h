@@ -15,5 +15,8 @@ void protect_path(struct guard *guard, const char *from, const char *path);
 void protect_top(struct guard *guard, const char *top);
 void protect_git_folder(struct guard *guard, const char *folder);
 
+/* For a mount of a folder that a listed name passes through, as ~/.claude is for ".claude/settings.json". */
+void protect_from_above(struct guard *guard, const char *source);
+
 /* Protects the files and links that lead from a work tree to its git folders. */
 void protect_git_pointers(struct guard *guard, const struct repository *repository);
