@@ -9,9 +9,13 @@
 #include "sandbox-shim/plan.h"
 
 /* A mount that names the socket itself is the way to hand one over. */
-static bool is_socket(const FTSENT *entry)
+static bool leads_to_a_program(const FTSENT *entry, enum sandbox_access access)
 {
-    return entry->fts_info == FTS_DEFAULT && entry->fts_level > 0 && S_ISSOCK(entry->fts_statp->st_mode);
+    if (entry->fts_info != FTS_DEFAULT || entry->fts_level == 0)
+        return false;
+    /* Read-only is no bar to writing into a named pipe. */
+    mode_t mode = entry->fts_statp->st_mode;
+    return S_ISSOCK(mode) || (S_ISFIFO(mode) && access == SANDBOX_READ_ONLY);
 }
 
 /* The workload could still reach a socket in it: by name, or after a chmod that undoes an earlier task's. */
@@ -26,7 +30,7 @@ bool plan_cover_sockets(struct plan *plan, const struct sandbox_mount *mount, st
     if (!walk)
         return error_set_errno(error, NULL, "cannot look for sockets in %s", mount->source);
     for (FTSENT *entry; (entry = fts_read(walk));) {
-        if (is_socket(entry) || is_closed_folder(entry)) {
+        if (leads_to_a_program(entry, mount->access) || is_closed_folder(entry)) {
             fts_set(walk, entry, FTS_SKIP);
             struct span target =
                 arena_printf(plan->arena, "%s%s", mount->target, entry->fts_path + strlen(mount->source));

@@ -208,6 +208,12 @@ def test_a_closed_folder_does_not_keep_a_socket_from_being_covered(lab, mode):
     assert lab.run(client, policy={"sandbox": {"nested": True}}).check().stdout == "False\n"
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_named_pipe_in_a_read_only_mount_takes_no_writes(lab, user, nested):
+    lab.shell("mkfifo pipe", user=user).check()
+    assert not succeeding(lab, ["echo x 1<>pipe"], policy={"sandbox": {"nested": nested}}, user=user)
+
+
 def test_programs_run_where_usr_is_not_merged(lab, user):
     """The host's root is a stand-in, in which /bin and /lib are folders of their own."""
     root = lab.files / "root"
