@@ -33,6 +33,7 @@ struct secret_source {
     struct string_list command; /* NULL follows the last item; the first, if it holds a "/", is a path like `file` */
     const char *json;           /* an RFC 6901 pointer to the field that holds the secret, or NULL */
     uint64_t ttl_us;            /* after which the command is run again; 0 for never */
+    bool is_quiet;              /* the command's standard error is dropped */
     bool is_document;           /* such as PEM or JSON, which may have several lines */
     const char *place;          /* NULL for a source that is not given */
     struct secret_source *next; /* to try if this one has no secret, or NULL */

@@ -43,6 +43,7 @@ static const struct key source_keys[] = {
     {"command", parse_command, SOURCE_FIELD(command), .help = "The command that prints the secret."},
     {"json", parse_pointer, SOURCE_FIELD(json), .help = "A JSON pointer to the field that holds the secret."},
     {"ttl", key_parse_duration, SOURCE_FIELD(ttl_us), .help = "How long the command's secret is used for."},
+    {"quiet", key_parse_bool, SOURCE_FIELD(is_quiet), .help = "Drop what the command prints on standard error."},
 };
 
 const struct section source_section = {"under a credential's secret:", source_keys, COUNT(source_keys)};

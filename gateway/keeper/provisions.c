@@ -147,17 +147,19 @@ static struct span make_placeholder(const struct policy_credential *credential, 
     return placeholder_new(span_view_string(credential->placeholder), lease->parts[PART_SECRET], noise, arena);
 }
 
-static bool is_present(const char *name, const struct policy *policy, const struct proxy_start *start)
+static size_t find_principal(const struct policy *policy, const struct policy_credential *stand_in)
 {
-    for (size_t i = 0; name && i < policy->credential_count; i++)
-        if (strcmp(policy->credentials[i].name, name) == 0)
-            return start->credentials[i].is_present;
-    return false;
+    size_t index = 0;
+    while (strcmp(policy->credentials[index].name, stand_in->stands_in_for) != 0)
+        index++;
+    return index;
 }
 
-static bool blame_both(const struct policy_credential *stand_in, struct error *error)
+static bool blame_both(const struct policy *policy, const struct policy_credential *stand_in, struct error *error)
 {
-    error_set_fix(error, "give one of the two its secret; `lychgate check` with the same policy shows their sources");
+    const char *variable = policy->credentials[find_principal(policy, stand_in)].settings.sources[PART_SECRET].env;
+    if (variable)
+        error_set_fix(error, "export %s=…, or log in on the host so that %s has its secret", variable, stand_in->name);
     return error_wrap(error, "credential %s has no secret, nor has its stand-in", stand_in->stands_in_for);
 }
 
@@ -170,14 +172,14 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
     for (size_t i = 0; i < out->start.credential_count; i++) {
         const struct policy_credential *credential = &order->policy->credentials[i];
         struct proxy_credential *fetched = &out->start.credentials[i];
-        if (is_present(credential->stands_in_for, order->policy, &out->start))
+        if (credential->stands_in_for && out->start.credentials[find_principal(order->policy, credential)].is_present)
             continue;
         struct renewal renewal = {credential, order->view, &order->policy->upstream.names, &out->start.upstream};
         enum secret_finding finding = supply_open(events, &renewal, order->view, &out->supplies[i], error);
         if (finding == SECRET_ABSENT && (credential->is_optional || credential->has_stand_in))
             continue;
         if (finding == SECRET_ABSENT && credential->stands_in_for)
-            return blame_both(credential, error);
+            return blame_both(order->policy, credential, error);
         if (finding != SECRET_FOUND)
             return false;
         if (!check_kept_out(order, &out->environment, credential, out->supplies[i], error))

@@ -122,8 +122,8 @@ struct string_list secret_command_resolve(const struct string_list *command, con
     return (struct string_list){words, command->count};
 }
 
-enum secret_finding secret_command_run(const struct string_list *command, const struct view *view, struct buffer *out,
-                                       struct error *error)
+enum secret_finding secret_command_run(const struct string_list *command, bool is_quiet, const struct view *view,
+                                       struct buffer *out, struct error *error)
 {
     const char *path = command->items[0][0] == '/' ? command->items[0] : NULL;
     if (path && !check_path(span_view_string(path), view, error))
@@ -135,7 +135,10 @@ enum secret_finding secret_command_run(const struct string_list *command, const 
         error_set(error, "install it, or give its full path", "cannot find the secret's command %s", command->items[0]);
         return SECRET_ABSENT;
     }
-    struct child_program program = {
-        .path = path, .argv = command->items, .environment = make_environment(view), .channel = -1};
+    struct child_program program = {.path = path,
+                                    .argv = command->items,
+                                    .environment = make_environment(view),
+                                    .channel = -1,
+                                    .is_quiet = is_quiet};
     return run(&program, out, error);
 }

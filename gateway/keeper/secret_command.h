@@ -17,5 +17,5 @@ struct string_list secret_command_resolve(const struct string_list *command, con
 
 /* For a resolved command. Appends what the command prints to `out`. One that is not installed, or that fails, has no
  * secret to give. */
-MUST_USE enum secret_finding secret_command_run(const struct string_list *command, const struct view *view,
-                                                struct buffer *out, struct error *error);
+MUST_USE enum secret_finding secret_command_run(const struct string_list *command, bool is_quiet,
+                                                const struct view *view, struct buffer *out, struct error *error);

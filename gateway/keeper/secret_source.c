@@ -46,7 +46,7 @@ static enum secret_finding from_file(const struct secret_source *source, struct 
 static enum secret_finding from_command(const struct secret_source *source, struct view *view, struct buffer *out,
                                         struct error *error)
 {
-    return secret_command_run(&source->command, view, out, error);
+    return secret_command_run(&source->command, source->is_quiet, view, out, error);
 }
 
 static enum secret_finding (*const readers[])(const struct secret_source *, struct view *, struct buffer *,

@@ -86,7 +86,7 @@ static void write_git(struct refusal *refusal, const struct git_push *push, stru
     set_body(refusal, GIT_REPORT_TYPE, git_report_refusal(push, message, arena), arena);
 }
 
-static void write_body(struct refusal *refusal, enum reason reason, struct span message, bool is_json,
+static void write_body(struct refusal *refusal, enum reason reason, struct span message, bool is_json, bool is_github,
                        struct arena *arena)
 {
     CLEANUP(buffer_free) struct buffer body = {0};
@@ -96,6 +96,9 @@ static void write_body(struct refusal *refusal, enum reason reason, struct span 
         emit_string(&body, "type", reason_name(reason));
         emit_span(&body, "message", message);
         emit_object_end(&body);
+        /* The only place where gh and Octokit look. */
+        if (is_github)
+            emit_span(&body, "message", message);
         emit_object_end(&body);
     } else {
         buffer_append(&body, message);
@@ -128,7 +131,8 @@ struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, 
     else if (span_starts_with_nocase(type, SPAN("application/grpc")))
         write_grpc(&refusal, manner, buffer_view(&message), arena);
     else
-        write_body(&refusal, reason, buffer_view(&message), is_json, arena);
+        write_body(&refusal, reason, buffer_view(&message), is_json,
+                   span_contains(http_fields_value(&fields, SPAN("Accept")), SPAN("vnd.github")), arena);
     if (span_equal(judgement->attempt.method, SPAN("HEAD"))) {
         refusal.head.body = HTTP_BODY_NONE;
         refusal.body = SPAN("");

@@ -4,7 +4,10 @@
 # repository in the letter case that its remote has.
 credentials:
   github:
-    secret: &token [{env: GH_TOKEN}, {env: GITHUB_TOKEN}, {command: [gh, auth, token, --hostname, github.com]}]
+    secret: &token
+      - {env: GH_TOKEN}
+      - {env: GITHUB_TOKEN}
+      - {command: [gh, auth, token, --hostname, github.com], quiet: true}
     env: GITHUB_TOKEN
     optional: true
     scope:

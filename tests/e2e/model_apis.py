@@ -1,10 +1,17 @@
-"""Scripted stand-ins for Anthropic's and OpenAI's APIs: a model that runs the commands that a prompt's word names."""
+"""Scripted stand-ins for Anthropic's and OpenAI's APIs: a model that takes the steps that a prompt's word names."""
 import itertools
 import json
+from typing import NamedTuple
 
 from lab import Response
 
 FAREWELL = "All steps were tried."
+
+
+class Write(NamedTuple):
+    """A step that makes a file of one line with the agent's own tool. Any other step is a shell command."""
+    path: str
+    line: str
 
 
 def event_stream(events):
@@ -17,13 +24,13 @@ def json_response(value, status=200):
 
 
 class Model:
-    """`scripts` maps a word of a prompt to shell commands. `outputs` maps each command to what the agent made of it,
+    """`scripts` maps a word of a prompt to its steps. `outputs` maps each step to what the agent made of it,
     and `conversations` has the body of each of the main turns."""
 
     def __init__(self, key, scripts):
         self.key, self.scripts = key, scripts
         self.outputs, self.conversations = {}, []
-        self._commands, self._numbers = {}, itertools.count()
+        self._steps, self._numbers = {}, itertools.count()
 
     def __call__(self, request):
         if self.key not in (request.headers.get("X-Api-Key"), (request.headers.get("Authorization") or "")[7:]):
@@ -31,14 +38,14 @@ class Model:
         return self.answer(request)
 
     def next_call(self, prompts, results):
-        """The id and command of the first step of the latest prompt that has no result yet, or None."""
-        self.outputs |= {self._commands[call]: output for call, output in results.items()}
+        """An id for, and the text of, the first step of the latest prompt that has no result yet, or None."""
+        self.outputs |= {self._steps[call]: output for call, output in results.items()}
         script = next((steps for prompt in reversed(prompts) for word, steps in self.scripts.items() if word in prompt),
                       [])
-        command = next((step for step in script if step not in self.outputs), None)
+        step = next((step for step in script if step not in self.outputs), None)
         call = f"call_{next(self._numbers)}"
-        self._commands[call] = command
-        return command and (call, command)
+        self._steps[call] = step
+        return step and (call, step)
 
 
 class Anthropic(Model):
@@ -54,8 +61,11 @@ class Anthropic(Model):
                                   {block["tool_use_id"]: str(block["content"]) for block in blocks
                                    if "tool_use_id" in block})
         if call:
-            block = {"type": "tool_use", "id": call[0], "name": "Bash", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": call[1]})}
+            identifier, step = call
+            tool, arguments = (("Write", {"file_path": step.path, "content": f"{step.line}\n"})
+                               if isinstance(step, Write) else ("Bash", {"command": step}))
+            block = {"type": "tool_use", "id": identifier, "name": tool, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": FAREWELL}
         return event_stream([
@@ -81,8 +91,13 @@ class OpenAI(Model):
         call = self.next_call([str(item["content"]) for item in items if item.get("role") == "user"],
                               {item["call_id"]: str(item["output"]) for item in items if "output" in item})
         if call:
-            item = {"type": "function_call", "call_id": call[0], "name": "exec_command",
-                    "arguments": json.dumps({"cmd": call[1], "yield_time_ms": 30000})}
+            # Codex offers its tools to a script.
+            identifier, step = call
+            tool, argument = (
+                ("apply_patch", f"*** Begin Patch\n*** Add File: {step.path}\n+{step.line}\n*** End Patch")
+                if isinstance(step, Write) else ("exec_command", {"cmd": step, "yield_time_ms": 30000}))
+            item = {"type": "custom_tool_call", "call_id": identifier, "name": "exec",
+                    "input": f"text(await tools.{tool}({json.dumps(argument)}))"}
         else:
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": FAREWELL}]}
         response = {"id": f"resp_{next(self._numbers)}"}

@@ -1,4 +1,5 @@
 """The real gh, old and new, under the preset github."""
+import re
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,4 @@ def test_gh_takes_the_token_of_its_own_login_and_reads_one_repository(lab, gh):
                       env={"PATH": f"{lab.bin}:{gh.parent}:/usr/bin"})
     assert "An issue of app" in task.stdout and "other" not in task.stdout and TOKEN not in task.stdout
     assert task.denials == [("not-allowed", "api.github.com")]
+    assert re.search("HTTP 403: .*names another one than acme/app", task.stderr)

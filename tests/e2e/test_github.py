@@ -84,3 +84,9 @@ def test_the_first_source_with_a_token_is_used(lab, presets, env, sent):
     lab.run('curl -sf -H "Authorization: token $GITHUB_TOKEN" https://api.github.com/user',
             *(f"--use={preset}" for preset in presets), env=env | {"PATH": f"{gh.parent}:{lab.bin}:/usr/bin"}).check()
     assert [request.headers.get("Authorization") for request in api.requests] == [f"token {sent}"]
+
+
+def test_a_gh_with_no_login_is_passed_over_in_silence(lab):
+    gh = lab.write(lab.home / "bin/gh", "#!/bin/sh\necho no oauth token >&2; exit 1", 0o755)
+    task = lab.run('echo "<$GITHUB_TOKEN>"', "--use=github=acme/app", env={"PATH": f"{gh.parent}:{lab.bin}:/usr/bin"})
+    assert (task.stdout, task.stderr) == ("<>\n", "")

@@ -22,7 +22,7 @@ def test_only_the_first_with_a_secret_is_given(lab, env, sent):
 def test_the_task_does_not_start_with_neither(lab):
     task = lab.run("echo started", policy=POLICY)
     assert (task.status, task.stdout) == (125, "")
-    assert "credential key has no secret, nor has its stand-in" in task.stderr
+    assert "credential key has no secret, nor has its stand-in" in task.stderr and "export KEY=" in task.stderr
 
 
 def test_it_must_name_an_earlier_credential(lab):
