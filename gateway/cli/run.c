@@ -26,7 +26,8 @@ static void tell_of_empty_home(const struct view *view)
     tell(&text);
 }
 
-static bool write_result(const struct result_file *file, const struct outcome *outcome, struct error *error)
+/* Gives the result to those who asked for it, and returns the exit status. */
+static int conclude(const struct options *options, const struct result_file *result, const struct outcome *outcome)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     emit_object(&text, NULL);
@@ -34,14 +35,11 @@ static bool write_result(const struct result_file *file, const struct outcome *o
     outcome_emit(outcome, &text);
     emit_object_end(&text);
     buffer_append_byte(&text, '\n');
-    return result_file_write(file, buffer_view(&text), error);
-}
+    if (options->wants_json)
+        tell(&text);
 
-/* Writes the result, where there is a place for it, and gives the exit status. */
-static int conclude(const struct result_file *result, const struct outcome *outcome)
-{
     struct error error;
-    if (!result->name || write_result(result, outcome, &error))
+    if (!result->name || result_file_write(result, buffer_view(&text), &error))
         return outcome_exit_status(outcome);
     error_report(&error);
     return EXIT_LYCHGATE_FAILED;
@@ -92,13 +90,16 @@ static bool run(struct options *options, int *status, struct error *error)
     /* Our environment and memory hold secrets, which the user's other programs need not see either. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return error_set_errno(error, NULL, "cannot hide lychgate's memory");
+    options->is_quiet |= options->wants_json;
     struct result_file result = {0};
     if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
         return false;
     CLEANUP(outcome_free) struct outcome outcome = {0};
     if (!run_task(options, &result, &outcome, error))
         outcome_fail(&outcome, error);
-    *status = conclude(&result, &outcome);
+    *status = conclude(options, &result, &outcome);
+    if (options->wants_json)
+        return true;
 
     CLEANUP(buffer_free) struct buffer summary = {0};
     if (!options->is_quiet) {
@@ -119,7 +120,7 @@ static int on_failure(const struct options *options, const struct error *error)
     CLEANUP(arena_free) struct arena arena = {0};
     struct result_file result;
     if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))
-        conclude(&result, &(struct outcome){.has_failed = true, .error = *error});
+        conclude(options, &result, &(struct outcome){.has_failed = true, .error = *error});
     return EXIT_LYCHGATE_FAILED;
 }
 
@@ -127,7 +128,7 @@ const struct command run_command = {
     .name = "run",
     .usage = "[FLAGS] -- COMMAND [ARGUMENT…]",
     .summary = "Run a command in a sandbox whose only way out is the gateway.",
-    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_TASK | OPTIONS_COMMAND_LINE,
+    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_TASK | OPTIONS_JSON | OPTIONS_COMMAND_LINE,
     .max_operands = SIZE_MAX,
     .run = run,
     .on_failure = on_failure,

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from lab import GitServer, Response
+from lab import GitServer, Response, wait_until
 from lab.process import is_running
 from lab.task import read_log
 
@@ -50,7 +50,8 @@ def test_a_real_server_ends_with_all_its_processes(lab):
     assert lab.shell("curl -sS http://www.example.com/").stdout == "hello"
     family = server.family()
     server.stop()
-    assert len(family) > 2 and not any(map(is_running, family))
+    assert len(family) > 2
+    wait_until(lambda: not any(map(is_running, family)), "the server's processes to end")
 
 
 def test_a_failed_script_fails_the_test(lab):

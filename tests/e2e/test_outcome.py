@@ -56,6 +56,12 @@ def test_a_quiet_denial_of_one_path_takes_its_lookup_out_of_the_summary(lab):
     assert (task.denials, task.stderr, task.result["denials"]) == ([("deny-rule", API)], "", [])
 
 
+def test_json_takes_the_place_of_the_summary(lab):
+    task = lab.run(f"curl -s -o /dev/null https://{API}/; echo out", "--json")
+    assert (task.stdout, json.loads(task.stderr)) == ("out\n", task.result)
+    assert task.result["denials"][0]["host"] == API
+
+
 def test_quiet_silences_all_but_a_failure(lab):
     task = lab.run(f"curl -s https://{API}/", "--quiet", cwd=lab.home)
     assert task.stderr == "" and task.result["denials"]
