@@ -2,14 +2,17 @@
 import base64
 import gzip
 import json
+import subprocess
 import threading
 import urllib.parse
 import zlib
 
 import pytest
 
+from http2_ends import http2_client, http2_server
 from keyed import API, KEY, bearer, with_key
 from lab import Request, Response
+from lab.http2 import Http2Peer, speak_http2
 from lab.wire import TIMEOUT_S
 
 URL = f"https://{API}/"
@@ -22,6 +25,14 @@ def echo(request):
 
 def ask(sandbox, **headers):
     return sandbox.request("GET", URL, bearer(sandbox.env["KEY"]) | headers)
+
+
+def zstd(data):
+    return subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout
+
+
+def frame(first_byte, text):
+    return bytes([first_byte, len(text)]) + text.encode()
 
 
 def open_response(sandbox):
@@ -59,22 +70,77 @@ def test_an_echo_of_basic_is_masked(lab, user_name):
     assert task.stdout.rstrip("=") == "Basic " + sent[:kept].ljust(len(sent.rstrip("=")), "*")
 
 
-def test_a_key_split_at_every_byte_is_masked(lab):
-    cuts = iter(range(1, len(KEY)))
+def test_an_echo_is_masked_in_http2(lab):
+    def script(peer):
+        server = Http2Peer(peer, is_client=False)
+        stream = server.accept()
+        got = {"x-got": echo(stream)}
+        server.send_fields(stream, {":status": "103"} | got)
+        server.send_fields(stream, {":status": "200"} | got)
+        server.send_data(stream, echo(stream))
+        server.send_fields(stream, got, is_last=True)
+        peer.read_to_end()
 
-    def split(_):
-        cut = next(cuts)
-        return Response(200, [KEY[:cut].encode(), KEY[cut:].encode()])
-
-    lab.https(API, split)
+    http2_server(lab, API, script)
     sandbox = lab.sandbox(**with_key())
-    for _ in range(1, len(KEY)):
-        # A busy machine may make the server pause, which lets out the start and never the end.
-        text = ask(sandbox).text
-        assert len(text) == len(KEY) and text.endswith("*")
+    client = http2_client(sandbox, API)
+    stream = client.finish(client.open("GET", API, "/", bearer(sandbox.env["KEY"])))
+    echoes = [fields.get("x-got") for fields in (*stream.interim, stream.headers, stream.trailers)]
+    assert [*echoes, stream.body.decode()] == [f"Bearer {STARS}"] * 4
 
 
-@pytest.mark.parametrize("coding, compress", [("gzip", gzip.compress), ("deflate", zlib.compress)])
+@pytest.mark.parametrize("between", ["chunks", "records", "frames", "gzip_members"])
+def test_a_key_split_at_every_byte_is_masked(lab, between):
+    def split(request):
+        cut = int(request.headers.get("X-Cut"))
+        halves = [KEY[:cut].encode(), KEY[cut:].encode()]
+        if between == "gzip_members":
+            return Response(200, map(gzip.compress, halves), {"Content-Encoding": "gzip"})
+        return Response(200, halves, {"Content-Length": str(len(KEY))} if between == "records" else {})
+
+    http2_server(lab, API, speak_http2(split)) if between == "frames" else lab.https(API, split)
+    sandbox = lab.sandbox(**with_key())
+    texts = {cut: ask(sandbox, **{"X-Cut": str(cut)}).text for cut in range(1, len(KEY))}
+    # A busy machine may make the server pause, which lets out the start and never the end.
+    assert all(text in (STARS, KEY[:cut] + STARS[cut:]) for cut, text in texts.items())
+    assert list(texts.values()).count(STARS) > len(texts) / 2
+    assert len(sandbox.wait().events("scrub")) == len(texts)
+
+
+def test_a_key_is_masked_in_websocket_fragments_and_control_frames(lab):
+    cuts = range(len(KEY))
+
+    def script(peer):
+        assert peer.read_request().headers.get("Sec-WebSocket-Extensions") is None
+        peer.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        for cut in cuts:
+            peer.send(frame(0x01, KEY[:cut]) + frame(0x89, KEY) + frame(0x80, KEY[cut:]))
+        peer.read_to_end()
+
+    lab.raw(API, script)
+    client = lab.sandbox(**with_key()).connect(API)
+    client.send_request(Request("GET", "/", {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket",
+                                             "Sec-WebSocket-Extensions": "permessage-deflate"}))
+    assert client.read_response_head().status == 101
+    expected = (frame(0x89, STARS) + frame(0x81, STARS)) * len(cuts)
+    assert client.read(len(expected)) == expected
+
+
+@pytest.mark.parametrize("answer", [
+    pytest.param(f"GET /?key={KEY} HTTP/1.1\r\n\r\n", id="status_line"),
+    pytest.param(f"HTTP/1.1 200 OK\r\n{KEY}\r\n\r\n", id="field"),
+    pytest.param(f"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Encoding: {KEY}\r\n\r\nx", id="coding"),
+    pytest.param(f"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n1c\r\n{KEY}", id="transfer_coding"),
+])
+def test_a_response_that_cannot_be_read_is_not_quoted(lab, answer):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(answer)))
+    sandbox = lab.sandbox(**with_key())
+    response = ask(sandbox)
+    assert response.status == 502
+    assert KEY[5:] not in repr(response) + sandbox.wait().log.read_text() + sandbox.stderr
+
+
+@pytest.mark.parametrize("coding, compress", [("gzip", gzip.compress), ("deflate", zlib.compress), ("zstd", zstd)])
 def test_a_body_compressed_unasked_is_decoded_and_masked(lab, coding, compress):
     filler = "x" * 300_000
     lab.https(API, lambda request: Response(200, compress((filler + echo(request)).encode()),
