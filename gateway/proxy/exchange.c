@@ -25,10 +25,14 @@ struct exchange {
     bool is_inquiry;     /* the gateway wrote the body, so no condition is about it */
 };
 
+/* Only the first call counts. */
 static void count_tokens(struct exchange *exchange)
 {
     struct account *account = &exchange->account;
+    if (!exchange->reply.usage || !exchange->outside->address)
+        return;
     account->tokens = usage_tokens(exchange->reply.usage, account->sent_bytes, exchange->reply.has_ended);
+    usage_free(&exchange->reply.usage);
     UNUSED bool has_room =
         charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});
 }
@@ -47,8 +51,7 @@ static void note_server(struct exchange *exchange)
 static void finish(struct exchange *exchange, enum ending cut, const char *error)
 {
     note_server(exchange);
-    if (exchange->reply.usage && exchange->outside->address)
-        count_tokens(exchange);
+    count_tokens(exchange);
     inquiry_cancel(&exchange->inquiry);
     charge_close(&exchange->judgement.charge);
     keying_free(&exchange->keying);
@@ -103,7 +106,11 @@ static void finish_if_done(struct exchange *exchange)
 {
     bool awaits_request = !exchange->upload.has_sent_end && exchange->account.status < 300 &&
                           (!exchange->request->upgrade.len || exchange->account.status == 101);
-    if (exchange->reply.has_ended && !awaits_request)
+    if (!exchange->reply.has_ended)
+        return;
+    /* The client has its answer, and could put off the charge for ever by not ending its request. */
+    count_tokens(exchange);
+    if (!awaits_request)
         finish(exchange, ENDING_CLEAN, NULL);
 }
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from http2_ends import http2_client
 from keyed import API, bearer, with_key
 from lab import Request, Response
 
@@ -130,6 +131,17 @@ def test_a_client_that_hangs_up_is_charged_an_estimate(lab):
                    f"curl -s {URL}", **ruled(budget={"tokens": 1000}))
     assert "tokens budget of 1000" in task.stdout
     assert task.result["usage"]["tokens"] == 1100
+
+
+def test_a_request_that_is_left_open_is_charged_once_its_response_has_ended(lab):
+    api = lab.https(API, lambda request: Response(200, '{"usage": {"total_tokens": 100}}'))
+    sandbox = lab.sandbox(**ruled(budget={"tokens": 100}))
+    client = http2_client(sandbox, API)
+    stream = client.open("POST", API, "/v1", {"content-length": "2"}, is_last=False)
+    client.send_data(stream, "{}")
+    assert client.finish(stream).status == 200
+    assert sandbox.request("POST", URL, {}, "{}").reason == "budget"
+    assert len(api.requests) == 1 and sandbox.wait().result["usage"]["tokens"] == 100
 
 
 def test_a_websocket_cannot_spend_tokens_uncounted(lab):
