@@ -31,7 +31,7 @@ static void count_tokens(struct exchange *exchange)
     struct account *account = &exchange->account;
     if (!exchange->reply.usage || !exchange->outside->address)
         return;
-    account->tokens = usage_tokens(exchange->reply.usage, account->sent_bytes, exchange->reply.has_ended);
+    account->tokens = usage_tokens(exchange->reply.usage, account->sent_bytes, exchange->reply.is_read_out);
     usage_free(&exchange->reply.usage);
     UNUSED bool has_room =
         charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});

@@ -134,7 +134,7 @@ bool reply_end(struct reply *reply, struct http_fields *trailers, struct error *
         response_filter_trailers(reply->filter, trailers, &reply->to->arena);
     }
     leg_send_end(reply->to, trailers);
-    reply->has_ended = true;
+    reply->has_ended = reply->is_read_out = true;
     return true;
 }
 
@@ -154,5 +154,6 @@ enum ending reply_cut(struct reply *reply, enum ending ending)
     if (reply->filter && !response_filter_end(reply->filter, &last, &error))
         return ENDING_RESET;
     leg_send_data(reply->to, last);
+    reply->is_read_out = true;
     return ENDING_RAGGED;
 }

@@ -14,6 +14,7 @@ struct reply {
     struct span host;    /* for `scrub` records */
     struct usage *usage; /* set it to have tokens counted; the reply frees it */
     bool has_begun, has_ended;
+    bool is_read_out;                   /* the server has sent all that it will, though perhaps with no clean end */
     bool comes_unframed, goes_unframed; /* the body ends with its connection */
 
     struct response_filter *filter;

@@ -144,6 +144,14 @@ def test_a_request_that_is_left_open_is_charged_once_its_response_has_ended(lab)
     assert len(api.requests) == 1 and sandbox.wait().result["usage"]["tokens"] == 100
 
 
+def test_a_stream_that_ends_with_its_connection_is_charged_as_it_reports(lab):
+    body = b"".join(events({"text": "x" * 4000, "usageMetadata": {"totalTokenCount": 60}}))
+    head = b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(head + body)))
+    task = lab.run(f"curl -s --http1.1 -d '{{}}' {URL}", **ruled(budget={"tokens": 100}))
+    assert task.output == body and task.result["usage"]["tokens"] == 60
+
+
 def test_a_websocket_cannot_spend_tokens_uncounted(lab):
     api = lab.https(API)
     sandbox = lab.sandbox(**with_key(budget={"tokens": 100}))
