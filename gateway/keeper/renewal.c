@@ -90,9 +90,9 @@ static void keep_refresh_token(const struct renewal *renewal, struct stock *stoc
     error_wrap(&error, "credential %s: the server gave a new refresh token, which will be lost with this task",
                renewal->credential->name);
     error_set_fix(&error, "keep the token in a file of a folder that you can write; the old one may no longer work");
-    if (!stock->has_warned)
+    if (!stock->has_unsaved_token)
         error_report(&error);
-    stock->has_warned = true;
+    stock->has_unsaved_token = true;
 }
 
 static bool trade(const struct renewal *renewal, struct stock *stock, struct lease *out, struct error *error)

@@ -17,10 +17,11 @@ static bool is_lasting_file(const struct secret_source *source, const struct vie
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* One field of a file may have been renewed in memory alone, and then the file's is out of date. */
+/* One field of a source may have been renewed in memory alone, and then the source's is out of date. */
 static bool takes_reading(const struct stock *stock, size_t part, const struct secret_source *origin)
 {
     return secret_sources_have_one_origin(origin, &stock->sources[part]) &&
+           !(part == PART_TOKEN && stock->has_unsaved_token) &&
            (origin->kind != SECRET_FROM_FILE || stock_follows_file(stock, part));
 }
 
@@ -123,7 +124,7 @@ void stock_pack(struct parcel *parcel, const struct stock *stock)
         parcel_add_secret(parcel, stock->parts[i]);
         parcel_add_number(parcel, stock->stale_us[i]);
     }
-    parcel_add_number(parcel, stock->has_warned);
+    parcel_add_number(parcel, stock->has_unsaved_token);
 }
 
 void stock_unpack(struct parcel *parcel, struct stock *stock)
@@ -133,7 +134,7 @@ void stock_unpack(struct parcel *parcel, struct stock *stock)
         stock->parts[i] = parcel_secret(parcel);
         stock->stale_us[i] = parcel_number(parcel);
     }
-    stock->has_warned = parcel_number(parcel);
+    stock->has_unsaved_token = parcel_number(parcel);
 }
 
 void stock_free(struct stock *stock)

@@ -8,7 +8,7 @@ struct stock {
     struct secret_source sources[PART_COUNT]; /* with each command's program as it was found at the start */
     struct secret *parts[PART_COUNT];
     uint64_t stale_us[PART_COUNT]; /* on the steady clock, or LEASE_NEVER */
-    bool has_warned;               /* that a new refresh token cannot be saved */
+    bool has_unsaved_token;        /* the refresh token is newer than its source's */
 };
 
 /* Reads every source. Those that name one file or command share one reading, so their fields belong together. An

@@ -203,6 +203,18 @@ def test_a_refresh_token_that_cannot_be_saved_serves_the_task_with_a_warning(lab
     assert task.stdout == "okokok" and task.stderr.count("will be lost with this task") == 1
 
 
+def test_a_new_refresh_token_outlasts_the_ttl_of_a_command_that_gives_the_old_one(lab):
+    issuer = Issuer(lab, lifetime_s=0.001)
+    login = lab.write(lab.home / "login", json.dumps({"secret": CLIENT_SECRET, "token": "refresh-token-0"}))
+    source = {"command": ["cat", str(login)], "ttl": "1s"}
+    sandbox = lab.sandbox(**with_oauth2(**{"client-secret": source | {"json": "/secret"},
+                                           "refresh-token": source | {"json": "/token"}}))
+    call(sandbox)
+    time.sleep(1)
+    call(sandbox)
+    assert [form["refresh_token"] for form in issuer.forms] == ["refresh-token-0", "refresh-token-1"]
+
+
 @functools.cache
 def rsa_key():
     return rsa.generate_private_key(65537, 2048)
