@@ -14,7 +14,7 @@ struct wait {
     struct grant_answer *answer;
     struct buffer body;
     struct error *error;
-    bool is_whole;
+    bool is_unframed, is_whole;
 };
 
 static void stop(struct wait *wait)
@@ -26,6 +26,7 @@ static void stop(struct wait *wait)
 static void on_head(void *owner, struct http_head *head)
 {
     struct wait *wait = owner;
+    wait->is_unframed = head->ends_with_connection;
     wait->answer->status = head->status;
     wait->answer->date = arena_copy(wait->arena, http_fields_value(&head->fields, SPAN("Date")));
 }
@@ -56,6 +57,11 @@ static void on_drained(UNUSED void *owner)
 static void on_failed(void *owner, const struct leg_failure *failure)
 {
     struct wait *wait = owner;
+    /* Many servers end such a body without close_notify. A cut one is not JSON. */
+    if (wait->is_unframed && failure->ending == ENDING_RAGGED) {
+        on_end(wait, NULL);
+        return;
+    }
     *wait->error = *failure->error;
     stop(wait);
 }

@@ -215,6 +215,16 @@ def test_a_new_refresh_token_outlasts_the_ttl_of_a_command_that_gives_the_old_on
     assert [form["refresh_token"] for form in issuer.forms] == ["refresh-token-0", "refresh-token-1"]
 
 
+@pytest.mark.parametrize("end, status, kept", [(None, 200, "refresh-token-1"), (-3, 502, "refresh-token-0")])
+def test_a_grant_that_ends_with_its_connection_counts_if_it_is_whole(lab, end, status, kept):
+    grant = json.dumps({"access_token": "access-token-60355e0c", "refresh_token": "refresh-token-1"})
+    lab.raw(LOGIN, lambda peer: (peer.read_request(), peer.send("HTTP/1.0 200 OK\r\n\r\n" + grant[:end])))
+    lab.https(API)
+    file = lab.write(lab.home / "token", "refresh-token-0")
+    assert call(lab.sandbox(**with_oauth2(**{"refresh-token": {"file": file}}))).status == status
+    assert file.read_text().strip() == kept
+
+
 @functools.cache
 def rsa_key():
     return rsa.generate_private_key(65537, 2048)
