@@ -27,18 +27,30 @@ bool subject_media_type(const struct subject *subject, struct span *type, struct
     return true;
 }
 
-static bool names_json(struct span type)
+static bool mentions(struct span text, struct span word)
 {
-    return span_equal_nocase(type, SPAN("application/json")) ||
-           (span_starts_with_nocase(type, SPAN("application/")) && span_ends_with(type, SPAN("+json")));
+    while (text.len && !span_starts_with_nocase(text, word))
+        text = span_skip(text, 1);
+    return text.len > 0;
 }
 
-/* What `curl -d` and fetch() say by default. JSON that has no "=" sets nothing if it is read as a form. */
-static bool is_careless(struct span type, const struct subject *subject)
+/* The first field of JSON that is read as a form has a name that no server knows, so it takes a second to do harm. */
+static bool sets_form_field(struct span body)
 {
-    return (!type.len || span_equal_nocase(type, SPAN("text/plain")) ||
-            span_equal_nocase(type, SPAN("application/x-www-form-urlencoded"))) &&
-           !subject->is_decoded && !span_has_byte(subject->body, '=');
+    size_t ampersand = span_find_byte(body, '&'), semicolon = span_find_byte(body, ';');
+    return span_has_byte(span_skip(body, ampersand < semicolon ? ampersand : semicolon), '=');
+}
+
+/* `curl -d` calls any body a form, and fetch() calls it plain text. Some servers only search the header for a word. */
+static bool check_json_type(const struct subject *subject, struct span type, struct error *error)
+{
+    struct span header = http_fields_value(&subject->head->fields, SPAN("Content-Type"));
+    bool may_be_form = !type.len || mentions(header, SPAN("urlencoded"));
+    if (mentions(header, SPAN("multipart")) ||
+        !(may_be_form || mentions(type, SPAN("json")) || span_equal_nocase(type, SPAN("text/plain"))))
+        return error_set(error, NULL, "the body's Content-Type is not application/json");
+    return !may_be_form || !(subject->is_decoded || sets_form_field(subject->body)) ||
+           error_set(error, NULL, "the body could be read as a form, as its Content-Type is not application/json");
 }
 
 bool subject_check_json(struct subject *subject, struct error *error)
@@ -46,10 +58,8 @@ bool subject_check_json(struct subject *subject, struct error *error)
     struct span type = {0};
     if (subject->is_known_json)
         return true;
-    if (!subject_media_type(subject, &type, error))
+    if (!subject_media_type(subject, &type, error) || !check_json_type(subject, type, error))
         return false;
-    if (!names_json(type) && !is_careless(type, subject))
-        return error_set(error, NULL, "the body's Content-Type is not application/json");
     subject->is_known_json = json_check(subject->body, error);
     return subject->is_known_json;
 }

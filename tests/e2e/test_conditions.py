@@ -83,6 +83,32 @@ def test_a_held_request_keeps_its_coding_chunks_and_trailers(lab):
     assert [(request.body, request.trailers.get("Digest")) for request in api.requests] == [(good, "d")]
 
 
+@pytest.mark.parametrize("media_type, text, reason", [
+    ("application/x-amz-json-1.1", "a&model=large", None),
+    ("text/plain;charset=UTF-8", "a&model=large", None),
+    ("application/x-www-form-urlencoded", "x = 1", None),
+    ("application/x-www-form-urlencoded", "a&model=large&", "not-allowed"),
+    ("application/x-www-form-urlencoded+json", "a&model=large&", "not-allowed"),
+    ("application/json; a=application/x-www-form-urlencoded", "a;model=large;", "not-allowed"),
+    ("multipart/mixed+json; boundary=a", "a", "not-allowed"),
+    ("application/yaml", "a", "not-allowed"),
+])
+def test_json_passes_under_any_type_that_gives_it_no_second_meaning(lab, media_type, text, reason):
+    api = lab.https(API)
+    body = json.dumps({"model": "small", "text": text})
+    assert lab.sandbox(policy=SMALL).request("POST", URL, {"Content-Type": media_type}, body).reason == reason
+    assert len(api.requests) == (0 if reason else 1)
+
+
+def test_a_request_with_no_body_meets_what_forbids_and_not_what_requires(lab):
+    lab.https(API)
+    conditions = {"git": {"git": {"push": ["agent/*"]}}, "mcp": {"mcp": {"tools": ["read"]}},
+                  "absent": {"json": {"tools": "absent"}}, "model": {"json": {"model": ["small"]}},
+                  "graphql": {"graphql": {"operations": ["query"]}}}
+    sandbox = lab.sandbox(policy={"allow": [{"rule": f"{API}/{path}", **terms} for path, terms in conditions.items()]})
+    assert [sandbox.request("GET", f"https://{API}/{path}").status for path in conditions] == [200, 200, 200, 403, 403]
+
+
 def test_a_client_that_waits_for_100_gets_one(lab):
     api = lab.https(API)
     sandbox = lab.sandbox(policy=SMALL)
