@@ -76,6 +76,27 @@ def test_an_upload_of_no_stated_length_is_cut_at_the_budget(lab, chunks, trailer
     assert not any(request.body for request in api.requests)
 
 
+@pytest.mark.parametrize("frame", [bytes, lambda body: [body]], ids=["sized", "chunked"])
+def test_upload_counts_a_body_that_was_held_for_a_condition(lab, frame):
+    api = lab.https(API)
+    sandbox = lab.sandbox(**ruled(json={"tools": "absent"}, budget={"upload": "1K"}))
+    body = frame(json.dumps({"text": "x" * 600}).encode())
+    assert [sandbox.request("POST", URL, {}, body).reason for _ in range(2)] == [None, "budget"]
+    assert len(api.requests) == 1
+
+
+def test_an_upload_that_the_server_turns_down_unsent_is_given_back(lab):
+    def script(peer):
+        peer.read_request_head()
+        peer.send_response(Response(401, "", {"Connection": "close"}))
+    lab.raw(API, script)
+    sandbox = lab.sandbox(**ruled(budget={"upload": "1K"}))
+    for _ in range(2):
+        peer = sandbox.connect(API)
+        peer.send_request(Request("PUT", "/", {"Host": API, "Content-Length": "600", "Expect": "100-continue"}))
+        assert peer.read_response().status == 401
+
+
 def test_a_download_is_cut_at_the_budget(lab):
     api = lab.https(API, lambda request: Response(200, bytes(700_000)))
     task = lab.run(f"for i in 1 2 3; do curl -s -o /dev/null -w '%{{http_code}}:%{{errormsg}}\\n' {URL}; done",

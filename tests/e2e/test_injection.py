@@ -104,6 +104,15 @@ def test_someone_elses_key_cannot_ride_along_with_the_placeholder(lab):
     assert api.requests[0].headers.get("Cookie") is None
 
 
+def test_someone_elses_key_is_dropped_from_trailers(lab):
+    api = lab.https(API)
+    client = lab.sandbox(**with_key()).connect(API)
+    trailers = {"Authorization": "Bearer theirs", "X_Api_Key": "theirs", "Cookie": "a=b", "Note": "kept"}
+    client.send_request(Request("POST", "/", {"Host": API}, [b"body"], trailers))
+    assert client.read_response().status == 200
+    assert api.requests[0].trailers == [("Note", "kept")]
+
+
 def test_a_request_over_the_rate_is_refused(lab):
     api = lab.https(API)
     sandbox = lab.sandbox(**with_key(rate="3/h"))

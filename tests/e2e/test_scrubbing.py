@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import threading
+import time
 import urllib.parse
 import zlib
 
@@ -175,6 +176,20 @@ def test_held_bytes_go_out_after_silence_and_the_rest_is_masked(lab):
     first = next(body)
     has_arrived.set()
     assert b"".join([first, *body]).decode() == KEY[:5] + STARS[5:]
+
+
+def test_a_client_that_stops_reading_gets_no_part_of_a_held_key(lab):
+    lab.https(API, lambda _: Response(200, KEY * 20_000))
+    client = http2_client(lab.sandbox(**with_key()), API)
+
+    def read_late():
+        stream = client.open("GET", API)
+        client.wait_for(lambda: stream.body)
+        time.sleep(0.3)
+        return client.finish(stream).body.decode()
+
+    # On a busy machine the server itself may pause.
+    assert any(read_late() == STARS * 20_000 for _ in range(3))
 
 
 def test_other_hosts_are_relayed_as_they_are(lab):

@@ -141,7 +141,9 @@ def test_a_good_token_is_used_while_its_renewal_hangs(lab):
 def test_a_failure_is_a_502_on_record_and_passes(lab, failure, said):
     issuer = Issuer(lab)
     issuer.failure = failure
-    sandbox = lab.sandbox(**with_oauth2())
+    options = with_oauth2()
+    options["policy"]["credentials"]["example"]["budget"] = {"requests": 1}  # which a failure must give back
+    sandbox = lab.sandbox(**options)
     answer = call(sandbox)
     assert (answer.status, answer.reason) == (502, "credential-error") and said in answer.text
     assert issuer.api.connections == 0
