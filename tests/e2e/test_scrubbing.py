@@ -71,6 +71,14 @@ def test_an_echo_of_basic_is_masked(lab, user_name):
     assert task.stdout.rstrip("=") == "Basic " + sent[:kept].ljust(len(sent.rstrip("=")), "*")
 
 
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+def test_an_echo_in_base64_is_masked_at_each_alignment(lab, before):
+    lab.https(API, lambda request: Response(401, base64.b64encode(f"{before}{echo(request)}, they said".encode())))
+    text = ask(lab.sandbox(**with_key())).text
+    start = len(f"{before}Bearer ") * 8
+    assert set(text[start // 6:(start + len(KEY) * 8 + 5) // 6]) == {"*"} and "*" not in text[0] + text[-1]
+
+
 def test_an_echo_is_masked_in_http2(lab):
     def script(peer):
         server = Http2Peer(peer, is_client=False)
