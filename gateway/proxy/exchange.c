@@ -129,6 +129,11 @@ static void on_response_head(void *owner, struct http_head *head)
     struct exchange *exchange = owner;
     struct error error;
     note_server(exchange);
+    /* A body that is bound to be cut spends the budget now, while the client can still be told why. */
+    uint64_t stated_bytes = head->body == HTTP_BODY_SIZED ? head->body_bytes : 0;
+    if (!charge_has_room(&exchange->judgement.charge, BUDGET_DOWNLOAD, stated_bytes) &&
+        !spend(exchange, BUDGET_DOWNLOAD, stated_bytes))
+        return;
     after_reply(exchange, reply_head(&exchange->reply, head, &error), &error);
 }
 

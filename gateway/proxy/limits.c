@@ -128,6 +128,14 @@ bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised
     return true;
 }
 
+bool charge_has_room(const struct charge *charge, enum budget_kind kind, uint64_t amount)
+{
+    for (size_t i = 0; i < charge->count; i++)
+        if (!check_budget(charge->meters[i], kind, amount, &(struct limit_hit){0}))
+            return false;
+    return true;
+}
+
 bool charge_spend(struct charge *charge, enum budget_kind kind, uint64_t amount, struct limit_hit *hit)
 {
     if (kind == BUDGET_UPLOAD) {

@@ -34,6 +34,9 @@ struct charge limits_find(struct limits *limits, uint64_t credentials, const str
 MUST_USE bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised_bytes, uint64_t now_us,
                            struct limit_hit *hit);
 
+/* Whether `charge_spend` would succeed now. */
+MUST_USE bool charge_has_room(const struct charge *charge, enum budget_kind kind, uint64_t amount);
+
 /* Pays for bytes that are about to pass, or for tokens. If a budget has no room for them, it is spent from then on. */
 MUST_USE bool charge_spend(struct charge *charge, enum budget_kind kind, uint64_t amount, struct limit_hit *hit);
 

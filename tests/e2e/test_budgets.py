@@ -97,8 +97,17 @@ def test_an_upload_that_the_server_turns_down_unsent_is_given_back(lab):
         assert peer.read_response().status == 401
 
 
-def test_a_download_is_cut_at_the_budget(lab):
-    api = lab.https(API, lambda request: Response(200, bytes(700_000)))
+def test_a_download_whose_stated_length_does_not_fit_is_refused_with_its_reason(lab):
+    api = lab.https(API, lambda request: Response(200, bytes(600)))
+    sandbox = lab.sandbox(**ruled(budget={"download": 1000}))
+    answers = [sandbox.request(method, URL) for method in ["GET", "HEAD", "GET", "GET"]]
+    assert [answer.reason for answer in answers] == [None, None, "budget", "budget"]
+    assert "400 left of its download budget" in answers[2].text
+    assert len(api.requests) == 3 and sandbox.wait().denials == [("budget", API)] * 2
+
+
+def test_a_download_of_no_stated_length_is_cut_at_the_budget(lab):
+    api = lab.https(API, lambda request: Response(200, [bytes(700_000)]))
     task = lab.run(f"for i in 1 2 3; do curl -s -o /dev/null -w '%{{http_code}}:%{{errormsg}}\\n' {URL}; done",
                    **ruled(budget={"download": "1M"}))
     whole, cut, refused = task.stdout.splitlines()
