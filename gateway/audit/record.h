@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-enum { RECORD_MAX_FIELDS = 48 };
+enum { RECORD_MAX_FIELDS = 96 };
 
 /* Starts as all zeros. All that it gives is valid until it is parsed anew or freed, and as long as its text is. */
 struct record {

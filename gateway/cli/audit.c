@@ -72,7 +72,10 @@ const struct command audit_command = {
     .summary = "Read the record of a task; by default, of the latest.",
     .subcommands =
         (const struct command *const[]){
+            &audit_show_command,
+            &audit_tail_command,
             &audit_verify_command,
+            &audit_report_command,
             NULL,
         },
 };

@@ -26,6 +26,16 @@ static const struct flag flags[] = {
      "Write how the task ended to FILE, as JSON."},
     {"quiet", NULL, OPTIONS_TASK, FLAG_SWITCH, offsetof(struct options, is_quiet),
      "Print nothing but lychgate's own failure."},
+    {"denied", NULL, OPTIONS_TIMELINE, FLAG_SWITCH, offsetof(struct options, wants_denied), "Only denials."},
+    {"event", "EVENT[,EVENT]", OPTIONS_TIMELINE, FLAG_LIST, offsetof(struct options, events),
+     "Only these events, such as request or exec."},
+    {"host", "HOST", OPTIONS_TIMELINE, FLAG_LIST, offsetof(struct options, hosts),
+     "Only what concerns this host; * stands for any text."},
+    {"task", "TASK", OPTIONS_TIMELINE, FLAG_TEXT, offsetof(struct options, task), "Only this task of a shared log."},
+    {"since", "TIME", OPTIONS_TIMELINE, FLAG_TEXT, offsetof(struct options, since),
+     "Only since then: 10m ago, say, or 2027-01-02T09:00:00Z."},
+    {"color", NULL, OPTIONS_TIMELINE, FLAG_SWITCH, offsetof(struct options, wants_colour),
+     "Use colour even where the output is no terminal."},
     {"hash", "HASH", OPTIONS_VERIFY, FLAG_TEXT, offsetof(struct options, hash),
      "Require a line with this SHA-256, such as the last hash that a receiver got."},
     {"json", NULL, OPTIONS_JSON, FLAG_SWITCH, offsetof(struct options, wants_json), "Print JSON."},
@@ -36,11 +46,8 @@ static const struct heading {
     unsigned groups;
     const char *text;
 } headings[] = {
-    {OPTIONS_POLICY, "Policy"},
-    {OPTIONS_SANDBOX, "Sandbox"},
-    {OPTIONS_TASK, "Task"},
-    {OPTIONS_VERIFY, "Checks"},
-    {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
+    {OPTIONS_POLICY, "Policy"},     {OPTIONS_SANDBOX, "Sandbox"}, {OPTIONS_TASK, "Task"},
+    {OPTIONS_TIMELINE, "Timeline"}, {OPTIONS_VERIFY, "Checks"},   {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
 };
 
 /* Gives the table's flags and then the policy's, and false past the last. */

@@ -13,6 +13,7 @@ enum option_group {
     /* Not flags: the operands are a command line, so the first of them ends the flags. */
     OPTIONS_COMMAND_LINE = 1 << 5,
     OPTIONS_VERIFY = 1 << 12,
+    OPTIONS_TIMELINE = 1 << 13,
 };
 
 /* The texts point into the arguments, and are NULL where a flag was not given. */
@@ -21,6 +22,9 @@ struct options {
     struct policy_input input;
     const char *name, *audit, *result;
     const char *hash;
+    const char *task, *since;
+    struct string_list events, hosts;
+    bool wants_denied, wants_colour;
     struct string_list labels;
     bool wants_help, wants_json, is_quiet;
     struct string_list operands;
