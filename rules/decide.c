@@ -279,6 +279,12 @@ struct verdict decide_name(const struct policy *policy, const struct host *host)
     return verdict_from(allowing, denying);
 }
 
+bool decide_is_observed(const struct policy *policy, const struct host *host, uint16_t port)
+{
+    return policy->is_observing && ((!host->is_address && !host_is_localhost(host)) ||
+                                    decide_connection(policy, host, port, &(struct verdict){0}) == TREATMENT_OPEN);
+}
+
 bool decide_is_spelled(const struct policy *policy, const struct host *host)
 {
     if (host->is_address)

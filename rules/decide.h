@@ -56,6 +56,10 @@ MUST_USE enum treatment decide_connection(const struct policy *policy, const str
 /* Whether a connection to the host, on some port, could be allowed. */
 MUST_USE struct verdict decide_name(const struct policy *policy, const struct host *host);
 
+/* Whether the mode lets HTTP through to the host and port where no rule does. As with `*`, that takes in no address
+ * and not localhost, since those are dialled unchecked, unless a rule has opened that port already. */
+MUST_USE bool decide_is_observed(const struct policy *policy, const struct host *host, uint16_t port);
+
 /* Whether an allow rule or a scope spells the host without a wildcard. An address may be spelled as part of a range. */
 MUST_USE bool decide_is_spelled(const struct policy *policy, const struct host *host);
 

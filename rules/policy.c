@@ -66,6 +66,14 @@ static bool add_relay(struct loader *loader, const struct node *value, void *fie
     return key_add_string(loader, value, field);
 }
 
+static bool parse_mode(struct loader *loader, const struct node *value, void *field)
+{
+    bool *is_observing = field;
+    *is_observing = span_equal_nocase(span_trim(value->text), SPAN("observe"));
+    return *is_observing || span_equal_nocase(span_trim(value->text), SPAN("enforce")) ||
+           loader_fail(loader, value, "write enforce or observe", "expected a mode");
+}
+
 static bool parse_request(struct loader *loader, const struct node *value, void *field)
 {
     CLEANUP(arena_free) struct arena scratch = {0};
@@ -111,6 +119,8 @@ static const struct key keys[] = {
      .help = "Allow [METHOD[,METHOD]] [scheme://]host[:port][/path]."},
     {"deny", add_deny, FIELD(deny), .section = &deny_section, .is_list = true, .flag = "deny", .argument = "RULE",
      .help = "Refuse what RULE matches, whatever allows it."},
+    {"mode", parse_mode, FIELD(is_observing), .default_text = "enforce", .flag = "observe", .flag_value = "observe",
+     .help = "Observe: let HTTP requests through that no rule allows, and mark them for `lychgate learn`."},
     {"guards", add_guard, FIELD(guards), .section = &guard_section, .is_list = true,
      .help = "Conditions on JSON fields that hold whichever rule allows the request."},
     {"credentials", key_parse_credentials, .section = &credential_section, .help = "Secrets to add on the way out."},

@@ -188,6 +188,7 @@ struct policy_use {
 struct policy {
     struct rule_list allow, deny, guards;
     size_t terms_count;
+    bool is_observing; /* HTTP requests that merely lack a rule are let through, and marked */
     struct policy_credential *credentials;
     size_t credential_count;
     struct policy_upstream upstream;

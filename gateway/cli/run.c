@@ -1,5 +1,6 @@
 /* `lychgate run`: one task, from start to end. */
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -85,6 +86,18 @@ static bool run_task(struct options *options, struct result_file *result, struct
     return true;
 }
 
+static void append_observations(const struct outcome *outcome, struct buffer *out)
+{
+    uint64_t count = outcome->denials.observed;
+    if (!count)
+        return;
+    buffer_printf(out, "lychgate: let through %" PRIu64 " request%s that no rule allows\n", count,
+                  count == 1 ? "" : "s");
+    buffer_append_string(out, "  for a policy that does: lychgate learn ");
+    text_append_shell_word(out, span_view_string(outcome->audit));
+    buffer_append_byte(out, '\n');
+}
+
 static bool run(struct options *options, int *status, struct error *error)
 {
     /* Our environment and memory hold secrets, which the user's other programs need not see either. */
@@ -104,6 +117,7 @@ static bool run(struct options *options, int *status, struct error *error)
     CLEANUP(buffer_free) struct buffer summary = {0};
     if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
+        append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
         limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
     }

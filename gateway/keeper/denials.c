@@ -91,6 +91,8 @@ static void note_quiet_host(struct denials *denials, struct span host)
 void denials_count(struct denials *denials, struct span record)
 {
     /* Quotes within a string are escaped, so a workload cannot make these appear. */
+    denials->observed +=
+        span_contains(record, SPAN("\"observed\":true")) && span_contains(record, SPAN("\"event\":\"request\""));
     bool is_denial = span_contains(record, SPAN("\"verdict\":\"deny\""));
     if (record.len > MAX_RECORD_BYTES || !(is_denial || span_contains(record, SPAN("\"suggest\":\""))))
         return;

@@ -10,6 +10,7 @@ struct denials {
     struct denial **items; /* in the order in which they first came */
     size_t count;
     uint64_t unlisted; /* attempts beyond the number of distinct ones that are kept */
+    uint64_t observed; /* requests that only the mode let through */
     struct map by_key, quiet_hosts;
     struct arena arena;
 };

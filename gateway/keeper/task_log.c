@@ -73,6 +73,15 @@ static void emit_rules(struct buffer *out, const char *key, const struct rule_li
     emit_list_end(out);
 }
 
+static void emit_budget(struct buffer *out, const struct budget *budget)
+{
+    emit_object(out, "budget");
+    for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
+        if (budget->most[kind])
+            emit_number(out, budget_kind_name(kind), budget->most[kind]);
+    emit_object_end(out);
+}
+
 static void emit_policy(struct buffer *out, const struct task_order *order)
 {
     char hash[CHAIN_HASH_BYTES];
@@ -84,6 +93,7 @@ static void emit_policy(struct buffer *out, const struct task_order *order)
     emit_object(out, "policy");
     emit_string(out, "name", order->input->path);
     emit_span(out, "hash", buffer_view(&digits));
+    emit_string(out, "mode", policy->is_observing ? "observe" : "enforce");
     emit_rules(out, "allow", &policy->allow);
     emit_rules(out, "deny", &policy->deny);
     emit_list(out, "credentials");
@@ -91,6 +101,7 @@ static void emit_policy(struct buffer *out, const struct task_order *order)
         emit_object(out, NULL);
         emit_string(out, "name", policy->credentials[i].name);
         emit_rules(out, "scope", &policy->credentials[i].scope);
+        emit_budget(out, &policy->credentials[i].budget);
         emit_object_end(out);
     }
     emit_list_end(out);

@@ -22,7 +22,7 @@ struct arrival {
     struct verdict verdict;
     enum reason fault;  /* a reason to refuse it that comes before the rules' */
     enum scheme scheme; /* that it speaks, as far as is known */
-    bool owes_record;
+    bool owes_record, is_observed;
 };
 
 static bool is_local(const struct host *host)
@@ -63,6 +63,7 @@ static uint64_t record(struct arrival *arrival, const char *detail)
         .detail = span_view_string(detail),
         .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, arrival->scheme, &rule) : SPAN(""),
         .is_quiet = !fault && arrival->verdict.is_quiet,
+        .is_observed = arrival->is_observed,
     };
     return journal_attempt(&client->proxy->journal, &attempt);
 }
@@ -70,7 +71,12 @@ static uint64_t record(struct arrival *arrival, const char *detail)
 /* One attempt is one denial: a denied connection goes on record only if no request on it does. */
 static void admit(struct arrival *arrival, enum scheme scheme)
 {
+    const struct client *client = &arrival->client;
     arrival->scheme = scheme;
+    arrival->is_observed = arrival->verdict.reason == REASON_NOT_ALLOWED && !scheme_is_relayed(scheme) &&
+                           decide_is_observed(client->proxy->policy, &client->host, client->port);
+    if (arrival->is_observed)
+        arrival->verdict.reason = REASON_NONE;
     arrival->owes_record = arrival->fault || arrival->verdict.reason;
     if (!arrival->owes_record)
         journal_open(&arrival->client.proxy->journal, &arrival->client.account, record(arrival, NULL), NULL);

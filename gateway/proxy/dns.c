@@ -29,7 +29,9 @@ static void answer_host(struct proxy *proxy, const struct dns_query *query, cons
 {
     struct verdict verdict = decide_name(proxy->policy, host);
     bool is_local = host_is_localhost(host);
-    attempt->reason = is_local ? REASON_NONE : verdict.reason;
+    attempt->is_observed = verdict.reason == REASON_NOT_ALLOWED && !is_reverse_lookup(query, host) &&
+                           decide_is_observed(proxy->policy, host, 0);
+    attempt->reason = is_local || attempt->is_observed ? REASON_NONE : verdict.reason;
     attempt->rule = verdict.rule;
     attempt->is_quiet = attempt->reason && (verdict.is_quiet || is_reverse_lookup(query, host));
     if (query->name_len == host->len)

@@ -91,6 +91,10 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
     emit_any_span(record, "suggest", attempt->suggest);
     if (attempt->count > 1)
         emit_number(record, "count", attempt->count);
+    if (attempt->is_websocket)
+        emit_bool(record, "websocket", true);
+    if (attempt->is_observed && !attempt->reason)
+        emit_bool(record, "observed", true);
     if (attempt->is_quiet)
         emit_bool(record, "quiet", true);
     return journal_end(journal);

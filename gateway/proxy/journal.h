@@ -33,7 +33,8 @@ struct attempt {
     struct span detail;  /* a sentence on the reason */
     struct span suggest; /* the rule that would allow it */
     uint64_t count;
-    bool is_quiet;
+    bool is_quiet, is_websocket;
+    bool is_observed; /* no rule allows it, but the mode does */
 };
 
 /* A connection or an exchange between its opening record and its closing one. */

@@ -50,6 +50,7 @@ void judge_describe(const struct client *client, const struct http_head *head, s
     if (head) {
         out->attempt.method = head->method;
         out->attempt.path = http_target_path(head->target);
+        out->attempt.is_websocket = head->upgrade.len > 0;
     }
 }
 
@@ -139,6 +140,17 @@ static void deny_by_rules(const struct rule_request *question, struct arena *are
     }
 }
 
+/* Comes before the terms and the keys are checked, so that those still hold. What no rule could allow stays denied. */
+static void observe(const struct policy *policy, const struct rule_request *question, struct judgement *judgement)
+{
+    CLEANUP(buffer_free) struct buffer rule = {0};
+    judgement->attempt.is_observed = judgement->verdict.reason == REASON_NOT_ALLOWED &&
+                                     decide_is_observed(policy, question->host, question->port) &&
+                                     decide_suggest(question, &rule);
+    if (judgement->attempt.is_observed)
+        judgement->verdict.reason = REASON_NONE;
+}
+
 static void deny_by_keys(const struct policy *policy, const struct keyring_finding *finding,
                          struct judgement *judgement)
 {
@@ -171,6 +183,7 @@ void judge_request(const struct client *client, const struct http_head *head, st
 
     struct rule_request question = make_question(client, head, arena);
     out->verdict = decide_request(proxy->policy, &question);
+    observe(proxy->policy, &question, out);
     struct error unmet;
     bool meets_terms = decide_terms(proxy->policy, &question, arena, &out->verdict, &out->matches, &unmet);
     out->attempt.rule = out->verdict.rule;
