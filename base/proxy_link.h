@@ -24,6 +24,7 @@ enum proxy_parcel {
     PROXY_LEASE,         /* the index, then a `struct lease` */
     PROXY_LEASE_REFUSED, /* the index, then an error */
     PROXY_FILE,          /* `struct proxy_file`, from the keeper at any time after START, to be put on record */
+    PROXY_STOP,          /* from the proxy: a reason of `stop-on` is on record, and it serves no more */
 };
 
 struct proxy_credential {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "rules/alert_keys.h"
 #include "rules/index.h"
 #include "rules/keys.h"
 #include "rules/presets.h"
@@ -127,6 +128,8 @@ static const struct key keys[] = {
     {"upstream", NULL, FIELD(upstream), .section = &upstream_section, .help = "How servers are reached."},
     {"sandbox", NULL, FIELD(sandbox), .section = &sandbox_section, .help = "What the task sees."},
     {"audit", NULL, FIELD(sandbox), .section = &audit_section, .help = "The task's log."},
+    {"alerts", key_add_receiver, .section = &receiver_section, .is_list = true, .help = "Who hears of denials."},
+    {"stop-on", key_add_stop_reason, FIELD(stop_reasons), .is_list = true, .help = "Reasons that end the task."},
     {"relays", add_relay, FIELD(relays), .is_list = true, .help = "Ways in which an allowed service reaches others."},
     {"tests", add_test, .section = &test_section, .is_list = true, .help = "Verdicts that `lychgate check` confirms."},
 };

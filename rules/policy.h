@@ -193,6 +193,9 @@ struct policy {
     size_t credential_count;
     struct policy_upstream upstream;
     struct policy_sandbox sandbox;
+    struct receiver *receivers; /* of alerts; see rules/receiver.h */
+    size_t receiver_count;
+    uint32_t stop_reasons; /* a bit for each `enum reason` that ends the task */
 
     struct policy_use *uses; /* the presets in force, each once */
     size_t use_count;

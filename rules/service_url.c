@@ -1,6 +1,6 @@
 #include "rules/service_url.h"
 
-bool service_url_parse(struct span text, struct arena *arena, struct service_url *out, struct error *error)
+bool service_url_parse_any(struct span text, struct arena *arena, struct service_url *out, struct error *error)
 {
     static const char fix[] = "write it as https://HOST[:PORT]/PATH";
     *out = (struct service_url){.text = arena_copy(arena, text).ptr};
@@ -18,11 +18,7 @@ bool service_url_parse(struct span text, struct arena *arena, struct service_url
         return error_set(error, fix, "the URL holds a login");
     if (!rule_parse_authority(authority, &out->host, &out->port, error))
         return false;
-    struct host_set hosts = host_set_view(&out->host);
     out->is_tls = scheme == SCHEME_HTTPS;
-    if (!out->is_tls && !host_set_is_loopback(&hosts))
-        return error_set(error, "use https://, or http:// with localhost or a loopback address",
-                         "a secret is sent only over TLS that lychgate has verified");
 
     CLEANUP(buffer_free) struct buffer spelled = {0};
     host_append_authority(&spelled, &out->host, out->port);
@@ -30,5 +26,16 @@ bool service_url_parse(struct span text, struct arena *arena, struct service_url
     out->port = out->port ? out->port : scheme_default_port(scheme);
     const char *root = span_starts_with(target, SPAN("/")) ? "" : "/";
     out->target = rule_encode_path(arena_printf(arena, "%s%.*s", root, SPAN_ARG(target)), arena);
+    return true;
+}
+
+bool service_url_parse(struct span text, struct arena *arena, struct service_url *out, struct error *error)
+{
+    if (!service_url_parse_any(text, arena, out, error))
+        return false;
+    struct host_set hosts = host_set_view(&out->host);
+    if (!out->is_tls && !host_set_is_loopback(&hosts))
+        return error_set(error, "use https://, or http:// with localhost or a loopback address",
+                         "a secret is sent only over TLS that lychgate has verified");
     return true;
 }

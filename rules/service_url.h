@@ -14,3 +14,7 @@ struct service_url {
 /* Accepts https://, and http:// for this host's loopback. The texts are copied into `arena`. No error quotes the URL.
  */
 MUST_USE bool service_url_parse(struct span text, struct arena *arena, struct service_url *out, struct error *error);
+
+/* Also accepts http:// for other hosts, for a service that is sent no secret. */
+MUST_USE bool service_url_parse_any(struct span text, struct arena *arena, struct service_url *out,
+                                    struct error *error);

@@ -76,6 +76,7 @@ const struct command audit_command = {
             &audit_tail_command,
             &audit_verify_command,
             &audit_report_command,
+            &audit_resend_command,
             NULL,
         },
 };

@@ -10,4 +10,5 @@ MUST_USE bool audit_find_log(const char *word, struct arena *arena, const char *
 /* Opens the log that the first operand, if there is one, names. */
 MUST_USE bool audit_open_operand(struct options *options, struct audit_reader *out, struct error *error);
 
-extern const struct command audit_show_command, audit_tail_command, audit_verify_command, audit_report_command;
+extern const struct command audit_show_command, audit_tail_command, audit_verify_command, audit_report_command,
+    audit_resend_command;

@@ -6,6 +6,7 @@
 #include "gateway/cli/outline.h"
 #include "rules/presets.h"
 #include "rules/question.h"
+#include "rules/receiver.h"
 
 enum { EXIT_TEST_FAILED = 1 };
 
@@ -174,6 +175,35 @@ static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
                      publish, "limits", describe_limits(sandbox));
 }
 
+/* A URL's path and a command's arguments are left out, since they may hold a secret. */
+static json_t *describe_receiver(const struct receiver *receiver)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct service_url url = {0};
+    const char *target = receiver->command.count ? receiver->command.items[0] : receiver->syslog.socket;
+    if (receiver->url.text &&
+        receiver_parse_url(receiver, span_view_string(receiver->url.text), &arena, &url, &(struct error){0}))
+        target = url.host.text;
+    return json_pack("{s:o, s:s*, s:s}", receiver_kind_name(receiver->kind),
+                     receiver->url.source.place ? describe_source(&receiver->url.source)
+                                                : outline_string(target ? target : receiver->syslog.host.text),
+                     "format", receiver->kind == RECEIVER_WEBHOOK ? alert_format_name(receiver->format) : NULL,
+                     receiver->wants_all ? "events" : "severity",
+                     receiver->wants_all ? "all" : severity_name(receiver->least));
+}
+
+static json_t *describe_alerts(const struct policy *policy, json_t *description)
+{
+    json_t *receivers = json_array(), *reasons = json_array();
+    for (size_t i = 0; i < policy->receiver_count; i++)
+        json_array_append_new(receivers, describe_receiver(&policy->receivers[i]));
+    for (uint32_t rest = policy->stop_reasons; rest; rest &= rest - 1)
+        json_array_append_new(reasons, json_string(reason_name(__builtin_ctz(rest))));
+    json_object_set_new(description, "alerts", receivers);
+    json_object_set_new(description, "stop-on", reasons);
+    return description;
+}
+
 static json_t *describe(const struct policy *policy)
 {
     json_t *uses = json_array(), *credentials = json_object();
@@ -257,7 +287,7 @@ static bool check(struct options *options, int *status, struct error *error)
     *status = failed ? EXIT_TEST_FAILED : 0;
 
     CLEANUP(buffer_free) struct buffer text = {0};
-    json_t *answer = describe(policy);
+    json_t *answer = describe_alerts(policy, describe(policy));
     if (options->wants_json || policy->test_count || results.passed)
         json_object_set_new(answer, "tests",
                             json_pack("{s:I, s:O, s:O}", "passed", (json_int_t)results.passed, "failed", failures,

@@ -120,8 +120,12 @@ static bool run(struct options *options, int *status, struct error *error)
         append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
         limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
+        if (outcome.stopped_on)
+            buffer_printf(&summary, "lychgate: the task was stopped, since stop-on names %s\n",
+                          reason_name(outcome.stopped_on));
     }
     tell(&summary);
+    tell(&outcome.undelivered);
     if (outcome.has_failed)
         error_report(&outcome.error);
     if (outcome.has_sandbox_failed)

@@ -33,6 +33,8 @@ bool child_start(const struct child_program *program, pid_t *out, struct error *
         posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
     if (program->is_quiet)
         posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
+    if (program->input)
+        posix_spawn_file_actions_adddup2(&actions, program->input, STDIN_FILENO);
     if (program->channel >= 0)
         posix_spawn_file_actions_adddup2(&actions, program->channel, CHANNEL_FD);
     posix_spawn_file_actions_addclosefrom_np(&actions, CHANNEL_FD + (program->channel >= 0));

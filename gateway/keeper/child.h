@@ -9,11 +9,12 @@
 struct child_program {
     const char *path;
     const char *const *argv, *const *environment; /* each ends with NULL */
-    int output;    /* standard output, or -1 for /dev/null; standard input is always that, and standard error is ours */
-    int channel;   /* becomes descriptor 3, or -1 */
-    bool is_quiet; /* standard error is /dev/null after all */
-    bool has_own_session; /* so that the terminal's signals do not reach it */
-    bool is_silent;       /* standard error is /dev/null too */
+    int output;                                   /* standard output, or -1 for /dev/null; standard error is ours */
+    int channel;                                  /* becomes descriptor 3, or -1 */
+    bool is_quiet;                                /* standard error is /dev/null after all */
+    bool has_own_session;                         /* so that the terminal's signals do not reach it */
+    int input;                                    /* standard input, or 0 for /dev/null */
+    bool is_silent;                               /* standard error is /dev/null too */
 };
 
 /* It runs in "/". */

@@ -40,7 +40,7 @@ static const char *text_of(const json_t *record, const char *key)
     return text ? text : "";
 }
 
-static void append_attempt(struct buffer *out, const json_t *record, bool is_lookup)
+void denials_append_attempt(struct buffer *out, const json_t *record, bool is_lookup)
 {
     const char *host = text_of(record, "host"), *method = text_of(record, "method");
     const char *scheme = text_of(record, "scheme"), *protocol = text_of(record, "protocol");
@@ -110,7 +110,7 @@ void denials_count(struct denials *denials, struct span record)
     count = count > 0 ? count : 1;
     CLEANUP(buffer_free) struct buffer key = {0};
     buffer_printf(&key, "%s ", reason);
-    append_attempt(&key, fields, is_lookup);
+    denials_append_attempt(&key, fields, is_lookup);
     struct denial *denial = map_get(&denials->by_key, buffer_view(&key));
     if (!denial && denials->count < MAX_DISTINCT) {
         denial = add_denial(denials, fields, reason, buffer_view(&key));

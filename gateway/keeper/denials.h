@@ -1,6 +1,8 @@
 /* Tallies a task's distinct denials from its records, for the summary and the result. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/map.h"
@@ -23,5 +25,8 @@ void denials_append_summary(const struct denials *denials, struct buffer *out);
 
 /* Emits the member "denials". */
 void denials_emit(const struct denials *denials, struct buffer *out);
+
+/* What a denying record tried: "GET https://example.com/a", say. It is the workload's text, unquoted. */
+void denials_append_attempt(struct buffer *out, const json_t *record, bool is_lookup);
 
 void denials_free(struct denials *denials);

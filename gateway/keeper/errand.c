@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/child.h"
 
 enum { LIMIT_S = 120, ANSWER_MAX_BYTES = 1 << 20, ANSWER_FD = STDERR_FILENO + 1 };
 
@@ -36,14 +35,31 @@ static bool keep_only(int channel)
            close_range(ANSWER_FD + 1, ~0U, 0) == 0;
 }
 
-static _Noreturn void run(const struct errand_job *job, int channel)
+bool errand_fork(struct child *out, struct error *error)
 {
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set_errno(error, NULL, "cannot make a channel");
+    CLEANUP(fd_close) int ours = pair[0];
+    CLEANUP(fd_close) int theirs = pair[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_set_errno(error, NULL, "cannot start a process");
+    *out = (struct child){pid, fd_take(&ours)};
+    if (pid)
+        return true;
     setsid();
     reset_signals();
+    if (!keep_only(fd_take(&theirs)))
+        _exit(EXIT_LYCHGATE_FAILED);
+    out->channel = ANSWER_FD;
+    return true;
+}
+
+static _Noreturn void run(const struct errand_job *job)
+{
     alarm(LIMIT_S);
     struct parcel answer = {0};
-    if (!keep_only(channel))
-        _exit(EXIT_LYCHGATE_FAILED);
     job->work(job->context, &answer);
     _exit(parcel_send(ANSWER_FD, &answer, &(struct error){0}) ? 0 : EXIT_LYCHGATE_FAILED);
 }
@@ -82,19 +98,14 @@ static void on_readable(int fd, UNUSED short what, void *context)
 
 bool errand_start(struct event_base *events, const struct errand_job *job, struct errand **out, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_set_errno(error, NULL, "cannot make a channel");
-    CLEANUP(fd_close) int ours = pair[0];
-    CLEANUP(fd_close) int theirs = pair[1];
-    pid_t pid = fork();
-    if (pid < 0)
-        return error_set_errno(error, NULL, "cannot start a process");
-    if (pid == 0)
-        run(job, theirs);
+    struct child process = {0};
+    if (!errand_fork(&process, error))
+        return false;
+    if (!process.pid)
+        run(job);
     struct errand *errand = *out = memory_new(sizeof *errand);
     errand->job = *job;
-    errand->process = (struct child){pid, fd_take(&ours)};
+    errand->process = process;
     errand->readable =
         memory_require(event_new(events, errand->process.channel, EV_READ | EV_PERSIST, on_readable, errand));
     if (event_add(errand->readable, NULL) == 0)

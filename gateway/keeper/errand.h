@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "base/parcel.h"
+#include "gateway/keeper/child.h"
 
 struct errand_job {
     /* Runs in the copy, which has no terminal, and no descriptor of ours but standard error. */
@@ -13,6 +14,9 @@ struct errand_job {
     void (*done)(void *context, struct parcel *answer);
     void *context;
 };
+
+/* Makes such a copy for a job that has no time limit. It returns in both, with a `pid` of 0 in the copy. */
+MUST_USE bool errand_fork(struct child *out, struct error *error);
 
 struct errand;
 

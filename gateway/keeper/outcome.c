@@ -18,6 +18,8 @@ int outcome_exit_status(const struct outcome *outcome)
     int status = outcome->ending.wait_status;
     if (outcome->has_failed)
         return EXIT_LYCHGATE_FAILED;
+    if (outcome->stopped_on)
+        return EXIT_SIGNAL_BASE + SIGKILL;
     if (limit_hits_exit_status(&outcome->ending.hits))
         return limit_hits_exit_status(&outcome->ending.hits);
     return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
@@ -27,6 +29,8 @@ static const char *ended_by(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return "error";
+    if (outcome->stopped_on)
+        return "stop";
     if (limit_hits_exit_status(&outcome->ending.hits))
         return "limit";
     return WIFSIGNALED(outcome->ending.wait_status) ? "signal" : "exit";
@@ -58,6 +62,7 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
 void outcome_free(struct outcome *outcome)
 {
     denials_free(&outcome->denials);
+    buffer_free(&outcome->undelivered);
     wants_free(&outcome->wants);
     findings_free(&outcome->findings);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/proxy_link.h"
+#include "base/reason.h"
 #include "base/sandbox_link.h"
 #include "gateway/keeper/denials.h"
 #include "gateway/keeper/guard/findings.h"
@@ -17,8 +18,10 @@ struct outcome {
     struct denials denials;
     struct wants wants;
     struct findings findings;
-    bool has_failed;         /* lychgate itself */
-    bool has_sandbox_failed; /* and that is why */
+    struct buffer undelivered; /* lines about the alerts that did not reach a receiver */
+    enum reason stopped_on;    /* the reason of `stop-on` that ended it */
+    bool has_failed;           /* lychgate itself */
+    bool has_sandbox_failed;   /* and that is why */
     struct error error;
 };
 

@@ -16,14 +16,14 @@ static bool hold_file(struct view *view, const char *path, struct error *error)
     return view_check_links(view, &route, error);
 }
 
-static bool read_roots(const struct task_order *order, struct proxy_start *start, struct error *error)
+static bool read_roots(const struct policy_upstream *upstream, struct view *view, struct upstream_access *access,
+                       struct error *error)
 {
-    const struct policy_upstream *upstream = &order->policy->upstream;
     CLEANUP(buffer_free) struct buffer all = {0};
     for (const struct policy_path *file = upstream->ca; file < upstream->ca + upstream->ca_count; file++) {
         CLEANUP(buffer_free) struct buffer text = {0};
-        const char *path = caller_expand(order->view->caller, file->path, order->view->arena);
-        if (!hold_file(order->view, path, error) || !file_read(path, ROOTS_MAX_BYTES, &text, error))
+        const char *path = caller_expand(view->caller, file->path, view->arena);
+        if (!hold_file(view, path, error) || !file_read(path, ROOTS_MAX_BYTES, &text, error))
             return error_wrap(error, "%s", file->place);
         struct span pem = buffer_view(&text);
         span_drop_prefix(&pem, SPAN("\xef\xbb\xbf"));
@@ -37,7 +37,7 @@ static bool read_roots(const struct task_order *order, struct proxy_start *start
         buffer_append(&all, pem);
         buffer_append_byte(&all, '\n');
     }
-    start->upstream.extra_roots = arena_copy(order->view->arena, buffer_view(&all));
+    access->extra_roots = arena_copy(view->arena, buffer_view(&all));
     return true;
 }
 
@@ -48,11 +48,12 @@ static struct span proxy_variable(const char *lower, const char *upper)
     return value.len ? value : span_trim(span_view_string(getenv(upper)));
 }
 
-static void choose_upstream_proxy(const struct policy_upstream *upstream, struct proxy_start *start)
+bool provisions_find_access(const struct policy_upstream *upstream, struct view *view, struct upstream_access *out,
+                            struct error *error)
 {
-    start->upstream.proxy =
-        upstream->proxy ? span_view_string(upstream->proxy) : proxy_variable("https_proxy", "HTTPS_PROXY");
-    start->upstream.no_proxy = upstream->proxy ? SPAN("") : proxy_variable("no_proxy", "NO_PROXY");
+    out->proxy = upstream->proxy ? span_view_string(upstream->proxy) : proxy_variable("https_proxy", "HTTPS_PROXY");
+    out->no_proxy = upstream->proxy ? SPAN("") : proxy_variable("no_proxy", "NO_PROXY");
+    return read_roots(upstream, view, out, error);
 }
 
 static bool listen_on_loopback(uint16_t port, int *out, struct error *error)
@@ -89,52 +90,66 @@ static bool publish_ports(const struct task_order *order, struct proxy_start *st
     return true;
 }
 
-static const char *find_holder(const struct string_list *texts, const struct supply *supply)
+/* A credential's secrets, or else one of a receiver of alerts. */
+struct sought {
+    const struct supply *supply;
+    const char *env; /* that holds its placeholder, or NULL */
+    const struct secret *secret;
+};
+
+static bool shows_in(const struct sought *sought, struct span text)
+{
+    return sought->supply ? supply_shows_in(sought->supply, text) : span_contains(text, secret_expose(sought->secret));
+}
+
+static const char *find_holder(const struct string_list *texts, const struct sought *sought)
 {
     for (size_t i = 0; i < texts->count; i++)
-        if (supply_shows_in(supply, span_view_string(texts->items[i])))
+        if (shows_in(sought, span_view_string(texts->items[i])))
             return texts->items[i];
     return NULL;
 }
 
 /* The flags count as well as the command, since they reach the log. */
-static bool is_on_command_line(const struct task_order *order, const struct supply *supply)
+static bool is_on_command_line(const struct task_order *order, const struct sought *sought)
 {
     const struct string_list others = {(const char *[]){order->name, order->audit}, 2};
     bool is_there =
-        find_holder(&order->argv, supply) || find_holder(&order->labels, supply) || find_holder(&others, supply);
+        find_holder(&order->argv, sought) || find_holder(&order->labels, sought) || find_holder(&others, sought);
     for (size_t i = 0; i < order->input->setting_count; i++)
-        is_there |= supply_shows_in(supply, span_view_string(order->input->settings[i].value));
+        is_there |= shows_in(sought, span_view_string(order->input->settings[i].value));
     return is_there;
 }
 
-static const struct policy_file *find_holding_file(const struct policy_sandbox *sandbox, const struct supply *supply)
+static const struct policy_file *find_holding_file(const struct policy_sandbox *sandbox, const struct sought *sought)
 {
     for (size_t i = 0; i < sandbox->file_count; i++)
         for (size_t k = 0; k < sandbox->files[i].piece_count; k++)
-            if (supply_shows_in(supply, sandbox->files[i].pieces[k].text))
+            if (shows_in(sought, sandbox->files[i].pieces[k].text))
                 return &sandbox->files[i];
     return NULL;
 }
 
 static bool check_kept_out(const struct task_order *order, const struct string_list *environment,
-                           const struct policy_credential *credential, const struct supply *supply, struct error *error)
+                           const struct sought *sought, struct error *error)
 {
-    const char *variable = find_holder(environment, supply);
+    const char *variable = find_holder(environment, sought);
     if (variable)
-        return error_set(error, "do not pass that variable in: the task gets a placeholder without being told to",
-                         "its secret is in the variable %.*s, which the task would see", (int)strcspn(variable, "="),
-                         variable);
-    const struct policy_file *file = find_holding_file(&order->policy->sandbox, supply);
+        return error_set(
+            error,
+            sought->supply ? "do not pass that variable in: the task gets a placeholder without being told to"
+                           : "do not pass that variable in",
+            "its secret is in the variable %.*s, which the task would see", (int)strcspn(variable, "="), variable);
+    const struct policy_file *file = find_holding_file(&order->policy->sandbox, sought);
     if (file)
-        return error_set(error, "write {placeholder:NAME} in its place",
+        return error_set(error, sought->supply ? "write {placeholder:NAME} in its place" : "take it out",
                          "its secret is in the text of %s, which the task would see", file->path);
-    if (!is_on_command_line(order, supply))
+    if (!is_on_command_line(order, sought))
         return true;
     error_set(error, "take it out: the gateway adds it", "its secret is on the command line, which the task would see");
-    if (credential->env)
+    if (sought->env)
         error_set_fix(error, "let the sandbox's shell put in the placeholder, with single quotes: sh -c '… $%s …'",
-                      credential->env);
+                      sought->env);
     return false;
 }
 
@@ -182,7 +197,8 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
             return blame_both(order->policy, credential, error);
         if (finding != SECRET_FOUND)
             return false;
-        if (!check_kept_out(order, &out->environment, credential, out->supplies[i], error))
+        if (!check_kept_out(order, &out->environment, &(struct sought){out->supplies[i], .env = credential->env},
+                            error))
             return error_wrap(error, "%s: credential %s", credential->place, credential->name);
         fetched->is_present = true;
         fetched->lease = lease_copy(supply_lease(out->supplies[i]));
@@ -193,15 +209,29 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
     return true;
 }
 
+static bool prepare_alerts(const struct task_order *order, struct provisions *out, struct error *error)
+{
+    if (!alerts_prepare(&out->alerts, &(struct sink_setting){order->policy, order->view, &out->start.upstream}, error))
+        return false;
+    for (size_t i = 0; i < out->alerts.count; i++) {
+        const struct sink *sink = &out->alerts.sinks[i];
+        for (size_t k = 0; k < sink->secret_count; k++)
+            if (!check_kept_out(order, &out->environment, &(struct sought){.secret = sink->secrets[k].secret}, error))
+                return error_wrap(error, "%s: %s", sink->secrets[k].place, receiver_kind_name(sink->receiver->kind));
+    }
+    return true;
+}
+
 bool provisions_gather(struct event_base *events, const struct task_order *order, struct provisions *out,
                        struct error *error)
 {
     if (order->input->path && !hold_file(order->view, order->input->path, error))
         return error_wrap(error, "--policy");
     out->environment = environment_make(order);
-    choose_upstream_proxy(&order->policy->upstream, &out->start);
-    return workspace_open(order, &out->workspace, error) && read_roots(order, &out->start, error) &&
-           fetch_credentials(events, order, out, error) && publish_ports(order, &out->start, error);
+    return workspace_open(order, &out->workspace, error) &&
+           provisions_find_access(&order->policy->upstream, order->view, &out->start.upstream, error) &&
+           fetch_credentials(events, order, out, error) && prepare_alerts(order, out, error) &&
+           publish_ports(order, &out->start, error);
 }
 
 void provisions_release(struct provisions *provisions)

@@ -24,29 +24,28 @@ static const struct sandbox_mount *find_changing(struct span path, const struct 
     return view_find_changing(view, &route);
 }
 
-static bool check_path(struct span path, const struct view *view, struct error *error)
+static bool check_path(struct span path, const char *owner, const struct view *view, struct error *error)
 {
     const struct sandbox_mount *mount = span_has_byte(path, '/') ? find_changing(path, view) : NULL;
     return !mount || error_set(error, "move it out of the mount, or mount that read-only",
-                               "the secret's command uses %.*s, which a task can change through the rw mount %s",
+                               "%s's command uses %.*s, which a task can change through the rw mount %s", owner,
                                SPAN_ARG(path), mount->source);
 }
 
 /* A path may be the whole argument, or a word of "--config=PATH" or of a line for a shell. */
-static bool check_argument(const char *argument, const struct view *view, struct error *error)
+static bool check_argument(const char *argument, const char *owner, const struct view *view, struct error *error)
 {
-    if (!check_path(span_view_string(argument), view, error))
+    if (!check_path(span_view_string(argument), owner, view, error))
         return false;
     for (size_t length; *argument; argument += length ? length : 1) {
         length = strcspn(argument, " \t\n=:@'\"`;|&<>()");
-        if (!check_path((struct span){argument, length}, view, error))
+        if (!check_path((struct span){argument, length}, owner, view, error))
             return false;
     }
     return true;
 }
 
-/* Ours, but without the entries of PATH where a task could plant a program for the command to call. */
-static const char *const *make_environment(const struct view *view)
+const char *const *secret_command_environment(const struct view *view)
 {
     CLEANUP(buffer_free) struct buffer kept = {0};
     for (struct span rest = span_view_string(programs_search_path()), folder; span_next(&rest, ':', &folder);)
@@ -122,22 +121,31 @@ struct string_list secret_command_resolve(const struct string_list *command, con
     return (struct string_list){words, command->count};
 }
 
+enum secret_finding secret_command_check(const struct string_list *command, const char *owner, const struct view *view,
+                                         struct error *error)
+{
+    const char *path = command->items[0][0] == '/' ? command->items[0] : NULL;
+    if (path && !check_path(span_view_string(path), owner, view, error))
+        return SECRET_FAULTY;
+    for (size_t i = 1; i < command->count; i++)
+        if (!check_argument(command->items[i], owner, view, error))
+            return SECRET_FAULTY;
+    if (!path || access(path, F_OK) < 0) {
+        error_set(error, "install it, or give its full path", "cannot find %s's command %s", owner, command->items[0]);
+        return SECRET_ABSENT;
+    }
+    return SECRET_FOUND;
+}
+
 enum secret_finding secret_command_run(const struct string_list *command, bool is_quiet, const struct view *view,
                                        struct buffer *out, struct error *error)
 {
-    const char *path = command->items[0][0] == '/' ? command->items[0] : NULL;
-    if (path && !check_path(span_view_string(path), view, error))
-        return SECRET_FAULTY;
-    for (size_t i = 1; i < command->count; i++)
-        if (!check_argument(command->items[i], view, error))
-            return SECRET_FAULTY;
-    if (!path || access(path, F_OK) < 0) {
-        error_set(error, "install it, or give its full path", "cannot find the secret's command %s", command->items[0]);
-        return SECRET_ABSENT;
-    }
-    struct child_program program = {.path = path,
+    enum secret_finding finding = secret_command_check(command, "the secret", view, error);
+    if (finding != SECRET_FOUND)
+        return finding;
+    struct child_program program = {.path = command->items[0],
                                     .argv = command->items,
-                                    .environment = make_environment(view),
+                                    .environment = secret_command_environment(view),
                                     .channel = -1,
                                     .is_quiet = is_quiet};
     return run(&program, out, error);

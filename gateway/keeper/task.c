@@ -90,6 +90,10 @@ static bool hear_proxy(struct task *task, struct parcel *parcel)
     case PROXY_LEASE_WANTED:
         lender_hear(&task->lender, task->provisions.supplies, parcel);
         return true;
+    case PROXY_STOP:
+        task->outcome->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_CREDENTIAL_ERROR);
+        task_signal(task, SIGKILL);
+        return true;
     case PROXY_USAGE:
         proxy_usage_unpack(parcel, &task->outcome->usage);
         return false;
@@ -279,7 +283,8 @@ bool task_start(struct task *task, const struct task_order *order, const int str
         return false;
     bool is_building = start_sandbox(task, streams, shims_end, error);
     if (!task_log_start(&task->log, order, task->outcome, error) || !is_building ||
-        !instruct_proxy(task, proxys_end, error)) {
+        !instruct_proxy(task, proxys_end, error) ||
+        !alerts_start(&task->provisions.alerts, &task->log.source, &(struct debt){.input = *order->input}, error)) {
         /* Or the shim would hold on to the streams. */
         wind_down(task);
         return false;
@@ -333,5 +338,6 @@ void task_end(struct task **pointer)
         outcome_fail(task->outcome, &error);
     if (!task_log_end(&task->log, task->outcome, &error))
         outcome_fail(task->outcome, &error);
+    alerts_finish(&task->provisions.alerts, &task->outcome->undelivered);
     memory_free(pointer);
 }

@@ -157,6 +157,8 @@ bool task_log_start(struct task_log *log, const struct task_order *order, struct
         audit_log_close(&log->file);
         return error_wrap(error, "%s", outcome->audit);
     }
+    log->source =
+        (struct feed_source){outcome->audit, lseek(log->file.read_fd, 0, SEEK_CUR), *audit_writer_chain(writer)};
     log->follower = audit_follower_new(log->file.read_fd, outcome->task, audit_writer_chain(writer));
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "gateway/audit/follower.h"
 #include "gateway/audit/log.h"
+#include "gateway/keeper/alerts/feed.h"
 #include "gateway/keeper/order.h"
 #include "gateway/keeper/outcome.h"
 
@@ -10,6 +11,7 @@
 struct task_log {
     bool is_open;
     struct audit_log file;
+    struct feed_source source;      /* where others find the task, once it has started */
     struct audit_follower follower; /* its chain is the task's, as far as it has been read */
 };
 

@@ -145,8 +145,7 @@ static void on_raced(void *owner, int fd, const struct address *address, int err
     (needs_tunnel(dial) ? ask_for_tunnel : secure)(dial);
 }
 
-/* Gives the addresses that need no lookup and no check: the user has named them. */
-static bool find_named(const struct dialer *dialer, const struct host *host, struct address_list *out)
+bool dialer_find_named(const struct dialer *dialer, const struct host *host, struct address_list *out)
 {
     const struct address_list *pinned = map_get(&dialer->pinned, host_view(host));
     if (pinned)
@@ -177,7 +176,7 @@ static void connect_checked(struct dial *dial, const struct address_list *addres
         return;
     }
     lookup_cancel(&dial->lookup);
-    if (find_named(dial->dialer, &dial->proxy->host, &proxy_addresses)) {
+    if (dialer_find_named(dial->dialer, &dial->proxy->host, &proxy_addresses)) {
         dial->race = race_new(dial->dialer->loop, &proxy_addresses, dial->proxy->port, on_raced, dial);
     } else {
         dial->lookup.done = on_proxy_resolved;
@@ -250,7 +249,7 @@ struct dial *dial_start(const struct dialer *dialer, const struct destination *d
                           .lookup.done = on_resolved};
     loop_run_after(dial->deadline, DIAL_LIMIT_MS);
     struct address_list addresses;
-    if (find_named(dialer, &destination->host, &addresses))
+    if (dialer_find_named(dialer, &destination->host, &addresses))
         connect_checked(dial, &addresses);
     else
         resolver_find(dialer->resolver, &destination->host, &dial->lookup);

@@ -50,3 +50,6 @@ void dial_cancel(struct dial **dial);
 
 /* The corporate proxy that stands before the destination, or NULL. */
 const struct corporate_proxy *dialer_proxy_for(const struct dialer *dialer, const struct destination *destination);
+
+/* Gives the addresses that need no lookup and no check, since the user has named them. */
+MUST_USE bool dialer_find_named(const struct dialer *dialer, const struct host *host, struct address_list *out);

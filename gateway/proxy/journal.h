@@ -17,6 +17,10 @@ struct journal {
     LIST_HEAD(, account) accounts; /* the newest first */
     size_t account_count;
     struct proxy_usage usage;
+
+    uint32_t stop_reasons;                 /* as in the policy */
+    enum reason stopped_for;               /* the first of them that was met */
+    void (*stop)(struct journal *journal); /* runs once that is on record, before anything more leaves */
 };
 
 /* A lookup, a connection or a request, and what became of it. What is empty is left out of the record. */

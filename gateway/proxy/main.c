@@ -135,6 +135,19 @@ static bool finish(struct proxy *proxy, struct error *error)
     return parcel_send(journal->keeper, &parcel, error);
 }
 
+/* Nothing more is served, nor does a program start, while the keeper has the workload killed. */
+static _Noreturn void stop(struct journal *journal)
+{
+    struct proxy *proxy = CONTAINER_OF(journal, struct proxy, journal);
+    struct parcel parcel = {.type = PROXY_STOP};
+    struct error error;
+    journal->stop = NULL;
+    parcel_add_number(&parcel, journal->stopped_for);
+    if (parcel_send(journal->keeper, &parcel, &error))
+        sandbox_events_await_end(proxy);
+    _exit(finish(proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);
+}
+
 int proxy_main(int keeper)
 {
     struct proxy proxy = {0};
@@ -152,6 +165,8 @@ int proxy_main(int keeper)
         !announce_ready(&proxy, keeper, &error))
         journal_give_up(keeper, &error);
 
+    proxy.journal.stop_reasons = proxy.policy->stop_reasons;
+    proxy.journal.stop = stop;
     sandbox_events_listen(&proxy, &start, &arena);
     event_base_dispatch(proxy.loop.events);
 

@@ -189,3 +189,12 @@ void sandbox_events_listen(struct proxy *proxy, const struct proxy_start *start,
         listener_start(&proxy->loop, start->published[i].listener, on_visitor, published);
     }
 }
+
+void sandbox_events_await_end(struct proxy *proxy)
+{
+    struct shim shim = {.proxy = proxy};
+    for (; parcel_receive(proxy->journal.shim, SANDBOX_EVENT_MAX_BYTES, &shim.parcel) == PARCEL_READY;
+         parcel_free(&shim.parcel))
+        if (shim.parcel.type == SANDBOX_PACKET)
+            record_packet(&shim);
+}

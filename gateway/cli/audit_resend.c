@@ -1,0 +1,102 @@
+/* `lychgate audit resend`: sends what a log's receivers did not get while its tasks ran. */
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gateway/cli/audit.h"
+#include "gateway/keeper/alerts/alerts.h"
+#include "gateway/keeper/provisions.h"
+
+enum { EXIT_UNDELIVERED = 1 };
+
+/* What the task could change, it may have changed. */
+static void add_writable_mounts(struct view *view, const json_t *start)
+{
+    const json_t *mounts = json_object_get(start, "mounts");
+    view->mounts = arena_alloc(view->arena, json_array_size(mounts), sizeof *view->mounts);
+    view->mount_count = 0;
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const char *source = alert_text(json_array_get(mounts, i), "source");
+        if (strcmp(alert_text(json_array_get(mounts, i), "mode"), "rw") == 0)
+            view->mounts[view->mount_count++] =
+                (struct sandbox_mount){.source = source, .target = source, .access = SANDBOX_READ_WRITE};
+    }
+}
+
+static bool pay(const struct debt *debt, const struct feed_source *source, struct view *view, struct buffer *complaints,
+                struct error *error)
+{
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    struct upstream_access access = {0};
+    if (!policy_load(&debt->input, &policy, error) || !provisions_find_access(&policy->upstream, view, &access, error))
+        return false;
+    if (!policy->receiver_count)
+        return error_set(error, "add one under alerts:", "the policy names no receiver");
+    struct alerts alerts = {0};
+    bool is_started = alerts_prepare(&alerts, &(struct sink_setting){policy, view, &access}, error) &&
+                      alerts_start(&alerts, source, debt, error);
+    alerts_finish(&alerts, complaints);
+    return is_started;
+}
+
+/* Under another policy than the task's own, nothing has been delivered yet. */
+static bool find_debt(const struct options *options, const struct view *view, const struct chain *chain,
+                      struct parcel *storage, struct debt *out)
+{
+    bool is_noted = debt_read(view, chain, storage, out);
+    if (options->policy && !(is_noted && span_equal(out->input.text, options->input.text)))
+        *out = (struct debt){options->input, {0}};
+    return is_noted || options->policy;
+}
+
+static bool resend(struct options *options, int *status, struct error *error)
+{
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return error_set_errno(error, NULL, "cannot hide lychgate's memory");
+    signal(SIGCHLD, SIG_DFL);
+    CLEANUP(policy_free) struct policy *given = NULL;
+    CLEANUP(audit_reader_close) struct audit_reader log = AUDIT_READER_INIT;
+    struct caller caller = caller_find(&options->arena);
+    struct view view;
+    if (!options_load_policy(options, &given, error) || !audit_open_operand(options, &log, error) ||
+        !view_plan(&(struct policy_sandbox){0}, &caller, &options->arena, &view, error))
+        return false;
+
+    CLEANUP(buffer_free) struct buffer complaints = {0};
+    struct feed_source source = {.log = view_trace(&view, log.path).end};
+    size_t task_count = 0;
+    for (off_t next = 0;; source.offset = next) {
+        json_auto_t *start = feed_find_start(log.fd, &next, &source.chain);
+        CLEANUP(parcel_free) struct parcel storage = {0};
+        struct debt debt;
+        if (!start)
+            break;
+        if (!find_debt(options, &view, &source.chain, &storage, &debt))
+            continue;
+        add_writable_mounts(&view, start);
+        if (!pay(&debt, &source, &view, &complaints, error))
+            return false;
+        task_count++;
+    }
+    if (buffer_size(&complaints)) {
+        *status = EXIT_UNDELIVERED;
+        return fd_write_all(STDERR_FILENO, buffer_view(&complaints)) || error_set_errno(error, NULL, "cannot print");
+    }
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (task_count)
+        buffer_printf(&text, "delivered what was owed for %zu task%s\n", task_count, task_count == 1 ? "" : "s");
+    else
+        buffer_append_string(&text, "nothing is noted as undelivered; with --policy, all alerts are sent again\n");
+    return command_print(&text, error);
+}
+
+const struct command audit_resend_command = {
+    .name = "resend",
+    .usage = "[FLAGS] [LOG|TASK]",
+    .summary = "Send the alerts that were not delivered; exit 1 if some still are not.",
+    .groups = OPTIONS_POLICY,
+    .max_operands = 1,
+    .run = resend,
+};
