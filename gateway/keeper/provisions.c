@@ -182,6 +182,7 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
                               struct error *error)
 {
     struct arena *arena = order->view->arena;
+    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
     out->start.credential_count = order->policy->credential_count;
     out->start.credentials = arena_alloc(arena, out->start.credential_count, sizeof *out->start.credentials);
     for (size_t i = 0; i < out->start.credential_count; i++) {
@@ -190,7 +191,7 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
         if (credential->stands_in_for && out->start.credentials[find_principal(order->policy, credential)].is_present)
             continue;
         struct renewal renewal = {credential, order->view, &order->policy->upstream.names, &out->start.upstream};
-        enum secret_finding finding = supply_open(events, &renewal, order->view, &out->supplies[i], error);
+        enum secret_finding finding = supply_open(events, &renewal, &answers, order->view, &out->supplies[i], error);
         if (finding == SECRET_ABSENT && (credential->is_optional || credential->has_stand_in))
             continue;
         if (finding == SECRET_ABSENT && credential->stands_in_for)

@@ -62,6 +62,42 @@ enum secret_finding secret_source_read(const struct secret_source *source, struc
     return readers[source->kind](source, view, out, error);
 }
 
+struct secret_answer {
+    struct secret_source source;
+    enum secret_finding finding;
+    struct buffer text;
+    struct error error;
+};
+
+static const struct secret_answer *ask(const struct secret_source *source, struct secret_answers *answers,
+                                       struct view *view)
+{
+    for (size_t i = 0; i < answers->count; i++)
+        if (secret_sources_have_one_origin(source, &answers->items[i].source))
+            return &answers->items[i];
+    struct secret_answer *answer = ARENA_PUSH(view->arena, answers->items, answers->count);
+    *answer = (struct secret_answer){.source = *source};
+    answer->finding = secret_source_read(source, view, &answer->text, &answer->error);
+    return answer;
+}
+
+enum secret_finding secret_source_read_once(const struct secret_source *source, struct secret_answers *answers,
+                                            struct view *view, struct buffer *out, struct error *error)
+{
+    if (source->kind != SECRET_FROM_COMMAND)
+        return secret_source_read(source, view, out, error);
+    const struct secret_answer *answer = ask(source, answers, view);
+    buffer_append(out, buffer_view(&answer->text));
+    *error = answer->error;
+    return answer->finding;
+}
+
+void secret_answers_free(struct secret_answers *answers)
+{
+    for (size_t i = 0; i < answers->count; i++)
+        buffer_wipe(&answers->items[i].text);
+}
+
 /* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */
 static json_t *step_into(json_t *value, struct span token)
 {

@@ -10,6 +10,18 @@
 MUST_USE enum secret_finding secret_source_read(const struct secret_source *source, struct view *view,
                                                 struct buffer *out, struct error *error);
 
+/* What commands have answered, so that credentials which share one run it once. Start from all zeros. */
+struct secret_answers {
+    struct secret_answer *items; /* in the view's arena */
+    size_t count;
+};
+
+/* As `secret_source_read`, but a command that has answered is not run again. */
+MUST_USE enum secret_finding secret_source_read_once(const struct secret_source *source, struct secret_answers *answers,
+                                                     struct view *view, struct buffer *out, struct error *error);
+
+void secret_answers_free(struct secret_answers *answers);
+
 /* Takes the source's secret out of what was read. */
 MUST_USE enum secret_finding secret_source_pick(const struct secret_source *source, struct span text,
                                                 struct secret **out, struct error *error);

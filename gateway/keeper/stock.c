@@ -27,14 +27,14 @@ static bool takes_reading(const struct stock *stock, size_t part, const struct s
 
 /* Gives each part that has the origin of `sources[*part]` its new secret. After a failure, `part` is the one at fault.
  */
-static enum secret_finding read_origin(struct stock *stock, size_t *part, struct view *view,
-                                       bool is_read[static PART_COUNT], struct error *error)
+static enum secret_finding read_origin(struct stock *stock, size_t *part, struct secret_answers *answers,
+                                       struct view *view, bool is_read[static PART_COUNT], struct error *error)
 {
     const struct secret_source *origin = &stock->sources[*part];
     uint64_t now_us = clock_steady_us();
     CLEANUP(buffer_wipe) struct buffer text = {0};
     CLEANUP(lease_free) struct lease fresh = {0};
-    enum secret_finding finding = secret_source_read(origin, view, &text, error);
+    enum secret_finding finding = secret_source_read_once(origin, answers, view, &text, error);
     for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++)
         if (takes_reading(stock, i, origin) &&
             (finding = secret_source_pick(&stock->sources[i], buffer_view(&text), &fresh.parts[i], error)))
@@ -51,14 +51,15 @@ static enum secret_finding read_origin(struct stock *stock, size_t *part, struct
     return finding;
 }
 
-static enum secret_finding read_stale(struct stock *stock, struct view *view, size_t *part, struct error *error)
+static enum secret_finding read_stale(struct stock *stock, struct secret_answers *answers, struct view *view,
+                                      size_t *part, struct error *error)
 {
     bool is_read[PART_COUNT] = {0};
     uint64_t now_us = clock_steady_us();
     for (*part = 0; *part < PART_COUNT; ++*part) {
         if (is_read[*part] || now_us < stock->stale_us[*part])
             continue;
-        enum secret_finding finding = read_origin(stock, part, view, is_read, error);
+        enum secret_finding finding = read_origin(stock, part, answers, view, is_read, error);
         if (finding != SECRET_FOUND)
             return finding;
     }
@@ -73,14 +74,14 @@ static void set_source(struct stock *stock, size_t part, const struct secret_sou
         stock->sources[part].command = secret_command_resolve(&source->command, view);
 }
 
-enum secret_finding stock_fill(struct stock *stock, const struct policy_credential *credential, struct view *view,
-                               struct error *error)
+enum secret_finding stock_fill(struct stock *stock, const struct policy_credential *credential,
+                               struct secret_answers *answers, struct view *view, struct error *error)
 {
     for (size_t i = 0; i < PART_COUNT; i++)
         set_source(stock, i, &credential->settings.sources[i], view);
     size_t part;
     enum secret_finding finding;
-    while ((finding = read_stale(stock, view, &part, error)) == SECRET_ABSENT && stock->sources[part].next)
+    while ((finding = read_stale(stock, answers, view, &part, error)) == SECRET_ABSENT && stock->sources[part].next)
         set_source(stock, part, stock->sources[part].next, view);
     if (finding != SECRET_FOUND)
         error_wrap(error, "%s: credential %s", stock->sources[part].place, credential->name);
@@ -102,7 +103,8 @@ bool stock_refresh(struct stock *stock, const struct view *view, struct error *e
         if (stock_follows_file(stock, i) && !is_lasting_file(&stock->sources[i], &scratch))
             return error_set(error, "put it back", "the secret's file %s is gone", stock->sources[i].file);
     size_t part;
-    return read_stale(stock, &scratch, &part, error) == SECRET_FOUND;
+    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
+    return read_stale(stock, &answers, &scratch, &part, error) == SECRET_FOUND;
 }
 
 bool stock_follows_file(const struct stock *stock, enum secret_part part)

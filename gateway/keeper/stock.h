@@ -14,7 +14,7 @@ struct stock {
 /* Reads every source. Those that name one file or command share one reading, so their fields belong together. An
  * error's cause starts with the place in the policy. */
 MUST_USE enum secret_finding stock_fill(struct stock *stock, const struct policy_credential *credential,
-                                        struct view *view, struct error *error);
+                                        struct secret_answers *answers, struct view *view, struct error *error);
 
 /* Reads the stale sources again, under the same checks. */
 MUST_USE bool stock_refresh(struct stock *stock, const struct view *view, struct error *error);

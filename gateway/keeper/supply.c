@@ -25,14 +25,15 @@ struct supply {
     uint64_t grace_end_us; /* 0 while the files are in order */
 };
 
-enum secret_finding supply_open(struct event_base *events, const struct renewal *renewal, struct view *view,
-                                struct supply **out, struct error *error)
+enum secret_finding supply_open(struct event_base *events, const struct renewal *renewal,
+                                struct secret_answers *answers, struct view *view, struct supply **out,
+                                struct error *error)
 {
     const struct policy_credential *credential = renewal->credential;
     struct supply *supply = *out = memory_new(sizeof *supply);
     supply->events = events;
     supply->renewal = *renewal;
-    enum secret_finding finding = stock_fill(&supply->stock, credential, view, error);
+    enum secret_finding finding = stock_fill(&supply->stock, credential, answers, view, error);
     if (finding == SECRET_FOUND && !renewal_begin(renewal, &supply->stock, &supply->lease, error)) {
         error_wrap(error, "%s: credential %s", credential->place, credential->name);
         finding = SECRET_FAULTY;

@@ -11,8 +11,9 @@ struct supply;
 
 /* Reads the sources, which may take as long as their commands do. All that `renewal` points to must outlive the
  * supply, and `view` is the same view. An error's cause starts with the place in the policy. */
-MUST_USE enum secret_finding supply_open(struct event_base *events, const struct renewal *renewal, struct view *view,
-                                         struct supply **out, struct error *error);
+MUST_USE enum secret_finding supply_open(struct event_base *events, const struct renewal *renewal,
+                                         struct secret_answers *answers, struct view *view, struct supply **out,
+                                         struct error *error);
 
 /* The latest, which may have run out. */
 const struct lease *supply_lease(const struct supply *supply);

@@ -86,6 +86,13 @@ def test_the_first_source_with_a_token_is_used(lab, presets, env, sent):
     assert [request.headers.get("Authorization") for request in api.requests] == [f"token {sent}"]
 
 
+@pytest.mark.parametrize("answer", ["echo from-the-login", "exit 1"])
+def test_gh_is_asked_once_for_all_the_credentials(lab, answer):
+    gh = lab.write(lab.home / "bin/gh", f"#!/bin/sh\necho asked >>~/calls; {answer}", 0o755)
+    lab.run("true", "--use=github=acme/app", env={"PATH": f"{gh.parent}:{lab.bin}:/usr/bin"}).check()
+    assert (lab.home / "calls").read_text() == "asked\n"
+
+
 def test_a_gh_with_no_login_is_passed_over_in_silence(lab):
     gh = lab.write(lab.home / "bin/gh", "#!/bin/sh\necho no oauth token >&2; exit 1", 0o755)
     task = lab.run('echo "<$GITHUB_TOKEN>"', "--use=github=acme/app", env={"PATH": f"{gh.parent}:{lab.bin}:/usr/bin"})
