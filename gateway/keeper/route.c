@@ -70,3 +70,9 @@ bool route_make_folders(const char *path)
     CLEANUP(memory_free) char *copy = memory_require(strdup(path));
     return route_make_folders(dirname(copy)) && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
+
+void route_append_escaped(struct buffer *out, const char *path)
+{
+    for (; *path; path++)
+        buffer_printf(out, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct route {
@@ -22,3 +23,6 @@ bool route_is_within(const char *path, const char *folder);
 
 /* Makes the folder and its missing parents, with mode 0700. Sets errno on failure. */
 MUST_USE bool route_make_folders(const char *path);
+
+/* Appends a pattern of shell wildcards that matches this path alone. */
+void route_append_escaped(struct buffer *out, const char *path);

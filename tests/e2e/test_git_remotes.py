@@ -58,6 +58,17 @@ def test_a_clone_within_the_task_commits_and_pushes(lab, server, remote, port):
     assert server.git(REPOSITORY, "log", "-1", "--format=%s %ae") == "More ada@example.com\n"
 
 
+def test_only_the_mounted_repository_does_without_upstreams(lab, server):
+    lab.https(HOST, server)
+    check_out(lab, f"git@{HOST}:{REPOSITORY}")
+    task = lab.run(f"""set -e; cd '/a[1] "b"'; git checkout -q topic
+        git worktree add -q /tmp/tree -b fix origin/main; git -C /tmp/tree checkout -q -b more origin/main
+        cd; git clone -q git@{HOST}:{REPOSITORY}; cd app; git checkout -q topic; git pull -q
+        git rev-parse --abbrev-ref @{{upstream}}
+        """, "--no-workdir", "--mount", '.:/a[1] "b":rw', **with_key([HOST])).check()
+    assert task.stdout == "origin/topic\n" and "error" not in task.stderr
+
+
 def test_the_placeholder_is_offered_within_its_scope_alone(lab, server):
     upstream = lab.https(HOST, server)
     server.create("acme/app.git2", {"README": b"other\n"})

@@ -4,6 +4,7 @@
 #include "gateway/keeper/guard/protect.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
+#define MOUNTED_CONFIG "/etc/gitconfig-mounted"
 #define SYSTEM_EXCLUDES "/etc/gitignore"
 
 struct file_list {
@@ -26,13 +27,40 @@ static void add(struct file_list *list, const struct sandbox_mount *owner, const
             (struct sandbox_file){inside, arena_copy(list->arena, content)};
 }
 
+static const char *path_inside(const struct file_list *list, const struct sandbox_mount *mount, const char *path)
+{
+    return arena_printf(list->arena, "%s%s", mount->target, path + strlen(mount->source)).ptr;
+}
+
 static void add_masked(struct file_list *list, const struct sandbox_file *file)
 {
     const struct view *view = list->view;
     for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
         if (route_is_within(file->path, mount->source) && !view_is_covered(view, file->path))
-            add(list, mount, arena_printf(list->arena, "%s%s", mount->target, file->path + strlen(mount->source)).ptr,
-                file->content);
+            add(list, mount, path_inside(list, mount, file->path), file->content);
+}
+
+/* For a git folder and those within it, which are its worktrees' and submodules'. */
+static void include_for(struct buffer *config, const char *git_folder)
+{
+    CLEANUP(buffer_free) struct buffer condition = {0};
+    buffer_append_string(&condition, "gitdir:");
+    route_append_escaped(&condition, git_folder);
+    git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", MOUNTED_CONFIG);
+    buffer_append_byte(&condition, '/');
+    git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", MOUNTED_CONFIG);
+}
+
+/* Branches of a mounted repository work without an upstream, which git could not record. `checkout -b` would fail over
+ * that. The task's own clones are left as git makes them. */
+static void do_without_upstreams(struct file_list *list, const struct guard *guard, struct buffer *config)
+{
+    const struct view *view = list->view;
+    add(list, NULL, MOUNTED_CONFIG, SPAN("[branch]\n\tautoSetupMerge = false\n[push]\n\tdefault = current\n"));
+    for (size_t i = 0; i < guard->repository_count; i++)
+        for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+            if (route_is_within(guard->repositories[i].common, mount->source))
+                include_for(config, path_inside(list, mount, guard->repositories[i].common));
 }
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
@@ -50,11 +78,8 @@ static void add_repository_settings(struct file_list *list, const struct guard *
         git_config_append_setting(config, "gc", NULL, "reflogExpire", "never");
         git_config_append_setting(config, "gc", NULL, "reflogExpireUnreachable", "never");
     }
-    /* Branches work without an upstream, which git could not record. `checkout -b` would fail over that. */
-    if (guard->repository_count && protect_lists(guard, ".git/config")) {
-        git_config_append_setting(config, "branch", NULL, "autoSetupMerge", "false");
-        git_config_append_setting(config, "push", NULL, "default", "current");
-    }
+    if (guard->repository_count && protect_lists(guard, ".git/config"))
+        do_without_upstreams(list, guard, config);
 }
 
 static void add_settings(struct file_list *list, const struct guard *guard, struct span more)

@@ -13,8 +13,7 @@ enum { MAX_TOLD = 8 };
 static void expand(const char *folder, const char *pattern, glob_t *out)
 {
     CLEANUP(buffer_free) struct buffer whole = {0};
-    for (; *folder; folder++)
-        buffer_printf(&whole, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
+    route_append_escaped(&whole, folder);
     buffer_printf(&whole, "/%s", pattern);
     glob(buffer_view_string(&whole), GLOB_PERIOD, NULL, out);
 }
