@@ -26,6 +26,13 @@ static const char outer_fields[] =
 /* The queries that start outside. `search` is not among them, since its text could name any repository. */
 static const char outer_roots[] = "viewer rateLimit __type __typename";
 
+/* The inputs of GitHub's schema that are ids, and whose names do not end like one. */
+static const char id_names[] = "id ids inReplyTo reviewers allowedActors";
+
+/* The ends of the inputs' names that pick an issue, an account or a team without an id. */
+static const struct span picking_endings[] = {SPAN_INIT("IssueUrl"), SPAN_INIT("Login"), SPAN_INIT("Logins"),
+                                              SPAN_INIT("Slugs")};
+
 struct walk {
     struct span repository;
     struct github_ids *ids;
@@ -63,7 +70,7 @@ static bool check_name(void *context, struct span name, struct span value, struc
 
 static bool names_id(struct span name)
 {
-    return is_among(name, "id ids") || span_ends_with(name, SPAN("Ids")) ||
+    return is_among(name, id_names) || span_ends_with(name, SPAN("Ids")) ||
            (span_ends_with(name, SPAN("Id")) && !span_equal(name, SPAN("clientMutationId")));
 }
 
@@ -72,6 +79,9 @@ static bool check_id(void *context, struct span name, struct span value, struct 
     struct walk *walk = context;
     if (span_equal(name, SPAN("repositoryNameWithOwner")))
         return span_equal_nocase(value, walk->repository) || refuse(walk, name, "names another one than", error);
+    for (size_t i = 0; i < COUNT(picking_endings); i++)
+        if (span_ends_with(name, picking_endings[i]))
+            return refuse(walk, name, "cannot be tied to", error);
     if (!names_id(name))
         return true;
     walk->ties |= TIE_ID;

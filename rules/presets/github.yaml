@@ -81,6 +81,7 @@ allow:
 relays:
   - Whoever can read $REPOSITORY reads what is written there, and its workflows and webhooks may pass that on.
   - GitHub fetches the images that an issue or a comment links to, and tells the people and issues that it mentions.
+  - A commit that says "Fixes OWNER/REPO#1" closes that issue once on the default branch, if the token's user may.
 tests:
   - {request: POST https://github.com/$REPOSITORY.git/git-receive-pack, expect: allow}
   - {request: POST https://github.com/$REPOSITORY/git-upload-pack, expect: allow}
