@@ -94,6 +94,15 @@ def test_pyenv_chooses_its_version_inside(lab):
     assert lab.run(["python"], env=env | {"PYENV_VERSION": "3.13.0"}).stdout == "3.13.0\n"
 
 
+def test_pyenv_does_not_try_to_rewrite_its_shims(lab):
+    """Its hook does so after `pip install`, and makes that fail if it cannot."""
+    root = lab.home / ".pyenv"
+    script(root / "shims/pip", f"set -e; echo installed; . {root}/pyenv.d/exec/pip-rehash.bash")
+    lab.write(root / "pyenv.d/exec/pip-rehash.bash", f"touch {root}/shims/new")
+    (root / "versions").mkdir()
+    assert lab.run(["pip"], env=on_path(root / "shims")).check().stdout == "installed\n"
+
+
 @pytest.fixture
 def uv_python(lab):
     """A Python of uv's, by the link that names its minor version."""

@@ -20,6 +20,8 @@ static const char *const sdk_parts[][4] = {
  * own files have a say in that. */
 static const char *const manager_parts[] = {"bin",     "libexec", "shims",   "versions", "version",
                                             "plugins", "pyenv.d", "rbenv.d", "nodenv.d"};
+/* These rewrite the shims after `pip install` and its like, which would then fail though it has done its work. */
+static const char *const manager_hooks[] = {"pyenv.d/exec/pip-rehash.bash", "rbenv.d/exec/gem-rehash.bash"};
 static const char *const manager_variables[] = {"PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION"};
 
 static const char *const rustup_proxies[] = {"rustup",    "cargo",        "rustc",         "rustdoc",      "rustfmt",
@@ -50,6 +52,13 @@ static void add_parts(struct installation *installation, const char *folder, con
         if (route_is_within(end, real) && strcmp(end, real) != 0)
             add(installation, &installation->parts, part);
     }
+}
+
+static void add_covers(struct installation *installation, const char *folder, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (has(installation, folder, names[i]))
+            add(installation, &installation->covers, join(installation, folder, names[i]));
 }
 
 /* Passes on the host's, if it is set. */
@@ -91,8 +100,8 @@ static struct string_list cover_versions(struct installation *installation, cons
 {
     struct string_list versions = list_folder(installation, folder);
     for (size_t i = 0; i < versions.count; i++) {
-        add(installation, &installation->secrets, join(installation, versions.items[i], "pip.conf"));
-        add(installation, &installation->secrets, join(installation, versions.items[i], "etc/npmrc"));
+        add(installation, &installation->covers, join(installation, versions.items[i], "pip.conf"));
+        add(installation, &installation->covers, join(installation, versions.items[i], "etc/npmrc"));
     }
     return versions;
 }
@@ -102,6 +111,7 @@ static bool add_manager(struct installation *installation, const char *root)
     if (!has(installation, root, "shims") || !has(installation, root, "versions"))
         return false;
     add_parts(installation, root, manager_parts, COUNT(manager_parts));
+    add_covers(installation, root, manager_hooks, COUNT(manager_hooks));
     struct string_list versions = cover_versions(installation, join(installation, root, "versions"));
     for (size_t i = 0; i < versions.count; i++)
         cover_versions(installation, join(installation, versions.items[i], "envs"));

@@ -7,7 +7,7 @@
 struct installation {
     const struct view *view;
     struct string_list parts;     /* files, folders and links; they need not exist, and the way to one may have links */
-    struct string_list secrets;   /* where settings with a password could lie within those */
+    struct string_list covers;    /* within those: where a password could lie, and hooks that would write to them */
     struct string_list programs;  /* that it needs, each with an installation of its own */
     struct string_list variables; /* NAME=value */
 };

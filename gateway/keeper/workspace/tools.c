@@ -244,9 +244,9 @@ static void place_all(const struct gathering *gathering, struct guard *guard)
     for (size_t i = 0; i < gathering->links.count; i++)
         if (is_folder_inside(view, gathering->links.items[i]))
             place(gathering, guard, view_trace(view, gathering->links.items[i]).end, gathering->links.items[i]);
-    const struct string_list *secrets = &gathering->installation.secrets;
-    for (size_t i = 0; i < secrets->count; i++)
-        view_cover(view, view_trace(view, secrets->items[i]).end);
+    const struct string_list *covers = &gathering->installation.covers;
+    for (size_t i = 0; i < covers->count; i++)
+        view_cover(view, view_trace(view, covers->items[i]).end);
 }
 
 bool tools_plan(struct tools *out, struct guard *guard, const char *command, struct error *error)
