@@ -103,6 +103,25 @@ def test_pyenv_does_not_try_to_rewrite_its_shims(lab):
     assert lab.run(["pip"], env=on_path(root / "shims")).check().stdout == "installed\n"
 
 
+@pytest.mark.parametrize("prefix", ["env", ".pyenv/versions/conda", ".pyenv/versions/conda/envs/app"])
+def test_the_settings_in_a_prefix_stay_out(lab, prefix):
+    tool = script(lab.home / prefix / "bin/tool", "echo ran")
+    lab.write(lab.home / prefix / "lib/a", "")
+    shim = script(lab.home / ".pyenv/shims/tool", tool)
+    plant_secrets(lab, *(f"{prefix}/{name}" for name in (
+        ".condarc", ".env", "conda-meta/state", "etc/conda/activate.d/keys.sh", "etc/gemrc", "bin/postactivate",
+        "ssl/private/key.pem")))
+    assert output(lab, "tool", "--tool", tool if prefix == "env" else shim) == "ran\n"
+
+
+def test_local_is_no_installation_behind_a_link_either(lab):
+    tool = script(lab.home / "disk/bin/tool", "echo ran")
+    plant_secrets(lab, "disk/share/keyrings/login", "disk/lib/a")
+    link(lab.home / "other/.local", tool.parent.parent)
+    env = on_path(lab.home / "other/.local/bin") | {"HOME": lab.home / "other", "XDG_DATA_HOME": lab.home / "data"}
+    assert lab.run(f"tool; ls {lab.home}/disk", "--tool", "tool", env=env).check().stdout == "ran\nbin\n"
+
+
 @pytest.fixture
 def uv_python(lab):
     """A Python of uv's, by the link that names its minor version."""

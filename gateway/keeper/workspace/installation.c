@@ -10,6 +10,11 @@
 /* Named one by one, since a prefix also holds settings with passwords: etc/npmrc, pip.conf, conf/settings.xml. */
 static const char *const prefix_parts[] = {"bin", "lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"};
 
+/* Where people keep keys in a prefix, for when a part or a manager's folder of versions shows the place. */
+static const char *const prefix_settings[] = {
+    ".env",      ".condarc",  "condarc",         "condarc.d",        "conda-meta/state", "pip.conf",       "etc/conda",
+    "etc/gemrc", "etc/npmrc", "bin/preactivate", "bin/postactivate", "ssl/private",      "conf/management"};
+
 /* What else is needed in a prefix that has the first. */
 static const char *const sdk_parts[][4] = {
     {"pkg/tool", "pkg/include", "src", "go.env"},
@@ -99,10 +104,8 @@ static bool add_node_package(struct installation *installation, const char *prog
 static struct string_list cover_versions(struct installation *installation, const char *folder)
 {
     struct string_list versions = list_folder(installation, folder);
-    for (size_t i = 0; i < versions.count; i++) {
-        add(installation, &installation->covers, join(installation, versions.items[i], "pip.conf"));
-        add(installation, &installation->covers, join(installation, versions.items[i], "etc/npmrc"));
-    }
+    for (size_t i = 0; i < versions.count; i++)
+        add_covers(installation, versions.items[i], prefix_settings, COUNT(prefix_settings));
     return versions;
 }
 
@@ -120,12 +123,18 @@ static bool add_manager(struct installation *installation, const char *root)
     return true;
 }
 
+static bool is_local(const struct installation *installation, const char *folder)
+{
+    return span_ends_with(span_view_string(folder), SPAN("/.local")) ||
+           strcmp(folder, view_trace(installation->view, "~/.local").end) == 0;
+}
+
 /* Not a folder in which many programs keep their data, nor a project's checkout. */
 static bool is_prefix(const struct installation *installation, const char *folder)
 {
     const struct view *view = installation->view;
     return (has(installation, folder, "lib") || has(installation, folder, "libexec")) &&
-           !span_ends_with(span_view_string(folder), SPAN("/.local")) && !route_is_within(view->homes.source, folder) &&
+           !is_local(installation, folder) && !route_is_within(view->homes.source, folder) &&
            !view_is_too_wide(view, folder) && !has(installation, folder, ".git");
 }
 
@@ -134,6 +143,7 @@ static bool add_prefix(struct installation *installation, const char *prefix)
     if (!is_prefix(installation, prefix))
         return false;
     add_parts(installation, prefix, prefix_parts, COUNT(prefix_parts));
+    add_covers(installation, prefix, prefix_settings, COUNT(prefix_settings));
     for (size_t i = 0; i < COUNT(sdk_parts); i++)
         if (has(installation, prefix, sdk_parts[i][0]))
             add_parts(installation, prefix, sdk_parts[i], COUNT(sdk_parts[i]));
@@ -145,7 +155,7 @@ static bool add_prefix(struct installation *installation, const char *prefix)
 /* Where `pip install --user` puts the packages of the scripts in ~/.local/bin. */
 static void add_user_packages(struct installation *installation, const char *prefix, const char *python)
 {
-    if (python && span_ends_with(span_view_string(prefix), SPAN("/.local")))
+    if (python && is_local(installation, prefix))
         add_parts(
             installation, prefix,
             &(const char *){arena_printf(installation->view->arena, "lib/%s/site-packages", basename(python)).ptr}, 1);
