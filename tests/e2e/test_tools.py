@@ -262,10 +262,23 @@ def test_the_summary_names_it_on_a_terminal_too(lab, nvm):
     assert "--tool agent" in lab.shell(["script", "-qec", "lychgate run -- ./build", "/dev/null"], **nvm).stdout
 
 
-def test_the_summary_names_the_python_of_a_projects_environment(lab, uv_python):
+def test_a_projects_script_gets_a_well_known_interpreter(lab, nvm):
+    script(lab.work / "build.js", "echo built", "/usr/bin/env node")
+    assert lab.run(["./build.js"], "--write", **nvm).check().stdout == "built\n"
+
+
+def test_a_projects_environment_gets_a_managed_python(lab, uv_python):
     env = on_path(make_environment(lab, lab.work / ".venv", uv_python).parent)
-    assert lab.run(["lint"], "--write", env=env).stderr.endswith(f"--tool {uv_python}\n")
-    assert lab.run(["lint"], "--write", "--tool", uv_python, env=env).stdout == "linted\n"
+    assert lab.run(["lint"], "--write", env=env).check().stdout == "linted\n"
+    assert lab.run(["python", "-m", "linter"], env=env).check().stdout == "linted\n"
+    assert output(lab, "lint", "--tool", "lint", env=env) == "linted\n"
+
+
+def test_the_summary_names_any_other_python_of_a_projects_environment(lab, uv_python):
+    python = make_environment(lab, lab.home / "private", uv_python).with_name("python")
+    env = on_path(make_environment(lab, lab.work / ".venv", python).parent)
+    assert lab.run(["lint"], "--write", env=env).stderr.endswith(f"--tool {python}\n")
+    assert lab.run(["lint"], "--write", "--tool", python, env=env).stdout == "linted\n"
 
 
 def test_the_summary_is_silent_on_what_ran_or_what_the_host_lacks_too(lab, nvm):

@@ -33,6 +33,8 @@ static const char *const rustup_proxies[] = {"rustup",    "cargo",        "rustc
                                              "cargo-fmt", "cargo-clippy", "clippy-driver", "rust-analyzer"};
 static const char *const uv_programs[] = {"uv", "uvx"};
 
+static const char *const interpreters[] = {"node", "bun", "deno", "python", "python3", "uv", "ruby", "perl", "php"};
+
 static const char *join(const struct installation *installation, const char *folder, const char *name)
 {
     return route_tidy(folder, name, installation->view->arena);
@@ -109,9 +111,14 @@ static struct string_list cover_versions(struct installation *installation, cons
     return versions;
 }
 
+static bool is_manager(const struct installation *installation, const char *root)
+{
+    return has(installation, root, "shims") && has(installation, root, "versions");
+}
+
 static bool add_manager(struct installation *installation, const char *root)
 {
-    if (!has(installation, root, "shims") || !has(installation, root, "versions"))
+    if (!is_manager(installation, root))
         return false;
     add_parts(installation, root, manager_parts, COUNT(manager_parts));
     add_covers(installation, root, manager_hooks, COUNT(manager_hooks));
@@ -196,14 +203,18 @@ static void add_rustup(struct installation *installation, const char *bin)
     add_variable(installation, "RUSTUP_TOOLCHAIN");
 }
 
+static const char *find_uv_pythons(const struct installation *installation)
+{
+    const char *chosen = getenv("UV_PYTHON_INSTALL_DIR");
+    return chosen ? chosen : join(installation, installation->view->caller->homes_folder, "../../uv/python");
+}
+
 /* Each Python by itself, so that uv can install others beside them. */
 static void add_uv(struct installation *installation, const char *bin)
 {
     for (size_t i = 0; i < COUNT(uv_programs); i++)
         add(installation, &installation->programs, join(installation, bin, uv_programs[i]));
-    const char *chosen = getenv("UV_PYTHON_INSTALL_DIR");
-    const char *folder =
-        chosen ? chosen : join(installation, installation->view->caller->homes_folder, "../../uv/python");
+    const char *folder = find_uv_pythons(installation);
     struct string_list pythons = list_folder(installation, folder);
     for (size_t i = 0; i < pythons.count; i++)
         add(installation, &installation->programs, join(installation, pythons.items[i], "bin/python3"));
@@ -220,4 +231,16 @@ void installation_add_toolchains(struct installation *installation, const char *
     else if (span_is_among(name, rustup_proxies, COUNT(rustup_proxies)) &&
              is_same_file(path, join(installation, path, "../rustup")))
         add_rustup(installation, join(installation, path, ".."));
+}
+
+bool installation_is_common_interpreter(const struct installation *installation, const char *name)
+{
+    if (!strchr(name, '/'))
+        return span_is_among(span_view_string(name), interpreters, COUNT(interpreters));
+    const char *versions = join(installation, name, "../../..");
+    return span_starts_with(span_view_string(basename(name)), SPAN("python")) &&
+           strcmp(name, join(installation, name, ".")) == 0 &&
+           (strcmp(versions, find_uv_pythons(installation)) == 0 ||
+            (strcmp(basename(versions), "versions") == 0 &&
+             is_manager(installation, join(installation, versions, ".."))));
 }

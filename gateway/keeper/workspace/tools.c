@@ -152,6 +152,24 @@ static const char *find_first(const struct view *view, const char *name)
     return programs_next(&rest, name, view);
 }
 
+/* For a program that a mount shows and that is not to be trusted, such as a script of the project or its .venv. It has
+ * a choice among the common interpreters alone. False if that does not bring what runs it. */
+static bool gather_interpreter(struct gathering *gathering, const char *path, bool may_be_script)
+{
+    struct tools *tools = gathering->tools;
+    if (!path || !view_is_mounted_at(tools->view, path))
+        return false;
+    struct route route = view_trace(tools->view, path);
+    const char *name = NULL;
+    if (!is_doubtful(tools, route.end))
+        name = find_rest(tools, &route);
+    else if (!may_be_script || !shebang_read(route.end, tools->view->arena, &name) || !name)
+        return false;
+    path = find_first(tools->view, name);
+    return (path && installation_is_common_interpreter(&gathering->installation, name) && gather(gathering, path)) ||
+           (may_be_script && gather_interpreter(gathering, path, false));
+}
+
 /* One that is not to be trusted needs no bringing if a mount shows it. */
 static bool check_shown(struct tools *tools, const char *path, const char *name, struct error *error)
 {
@@ -172,7 +190,10 @@ static bool gather_tool(struct gathering *gathering, const struct policy_tool *t
 {
     struct tools *tools = gathering->tools;
     const char *path = gather_by_name(gathering, tool->name);
-    if (!path && !check_shown(tools, path = find_first(tools->view, tool->name), tool->name, error))
+    const char *first = find_first(tools->view, tool->name);
+    if (gather_interpreter(gathering, first, true))
+        path = first;
+    if (!path && !check_shown(tools, path = first, tool->name, error))
         return error_wrap(error, "%s", tool->place);
     note(tools->view, &tools->folders, route_tidy(path, "..", tools->view->arena));
     return true;
@@ -259,6 +280,7 @@ bool tools_plan(struct tools *out, struct guard *guard, const char *command, str
     const char *path = gather_by_name(&gathering, command);
     if (path && !strchr(command, '/') && !is_systems(path))
         out->commands_folder = route_tidy(path, "..", guard->view->arena);
+    gather_interpreter(&gathering, find_first(guard->view, command), true);
     gather_rest(&gathering);
     place_all(&gathering, guard);
     out->variables = gathering.installation.variables;

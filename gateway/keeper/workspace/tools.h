@@ -1,7 +1,7 @@
 /* Brings programs of the host into the sandbox, each with its installation and its interpreter, at their usual paths.
  *
  * Whoever wrote a link or a "#!" line decides what is mounted for it. So none is followed that lies in an `rw` mount or
- * in the project, where a task or a stranger may have put it. */
+ * in the project, where a task or a stranger may have put it, unless it leads to a common interpreter. */
 #pragma once
 
 #include "gateway/keeper/guard/guard.h"
