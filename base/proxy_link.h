@@ -25,6 +25,8 @@ enum proxy_parcel {
     PROXY_LEASE_REFUSED, /* the index, then an error */
     PROXY_FILE,          /* `struct proxy_file`, from the keeper at any time after START, to be put on record */
     PROXY_STOP,          /* from the proxy: a reason of `stop-on` is on record, and it serves no more */
+    PROXY_ORDER,         /* from the keeper, as in base/steering.h; the proxy answers each in turn with the next */
+    PROXY_ANSWER,
 };
 
 struct proxy_credential {

@@ -8,6 +8,7 @@ static const char *const names[] = {
     [REASON_DENY_RULE] = "deny-rule",
     [REASON_NOT_ALLOWED] = "not-allowed",
     [REASON_FOREIGN_CREDENTIAL] = "foreign-credential",
+    [REASON_NOT_APPROVED] = "not-approved",
     [REASON_BUDGET] = "budget",
     [REASON_RATE] = "rate",
     [REASON_PRIVATE_ADDRESS] = "private-address",

@@ -24,6 +24,11 @@ enum sandbox_parcel_type {
     SANDBOX_WORKS,    /* no fields */
     SANDBOX_FORKED,   /* a number: the host's id of pid 1, which has no children yet */
     SANDBOX_LIMITS,   /* struct limit_set */
+    /* A descriptor, at any time after GO: the connection of a `lychgate exec`. On it come COMMAND and any SIGNALs, and
+     * go FAILED or EXITED. If it closes first, the command is hung up on. */
+    SANDBOX_GUEST,
+    SANDBOX_COMMAND, /* the command's words, more variables, and its three streams */
+    SANDBOX_EXITED,  /* a number: its wait status */
 };
 
 /* What sandboxes need of the kernel. The others are tried within the first. */

@@ -28,7 +28,7 @@ struct match {
     uint32_t method;
     uint64_t ways; /* of the reading that is being searched */
     uint64_t allowed_ways;
-    const struct rule *allowing, *denying;
+    const struct rule *allowing, *denying, *asking;
     struct coverage *scope, *foreign;
 };
 
@@ -81,8 +81,9 @@ static void count_entry(void *context, const struct path_entry *entry)
     if (rule->role == RULE_SCOPE || rule->role == RULE_FOREIGN)
         cover(rule->role == RULE_SCOPE ? match->scope : match->foreign, entry->credential, ways);
     if (rule->role == RULE_DENY) {
+        const struct rule **found = rule->asks ? &match->asking : &match->denying;
         if (!rule->terms || denies_query(rule, match->target))
-            match->denying = rule_more_specific(match->denying, rule);
+            *found = rule_more_specific(*found, rule);
     } else if (rule->role != RULE_FOREIGN) {
         match->allowed_ways |= ways;
         match->allowing = rule_more_specific(match->allowing, rule);
@@ -125,6 +126,9 @@ static struct verdict judge_path(const struct policy *policy, const struct door_
     struct coverage scope, foreign;
     struct match match = {.scheme = scheme, .target = target, .scope = &scope, .foreign = &foreign};
     bool is_allowed = !(methods & METHODS_NEVER_FORWARDED);
+    /* Where only an ask rule leads, a second method or reading could slip something else past the person. Observing
+     * would let such a request through with nobody asked. */
+    bool may_be_held = is_allowed && (policy->is_observing || (readings.count == 1 && !(methods & (methods - 1))));
     uint64_t in_scope = UINT64_MAX, foreign_exempt = UINT64_MAX;
     for (; methods; methods &= methods - 1) {
         match.method = methods & -methods;
@@ -138,6 +142,8 @@ static struct verdict judge_path(const struct policy *policy, const struct door_
         foreign_exempt &= foreign.complete;
     }
     struct verdict verdict = verdict_from(is_allowed ? match.allowing : NULL, match.denying);
+    if (match.asking && !match.denying && (is_allowed || may_be_held))
+        verdict = (struct verdict){.reason = REASON_NOT_APPROVED, .rule = match.asking->text};
     verdict.in_scope = in_scope;
     verdict.foreign_exempt = foreign_exempt;
     return verdict;
@@ -146,15 +152,19 @@ static struct verdict judge_path(const struct policy *policy, const struct door_
 /* By the rules that need no request to be seen. */
 static struct verdict judge_scheme(const struct door_list *doors, enum scheme scheme)
 {
-    const struct rule *allowing = NULL, *denying = NULL;
+    const struct rule *allowing = NULL, *denying = NULL, *asking = NULL;
     for (size_t i = 0; i < doors->count; i++) {
         const struct door *door = doors->items[i];
+        asking = rule_more_specific(asking, door->asking_all);
         allowing = rule_more_specific(allowing, door->allowing[scheme]);
         denying = rule_more_specific(denying, rule_more_specific(door->closing[scheme], door->closing[SCHEME_ANY]));
         /* Whoever denies https:// does not mean to let the same TLS through unopened. */
         if (scheme == SCHEME_PASSTHROUGH)
             denying = rule_more_specific(denying, door->closing[SCHEME_HTTPS]);
     }
+    /* Relayed bytes cannot be put before a person, so they are refused. */
+    if (asking && allowing && !denying && scheme_is_relayed(scheme))
+        return (struct verdict){.reason = REASON_NOT_APPROVED, .rule = asking->text};
     return verdict_from(allowing, denying);
 }
 
@@ -260,6 +270,12 @@ enum treatment decide_connection(const struct policy *policy, const struct host 
         if (verdict->reason == REASON_NONE)
             return treatments[scheme];
         denial = *verdict;
+    }
+    for (size_t i = 0; denial.reason == REASON_NOT_ALLOWED && i < doors.count; i++) {
+        if (doors.items[i]->asking) {
+            *verdict = verdict_from(doors.items[i]->asking, NULL);
+            return TREATMENT_OPEN;
+        }
     }
     *verdict = denial;
     return TREATMENT_DENY;

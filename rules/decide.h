@@ -18,7 +18,7 @@ struct rule_request {
 };
 
 struct verdict {
-    enum reason reason; /* REASON_NONE allows; else REASON_MALFORMED, REASON_DENY_RULE or REASON_NOT_ALLOWED */
+    enum reason reason; /* REASON_NONE allows, and REASON_NOT_APPROVED does once a person has approved */
     const char *rule;   /* the text of the most specific rule that allowed or denied, or NULL; the policy owns it */
     bool is_quiet;
     bool may_have_terms; /* an allowed request has yet to pass `decide_terms` */

@@ -62,8 +62,14 @@ void rule_index_add(struct rule_index *index, const struct rule *rule, size_t cr
     if (rule->role == RULE_SCOPE)
         *(host_set_is_loopback(&rule->hosts) ? &door->credentials : &site->credentials) |= UINT64_C(1) << credential;
     door->has_denials |= rule->role == RULE_DENY;
-    if (rule->role == RULE_DENY && rule_is_whole_host(rule))
+    if (rule->asks) {
+        site->allowing = rule_more_specific(site->allowing, rule);
+        door->asking = rule_more_specific(door->asking, rule);
+    } else if (rule->role == RULE_DENY && rule_is_whole_host(rule)) {
         door->closing[rule->scheme] = rule_more_specific(door->closing[rule->scheme], rule);
+    }
+    if (rule->asks && rule_is_whole_host(rule) && rule->scheme != SCHEME_HTTP)
+        door->asking_all = rule;
 }
 
 const struct site *rule_index_find_site(const struct rule_index *index, const struct host_set *hosts)

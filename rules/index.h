@@ -5,7 +5,7 @@
 
 /* The rules for one set of hosts. */
 struct site {
-    const struct rule *allowing; /* the most specific allow rule or scope, on any port */
+    const struct rule *allowing; /* the most specific allow rule, scope or ask rule, on any port */
     uint64_t credentials;        /* whose scopes name it */
 };
 
@@ -15,7 +15,8 @@ struct door {
     struct path_node termed_paths, widely_termed_paths; /* of the rules with terms that do not deny */
     const struct rule *allowing[SCHEME_ANY];            /* the most specific allow rule or scope */
     const struct rule *closing[SCHEME_ANY + 1];         /* the most specific deny rule with no method and no path */
-    uint64_t credentials; /* instead of the site's, on loopback: each port is another service */
+    const struct rule *asking, *asking_all; /* the most specific ask rule, and one that would take in relayed bytes */
+    uint64_t credentials;                   /* instead of the site's, on loopback: each port is another service */
     bool has_denials, has_terms;
 };
 

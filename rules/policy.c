@@ -53,6 +53,19 @@ static bool add_deny(struct loader *loader, const struct node *value, void *fiel
     return key_add_rule(loader, value, RULE_DENY, field);
 }
 
+static bool add_ask(struct loader *loader, const struct node *value, void *field)
+{
+    struct rule_list *list = field;
+    struct rule_list parsed = {0};
+    if (!key_add_rule(loader, value, RULE_DENY, &parsed))
+        return false;
+    parsed.items->asks = true;
+    *ARENA_PUSH(loader->arena, list->items, list->count) = *parsed.items;
+    return !scheme_is_relayed(parsed.items->scheme) ||
+           loader_fail(loader, value, "deny it, and use `lychgate grant` when it is needed",
+                       "only requests can be held, and \"%s\" relays bytes unopened", parsed.items->text);
+}
+
 static bool add_guard(struct loader *loader, const struct node *value, void *field)
 {
     return key_add_rule(loader, value, RULE_GUARD, field);
@@ -122,6 +135,8 @@ static const struct key keys[] = {
      .help = "Refuse what RULE matches, whatever allows it."},
     {"mode", parse_mode, FIELD(is_observing), .default_text = "enforce", .flag = "observe", .flag_value = "observe",
      .help = "Observe: let HTTP requests through that no rule allows, and mark them for `lychgate learn`."},
+    {"ask", add_ask, FIELD(ask), .section = &deny_section, .is_list = true, .flag = "ask", .argument = "RULE",
+     .help = "Hold what RULE matches until a person approves it."},
     {"guards", add_guard, FIELD(guards), .section = &guard_section, .is_list = true,
      .help = "Conditions on JSON fields that hold whichever rule allows the request."},
     {"credentials", key_parse_credentials, .section = &credential_section, .help = "Secrets to add on the way out."},
@@ -186,7 +201,7 @@ static void index_rules(struct policy *policy, const struct rule_list *rules, si
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
         rule_index_add(policy->index, rule, credential);
-        if (rule->role != RULE_ALLOW && rule->role != RULE_SCOPE)
+        if (rule->role != RULE_ALLOW && rule->role != RULE_SCOPE && !(rule->asks && rule->port))
             continue;
         policy->has_relay_rules |= scheme_is_relayed(rule->scheme);
         if (host_set_is_loopback(&rule->hosts))
@@ -206,6 +221,7 @@ static bool compile(struct policy *policy, struct error *error)
 {
     index_rules(policy, &policy->allow, 0);
     index_rules(policy, &policy->deny, 0);
+    index_rules(policy, &policy->ask, 0);
     index_rules(policy, &policy->guards, 0);
     for (size_t i = 0; i < policy->credential_count; i++) {
         index_rules(policy, &policy->credentials[i].scope, i);
@@ -215,7 +231,7 @@ static bool compile(struct policy *policy, struct error *error)
         if (!check_relays(policy, &policy->credentials[i].scope, error))
             return false;
     return check_relays(policy, &policy->allow, error) && check_relays(policy, &policy->deny, error) &&
-           check_relays(policy, &policy->guards, error);
+           check_relays(policy, &policy->ask, error) && check_relays(policy, &policy->guards, error);
 }
 
 bool policy_load(const struct policy_input *input, struct policy **out, struct error *error)

@@ -186,8 +186,7 @@ struct policy_use {
 };
 
 struct policy {
-    struct rule_list allow, deny, guards;
-    size_t terms_count;
+    struct rule_list allow, deny, ask, guards;
     bool is_observing; /* HTTP requests that merely lack a rule are let through, and marked */
     struct policy_credential *credentials;
     size_t credential_count;

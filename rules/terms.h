@@ -68,7 +68,7 @@ struct terms {
     struct budget budget;
 
     const char *text; /* all of the above on one line */
-    size_t index;     /* among the policy's terms */
+    size_t index;     /* of its counters, for whoever keeps those to set */
 };
 
 /* Its key: "upload", say. */

@@ -7,10 +7,8 @@ enum { PATTERN_MAX_BYTES = RULE_MAX_BYTES };
 struct terms *loader_terms(struct loader *loader, void *field)
 {
     struct terms **terms = field;
-    if (!*terms) {
+    if (!*terms)
         *terms = arena_alloc(loader->arena, 1, sizeof **terms);
-        (*terms)->index = loader->policy->terms_count++;
-    }
     return *terms;
 }
 

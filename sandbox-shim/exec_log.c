@@ -25,28 +25,30 @@ int exec_log_fd(const struct exec_log *log)
 }
 
 /* This fails only if the caller has been killed. */
-static void answer(const struct exec_log *log, struct seccomp_notif_resp response)
+static void answer(int listener, struct seccomp_notif_resp response)
 {
-    ioctl(log->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-bool exec_log_report(struct exec_log *log, struct error *error)
+bool exec_log_report(struct exec_log *log, int listener, struct error *error)
 {
+    if (exec_log_fd(log) < 0)
+        return true;
     struct seccomp_notif call = {0};
-    if (ioctl(log->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
         return errno == ENOENT || errno == EINTR || error_set_errno(error, NULL, "cannot watch the workload's execs");
 
     CLEANUP(arena_free) struct arena arena = {0};
     struct sandbox_exec exec;
     if (!exec_call_read(&call, &arena, &exec)) {
         /* A search along PATH is no news. The call fails here, or the file could appear just after the check. */
-        answer(log, (struct seccomp_notif_resp){.id = call.id, .error = -ENOENT});
+        answer(listener, (struct seccomp_notif_resp){.id = call.id, .error = -ENOENT});
         return true;
     }
     /* If the caller is gone, its pid may have been another's while it was read. */
-    if (ioctl(log->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) != 0)
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) != 0)
         return true;
-    log->waiting[log->sent++ % EXEC_LOG_MAX_WAITING] = call.id;
+    log->waiting[log->sent++ % EXEC_LOG_MAX_WAITING] = (struct exec_waiting){listener, call.id};
     CLEANUP(parcel_free) struct parcel parcel = {0};
     sandbox_exec_pack(&exec, &parcel);
     return parcel_send(log->proxy, &parcel, error);
@@ -54,7 +56,8 @@ bool exec_log_report(struct exec_log *log, struct error *error)
 
 void exec_log_resume(struct exec_log *log)
 {
-    if (log->answered < log->sent)
-        answer(log, (struct seccomp_notif_resp){.id = log->waiting[log->answered++ % EXEC_LOG_MAX_WAITING],
-                                                .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+    if (log->answered == log->sent)
+        return;
+    const struct exec_waiting *call = &log->waiting[log->answered++ % EXEC_LOG_MAX_WAITING];
+    answer(call->listener, (struct seccomp_notif_resp){.id = call->id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }

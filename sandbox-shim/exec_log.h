@@ -8,7 +8,10 @@ enum { EXEC_LOG_MAX_WAITING = 64 };
 
 struct exec_log {
     int listener, proxy;
-    uint64_t waiting[EXEC_LOG_MAX_WAITING]; /* a ring of the kernel's ids for the calls */
+    struct exec_waiting {
+        int listener;
+        uint64_t id;                 /* the kernel's, for the call */
+    } waiting[EXEC_LOG_MAX_WAITING]; /* a ring */
     size_t sent, answered;
 };
 
@@ -18,8 +21,8 @@ struct exec_log exec_log_start(int listener, int proxy);
 /* The descriptor to watch, or -1 while too many calls are waiting. */
 int exec_log_fd(const struct exec_log *log);
 
-/* Takes one call from the readable descriptor, and tells the proxy. */
-MUST_USE bool exec_log_report(struct exec_log *log, struct error *error);
+/* Takes one call from a readable listener, the workload's or a guest's, and tells the proxy. */
+MUST_USE bool exec_log_report(struct exec_log *log, int listener, struct error *error);
 
 /* For the proxy's EXEC_RECORDED: lets the oldest waiting call go on. */
 void exec_log_resume(struct exec_log *log);

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "sandbox-shim/exec_log.h"
+#include "sandbox-shim/guests.h"
 #include "sandbox-shim/home.h"
 #include "sandbox-shim/limits/watch.h"
 #include "sandbox-shim/obstacle.h"
@@ -25,6 +26,7 @@ struct init {
     struct workload workload;
     struct packets packets;
     struct exec_log exec_log;
+    struct guests guests;
     int stage;
     struct limit_set limits;
     struct watch watch;
@@ -92,6 +94,7 @@ static bool start_when_told(struct init *init, struct error *error)
         !privileges_keep_supervising(error) || !workload_release(&init->workload, error))
         return false;
     init->exec_log = exec_log_start(init->workload.exec_listener, init->proxy);
+    guests_start(&init->guests, init->sandbox, &init->limits, &init->workload, &init->exec_log);
     init->watch = watch_start(&init->limits, init->stage, init->proxy);
     return true;
 }
@@ -99,10 +102,12 @@ static bool start_when_told(struct init *init, struct error *error)
 static bool hear_keeper(struct init *init, struct error *error)
 {
     CLEANUP(parcel_free) struct parcel parcel = {0};
-    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY ||
-        parcel.type != SANDBOX_SIGNAL)
+    if (parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) != PARCEL_READY)
         return lost_keeper(error);
-    workload_signal(&init->workload, (int)parcel_number_up_to(&parcel, NSIG - 1));
+    if (parcel.type == SANDBOX_GUEST)
+        guests_admit(&init->guests, parcel_take_fd(&parcel));
+    else
+        workload_signal(&init->workload, (int)parcel_number_up_to(&parcel, NSIG - 1));
     return true;
 }
 
@@ -142,7 +147,12 @@ static bool hear_children(struct init *init, struct error *error)
 
 static bool hear_exec(struct init *init, struct error *error)
 {
-    return exec_log_report(&init->exec_log, error) && watch_before_exec(&init->watch, error);
+    return exec_log_report(&init->exec_log, init->exec_log.listener, error) && watch_before_exec(&init->watch, error);
+}
+
+static bool hear_guests(struct init *init, struct error *error)
+{
+    return guests_serve(&init->guests, error);
 }
 
 static bool hear_packets(struct init *init, struct error *error)
@@ -165,6 +175,7 @@ static bool take_turn(struct init *init, struct error *error)
         {SANDBOX_CHANNEL_FD, hear_keeper},
         {init->proxy, hear_proxy},
         {exec_log_fd(&init->exec_log), hear_exec},
+        {guests_fd(&init->guests), hear_guests},
         {packets_fd(&init->packets), hear_packets},
         {init->children, hear_children},
     };

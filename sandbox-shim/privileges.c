@@ -9,7 +9,8 @@
 static bool empty_bounding_set(void)
 {
     int capability = 0;
-    while (prctl(PR_CAPBSET_DROP, capability) == 0)
+    /* A child of pid 1 at work may drop nothing, and has nothing left to. */
+    while (prctl(PR_CAPBSET_DROP, capability) == 0 || prctl(PR_CAPBSET_READ, capability) == 0)
         capability++;
     return errno == EINVAL && capability > CAP_SETFCAP;
 }

@@ -47,17 +47,25 @@ static bool start_session(const struct sandbox_spec *spec, struct error *error)
     return true;
 }
 
+/* The standard input that it inherits is the workload's terminal. */
+static bool start_guest_session(const struct sandbox_spec *spec, struct error *error)
+{
+    return dup2(spec->streams[0], STDIN_FILENO) == 0
+               ? start_session(spec, error)
+               : error_set_errno(error, NULL, "cannot give the command its input");
+}
+
 static bool take_streams(const struct sandbox_spec *spec, struct error *error)
 {
     signal(SIGTTOU, SIG_IGN);
-    if (setpgid(0, 0) != 0 || (isatty(STDIN_FILENO) && tcsetpgrp(STDIN_FILENO, getpid()) != 0))
+    if ((getsid(0) != getpid() && setpgid(0, 0) != 0) ||
+        (isatty(STDIN_FILENO) && tcsetpgrp(STDIN_FILENO, getpid()) != 0))
         return error_set_errno(error, NULL, "cannot put the workload in the foreground");
     reset_signals();
     for (int i = 0; i < (int)COUNT(spec->streams); i++)
         if (dup2(spec->streams[i], i) < 0)
             return error_set_errno(error, NULL, "cannot give the workload its standard streams");
-    return close_range(COUNT(spec->streams), ~0U, CLOSE_RANGE_CLOEXEC) == 0 ||
-           error_set_errno(error, NULL, "cannot keep lychgate's descriptors from the workload");
+    return true;
 }
 
 static enum filter_kind choose_filter(const struct sandbox *sandbox)
@@ -75,9 +83,6 @@ static bool confine(const struct sandbox *sandbox, int *exec_listener, struct er
     const struct sandbox_spec *spec = sandbox->spec;
     if (!take_streams(spec, error) || !privileges_drop_all(error))
         return false;
-    /* Pid 1 must be able to read the first exec, like any other. */
-    if (prctl(PR_SET_DUMPABLE, 1) != 0)
-        return error_set_errno(error, NULL, "cannot open the workload to the exec log");
     if (chdir(spec->workdir) != 0)
         return error_set_errno(error, "start from a folder that you may read, or pass --no-workdir",
                                "cannot enter %s in the sandbox", spec->workdir);
@@ -102,41 +107,59 @@ static _Noreturn void run_command(const struct sandbox_spec *spec)
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static _Noreturn void become_workload(const struct sandbox *sandbox, const struct limit_set *limits, int gate)
+static _Noreturn void become_workload(const struct sandbox *sandbox, const struct limit_set *limits, bool is_first,
+                                      int gate)
 {
     struct error error;
     int exec_listener = -1;
-    bool is_confined = enforcers_apply(limits, &error) && confine(sandbox, &exec_listener, &error);
+    bool is_confined = enforcers_apply(limits, is_first, &error) &&
+                       (is_first || start_guest_session(sandbox->spec, &error)) &&
+                       confine(sandbox, &exec_listener, &error);
     struct parcel report = {.type = is_confined ? GATE_READY : GATE_FAILED};
     if (report.type == GATE_READY)
         parcel_add_fd(&report, exec_listener);
     else
         parcel_add_error(&report, &error);
     struct parcel order = {0};
-    if (parcel_send(gate, &report, &error) && report.type == GATE_READY &&
-        parcel_receive(gate, 0, &order) == PARCEL_READY)
-        run_command(sandbox->spec);
-    _exit(EXIT_LYCHGATE_FAILED);
+    if (!parcel_send(gate, &report, &error) || !is_confined || parcel_receive(gate, 0, &order) != PARCEL_READY)
+        _exit(EXIT_LYCHGATE_FAILED);
+    /* Pid 1 must be able to read the first exec, like any other. That also opens the process to a workload that is
+     * already running, so none of pid 1's descriptors may be left in it. */
+    if (close_range(COUNT(sandbox->spec->streams), ~0U, 0) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0)
+        _exit(EXIT_LYCHGATE_FAILED);
+    run_command(sandbox->spec);
 }
 
-bool workload_prepare(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
-                      struct error *error)
+static bool spawn(const struct sandbox *sandbox, const struct limit_set *limits, bool is_first, struct workload *out,
+                  struct error *error)
 {
-    if (!start_session(sandbox->spec, error))
-        return false;
     int gate[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
     if (pid < 0)
         return error_set_errno(error, "check the limits on your processes and open files", "cannot start the workload");
     if (pid == 0) {
         close(gate[0]);
-        become_workload(sandbox, limits, gate[1]);
+        become_workload(sandbox, limits, is_first, gate[1]);
     }
     close(gate[1]);
-    for (size_t i = 0; i < COUNT(sandbox->spec->streams); i++)
-        close(sandbox->spec->streams[i]);
     *out = (struct workload){.pid = pid, .gate = gate[0], .exec_listener = -1};
     return true;
+}
+
+bool workload_prepare(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
+                      struct error *error)
+{
+    if (!start_session(sandbox->spec, error) || !spawn(sandbox, limits, true, out, error))
+        return false;
+    for (size_t i = 0; i < COUNT(sandbox->spec->streams); i++)
+        close(sandbox->spec->streams[i]);
+    return true;
+}
+
+bool workload_prepare_guest(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
+                            struct error *error)
+{
+    return spawn(sandbox, limits, false, out, error);
 }
 
 bool workload_release(struct workload *workload, struct error *error)
@@ -171,7 +194,8 @@ static void reap(struct workload *workload, int options)
         else if (pid == workload->pid && !workload->has_ended) {
             workload->has_ended = true;
             workload->wait_status = status;
-        }
+        } else if (workload->on_other_end)
+            workload->on_other_end(workload->context, pid, status);
     }
 }
 

@@ -9,11 +9,18 @@ struct workload {
     int exec_listener; /* see sandbox-shim/exec_log.h */
     bool has_ended;
     int wait_status;
+    /* If set, hears of every other child that ends. */
+    void (*on_other_end)(void *context, pid_t pid, int wait_status);
+    void *context;
 };
 
 /* Starts the process, which confines itself and then waits. It takes the spec's streams: pid 1 keeps no pipe. */
 MUST_USE bool workload_prepare(const struct sandbox *sandbox, const struct limit_set *limits, struct workload *out,
                                struct error *error);
+
+/* Starts a later one in the same way, in a session of its own. Release it once its `gate` is readable. */
+MUST_USE bool workload_prepare_guest(const struct sandbox *sandbox, const struct limit_set *limits,
+                                     struct workload *out, struct error *error);
 
 /* Lets it run the command. */
 MUST_USE bool workload_release(struct workload *workload, struct error *error);

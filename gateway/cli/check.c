@@ -214,8 +214,9 @@ static json_t *describe(const struct policy *policy)
     }
     for (size_t i = 0; i < policy->credential_count; i++)
         json_object_set_new(credentials, policy->credentials[i].name, describe_credential(&policy->credentials[i]));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "use", uses, "allow", describe_rules(&policy->allow),
-                     "deny", describe_rules(&policy->deny), "guards", describe_rules(&policy->guards), "credentials",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "use", uses, "allow",
+                     describe_rules(&policy->allow), "deny", describe_rules(&policy->deny), "ask",
+                     describe_rules(&policy->ask), "guards", describe_rules(&policy->guards), "credentials",
                      credentials, "relays", describe_strings(&policy->relays), "upstream",
                      describe_upstream(&policy->upstream), "sandbox", describe_sandbox(&policy->sandbox));
 }

@@ -38,6 +38,8 @@ static const struct flag flags[] = {
      "Use colour even where the output is no terminal."},
     {"hash", "HASH", OPTIONS_VERIFY, FLAG_TEXT, offsetof(struct options, hash),
      "Require a line with this SHA-256, such as the last hash that a receiver got."},
+    {"for", "TIME", OPTIONS_GRANT, FLAG_TEXT, offsetof(struct options, lasts),
+     "End the grant after TIME, such as 10m."},
     {"json", NULL, OPTIONS_JSON, FLAG_SWITCH, offsetof(struct options, wants_json), "Print JSON."},
     {"help", NULL, OPTIONS_ALWAYS, FLAG_SWITCH, offsetof(struct options, wants_help), "Print this help."},
 };
@@ -46,8 +48,13 @@ static const struct heading {
     unsigned groups;
     const char *text;
 } headings[] = {
-    {OPTIONS_POLICY, "Policy"},     {OPTIONS_SANDBOX, "Sandbox"}, {OPTIONS_TASK, "Task"},
-    {OPTIONS_TIMELINE, "Timeline"}, {OPTIONS_VERIFY, "Checks"},   {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
+    {OPTIONS_POLICY, "Policy"},
+    {OPTIONS_SANDBOX, "Sandbox"},
+    {OPTIONS_TASK, "Task"},
+    {OPTIONS_TIMELINE, "Timeline"},
+    {OPTIONS_GRANT, "Grant"},
+    {OPTIONS_VERIFY, "Checks"},
+    {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
 };
 
 /* Gives the table's flags and then the policy's, and false past the last. */

@@ -12,6 +12,7 @@ enum option_group {
     OPTIONS_ALWAYS = 1 << 4,
     /* Not flags: the operands are a command line, so the first of them ends the flags. */
     OPTIONS_COMMAND_LINE = 1 << 5,
+    OPTIONS_GRANT = 1 << 20,
     OPTIONS_VERIFY = 1 << 12,
     OPTIONS_TIMELINE = 1 << 13,
 };
@@ -25,6 +26,7 @@ struct options {
     const char *task, *since;
     struct string_list events, hosts;
     bool wants_denied, wants_colour;
+    const char *lasts; /* --for */
     struct string_list labels;
     bool wants_help, wants_json, is_quiet;
     struct string_list operands;

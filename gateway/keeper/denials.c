@@ -1,12 +1,11 @@
 #include "gateway/keeper/denials.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "base/emit.h"
 #include "base/text.h"
 
-enum { MAX_DISTINCT = 1000, MAX_SUMMARY_LINES = 100, MAX_RECORD_BYTES = 256 << 10, MAX_PATH_BYTES = 200 };
+enum { MAX_DISTINCT = 1000, MAX_SUMMARY_LINES = 100, MAX_RECORD_BYTES = 256 << 10 };
 
 /* Stands for a client that would not accept the task's certificate, which the log has as an error of its `close`. */
 #define UNTRUSTED "certificate-rejected"
@@ -29,6 +28,7 @@ static const struct advice {
     {"out-of-scope", "a credential's placeholder was sent outside its `scope:`"},
     {"credential-error", "a credential could not be renewed; the log says why"},
     {"foreign-credential", "it carried a key that is not the task's; `foreign:` exempts a request"},
+    {"not-approved", "an `ask` rule held it; `lychgate watch` or `lychgate approve` lets such a request go on"},
     {"rate", "raise the `rate:`"},
     {"budget", "raise the `budget:`"},
     {"private-address", "`upstream.private` or `upstream.hosts` lets a name lead to a private address"},
@@ -40,12 +40,12 @@ static const char *text_of(const json_t *record, const char *key)
     return text ? text : "";
 }
 
-void denials_append_attempt(struct buffer *out, const json_t *record, bool is_lookup)
+void denials_append_attempt(struct buffer *out, const json_t *record, size_t max_path_bytes)
 {
     const char *host = text_of(record, "host"), *method = text_of(record, "method");
     const char *scheme = text_of(record, "scheme"), *protocol = text_of(record, "protocol");
     json_int_t port = json_integer_value(json_object_get(record, "port"));
-    if (is_lookup)
+    if (strcmp(text_of(record, "event"), "dns") == 0)
         buffer_append_string(out, "lookup of ");
     else if (method[0] || protocol[0])
         buffer_printf(out, "%s ", method[0] ? method : protocol);
@@ -54,7 +54,7 @@ void denials_append_attempt(struct buffer *out, const json_t *record, bool is_lo
     buffer_printf(out, strchr(host, ':') ? "[%s]" : "%s", host);
     if (port && port != (strcmp(scheme, "https") == 0 ? 443 : strcmp(scheme, "http") == 0 ? 80 : 0))
         buffer_printf(out, ":%" JSON_INTEGER_FORMAT, port);
-    buffer_append(out, span_first(span_view_string(text_of(record, "path")), MAX_PATH_BYTES));
+    buffer_append(out, span_first(span_view_string(text_of(record, "path")), max_path_bytes));
 }
 
 static const char *keep(struct denials *denials, const char *text)
@@ -110,7 +110,7 @@ void denials_count(struct denials *denials, struct span record)
     count = count > 0 ? count : 1;
     CLEANUP(buffer_free) struct buffer key = {0};
     buffer_printf(&key, "%s ", reason);
-    denials_append_attempt(&key, fields, is_lookup);
+    denials_append_attempt(&key, fields, DENIALS_SHORT_PATH_BYTES);
     struct denial *denial = map_get(&denials->by_key, buffer_view(&key));
     if (!denial && denials->count < MAX_DISTINCT) {
         denial = add_denial(denials, fields, reason, buffer_view(&key));

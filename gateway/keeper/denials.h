@@ -27,6 +27,7 @@ void denials_append_summary(const struct denials *denials, struct buffer *out);
 void denials_emit(const struct denials *denials, struct buffer *out);
 
 /* What a denying record tried: "GET https://example.com/a", say. It is the workload's text, unquoted. */
-void denials_append_attempt(struct buffer *out, const json_t *record, bool is_lookup);
+void denials_append_attempt(struct buffer *out, const json_t *record, size_t max_path_bytes);
+enum { DENIALS_SHORT_PATH_BYTES = 200 };
 
 void denials_free(struct denials *denials);

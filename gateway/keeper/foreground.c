@@ -1,10 +1,13 @@
 #include "gateway/keeper/foreground.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/control/control.h"
 #include "gateway/keeper/streams.h"
 #include "gateway/keeper/task.h"
 
@@ -18,14 +21,34 @@ struct foreground {
     struct event *signals[COUNT(caught_signals)];
     struct outcome *outcome;
     struct task *task;
+    const struct task_order *order;
+    struct control *control;
     struct streams streams;
     int ending_signal; /* the last that would have ended a program */
-    bool is_asked_to_stop;
+    bool is_asked_to_stop, had_terminal, is_over;
 };
+
+static bool has_controlling_terminal(void)
+{
+    CLEANUP(fd_close) int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0;
+}
+
+/* A terminal that closes sends SIGHUP too, and that must still end the task. */
+static bool means_reload(const struct foreground *job, int number)
+{
+    return number == SIGHUP && job->order->input->path && (!job->had_terminal || has_controlling_terminal());
+}
 
 static void on_signal(int number, UNUSED short what, void *context)
 {
     struct foreground *job = context;
+    if (!job->task)
+        return;
+    if (!job->is_over && means_reload(job, number)) {
+        helm_reload(task_helm(job->task), job->order);
+        return;
+    }
     if (number == SIGWINCH) {
         terminal_order(&job->streams.terminal, TERMINAL_RESIZE);
         return;
@@ -127,10 +150,15 @@ static void run_task(struct foreground *job, const struct task_order *order, str
     bool is_started = streams_open(&job->streams, &error) && catch_signals(job, &error) &&
                       task_start(job->task, order, job->streams.inside, &error);
     streams_let_go(&job->streams);
+    job->order = order;
+    job->had_terminal = has_controlling_terminal();
+    job->control = is_started ? control_open(job->events, job->task, order, outcome) : NULL;
     if (!is_started || !await_end(job, &error))
         outcome_fail(outcome, &error);
+    job->is_over = true;
     finish_streams(job, outcome);
     task_end(&job->task);
+    control_close(&job->control);
 }
 
 void foreground_run(const struct task_order *order, struct outcome *outcome)

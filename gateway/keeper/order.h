@@ -15,3 +15,6 @@ struct task_order {
     struct string_list labels; /* KEY=VALUE */
     const char *name, *audit;  /* NULL for the defaults */
 };
+
+/* Emits the member "labels". */
+void task_order_emit_labels(const struct task_order *order, struct buffer *out);

@@ -18,7 +18,7 @@ int outcome_exit_status(const struct outcome *outcome)
     int status = outcome->ending.wait_status;
     if (outcome->has_failed)
         return EXIT_LYCHGATE_FAILED;
-    if (outcome->stopped_on)
+    if (outcome->stopped_on || outcome->was_stopped)
         return EXIT_SIGNAL_BASE + SIGKILL;
     if (limit_hits_exit_status(&outcome->ending.hits))
         return limit_hits_exit_status(&outcome->ending.hits);
@@ -29,7 +29,7 @@ static const char *ended_by(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return "error";
-    if (outcome->stopped_on)
+    if (outcome->stopped_on || outcome->was_stopped)
         return "stop";
     if (limit_hits_exit_status(&outcome->ending.hits))
         return "limit";

@@ -20,6 +20,7 @@ struct outcome {
     struct findings findings;
     struct buffer undelivered; /* lines about the alerts that did not reach a receiver */
     enum reason stopped_on;    /* the reason of `stop-on` that ended it */
+    bool was_stopped;          /* by a person */
     bool has_failed;           /* lychgate itself */
     bool has_sandbox_failed;   /* and that is why */
     struct error error;

@@ -19,7 +19,7 @@
 #include "gateway/keeper/task_log.h"
 
 /* The proxy may need ten seconds to pass on what the workload sent last. */
-enum { ANSWER_MAX_BYTES = 64 << 10, TICK_S = 1, WIND_DOWN_TICKS = 15 };
+enum { TICK_S = 1, WIND_DOWN_TICKS = 15 };
 
 struct peer {
     struct child process;
@@ -38,6 +38,8 @@ struct task {
     struct task_log log;
     struct provisions provisions;
     struct lender lender;
+    struct helm helm;
+    struct chain first_link;
     struct sentry *sentry;
     struct allotment allotment;
     uint64_t started_us;
@@ -93,6 +95,9 @@ static bool hear_proxy(struct task *task, struct parcel *parcel)
     case PROXY_STOP:
         task->outcome->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_CREDENTIAL_ERROR);
         task_signal(task, SIGKILL);
+        return true;
+    case PROXY_ANSWER:
+        helm_hear(&task->helm, parcel);
         return true;
     case PROXY_USAGE:
         proxy_usage_unpack(parcel, &task->outcome->usage);
@@ -156,7 +161,8 @@ static void on_readable(int fd, UNUSED short what, void *context)
 {
     struct task *task = context;
     struct peer *peer = fd == task->proxy.process.channel ? &task->proxy : &task->shim;
-    enum parcel_status status = parcel_poll(fd, ANSWER_MAX_BYTES, &peer->incoming);
+    enum parcel_status status =
+        parcel_poll(fd, peer == &task->proxy ? STEERING_ANSWER_MAX_BYTES : SANDBOX_ANSWER_MAX_BYTES, &peer->incoming);
     if (status == PARCEL_CLOSED)
         lose(task, peer, NULL);
     if (status != PARCEL_READY)
@@ -256,7 +262,7 @@ static bool instruct_proxy(struct task *task, int shim_channel, struct error *er
 {
     struct proxy_start *start = &task->provisions.start;
     start->task = task->outcome->task;
-    start->chain = task->log.follower.chain;
+    start->chain = task->first_link = task->log.follower.chain;
     start->log = task->log.file.append_fd;
     start->shim = shim_channel;
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_START};
@@ -270,7 +276,7 @@ static bool instruct_proxy(struct task *task, int shim_channel, struct error *er
 bool task_start(struct task *task, const struct task_order *order, const int streams[static 3], struct error *error)
 {
     task->order = order;
-    task->lender.channel = task->proxy.process.channel;
+    task->lender.channel = task->helm.channel = task->proxy.process.channel;
     if (!task_log_check(order, error) ||
         !provisions_gather(event_get_base(task->tick), order, &task->provisions, error))
         return false;
@@ -311,6 +317,33 @@ void task_signal(struct task *task, int number)
     wind_down(task);
 }
 
+void task_stop(struct task *task)
+{
+    task->outcome->was_stopped |= !task->is_winding_down;
+    task_signal(task, SIGKILL);
+}
+
+void task_admit(struct task *task, int connection)
+{
+    if (!task->is_running || task->is_winding_down)
+        return;
+    helm_note(&task->helm, SPAN("exec"));
+    struct parcel parcel = {.type = SANDBOX_GUEST};
+    parcel_add_fd(&parcel, connection);
+    if (!parcel_send(task->shim.process.channel, &parcel, &(struct error){0}))
+        wind_down(task);
+}
+
+struct helm *task_helm(struct task *task)
+{
+    return &task->helm;
+}
+
+struct task_origin task_origin(const struct task *task)
+{
+    return (struct task_origin){task->started_us, task->first_link};
+}
+
 static void close_peer(struct peer *peer)
 {
     end_process(&peer->process);
@@ -331,6 +364,7 @@ void task_end(struct task **pointer)
         event_free(task->tick);
     allotment_free(&task->allotment);
     lender_stop(&task->lender);
+    helm_stop(&task->helm);
     provisions_free(&task->provisions);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     struct error error;

@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "gateway/keeper/control/helm.h"
 #include "gateway/keeper/order.h"
 #include "gateway/keeper/outcome.h"
 
@@ -28,6 +29,21 @@ MUST_USE bool task_start(struct task *task, const struct task_order *order, cons
 
 /* Passes a signal on. Before the workload has started, it ends the task, unless it is one of job control. */
 void task_signal(struct task *task, int number);
+
+/* Kills the workload. The task's end follows as usual. */
+void task_stop(struct task *task);
+
+/* Hands the shim the connection of a `lychgate exec`, if the workload is running. It stays the caller's too. */
+void task_admit(struct task *task, int connection);
+
+/* These two are for a task that has been started. */
+struct helm *task_helm(struct task *task);
+
+struct task_origin {
+    uint64_t started_us;
+    struct chain chain; /* past `task.start` */
+};
+struct task_origin task_origin(const struct task *task);
 
 /* Kills what is left, and writes `task.end`. A failure to do so goes into the outcome. */
 void task_end(struct task **pointer);

@@ -96,6 +96,8 @@ static void emit_policy(struct buffer *out, const struct task_order *order)
     emit_string(out, "mode", policy->is_observing ? "observe" : "enforce");
     emit_rules(out, "allow", &policy->allow);
     emit_rules(out, "deny", &policy->deny);
+    if (policy->ask.count)
+        emit_rules(out, "ask", &policy->ask);
     emit_list(out, "credentials");
     for (size_t i = 0; i < policy->credential_count; i++) {
         emit_object(out, NULL);
@@ -130,13 +132,7 @@ static void emit_start(struct buffer *out, const struct task_order *order)
     emit_string(out, "user", order->view->caller->user);
     emit_string(out, "machine", machine.nodename);
     emit_number(out, "keeper_pid", getpid());
-    emit_object(out, "labels");
-    for (size_t i = 0; i < order->labels.count; i++) {
-        struct span key, value;
-        span_split(span_view_string(order->labels.items[i]), '=', &key, &value);
-        emit_pair(out, key, value);
-    }
-    emit_object_end(out);
+    task_order_emit_labels(order, out);
     emit_policy(out, order);
     emit_mounts(out, order->view);
     emit_string(out, "home", order->policy->sandbox.home);

@@ -17,6 +17,7 @@ enum { DENIED_SILENCE_MS = 250 };
 
 struct arrival {
     struct client client;
+    struct passage passage;
     struct stream *stream; /* until it is handed on */
     enum treatment treatment;
     struct verdict verdict;
@@ -89,10 +90,16 @@ static void record_end(struct arrival *arrival, const struct error *error)
     journal_close(&arrival->client.proxy->journal, &arrival->client.account, error ? error->cause : NULL);
 }
 
+static void release(struct arrival *arrival)
+{
+    passage_close(&arrival->passage);
+    free(arrival);
+}
+
 static void dismiss(struct arrival *arrival, enum ending ending)
 {
     stream_close(&arrival->stream, ending);
-    free(arrival);
+    release(arrival);
 }
 
 static void refuse(struct arrival *arrival, enum reason fault, const char *detail)
@@ -125,7 +132,7 @@ static void relay(struct arrival *arrival)
     struct destination destination = {client->host, client->port, DIAL_BYTES,
                                       decide_is_spelled(client->proxy->policy, &client->host), NULL};
     tunnel_dial(client->proxy, arrival->stream, &destination, charge, record(arrival, NULL));
-    free(arrival);
+    release(arrival);
 }
 
 static void on_request(void *owner, struct leg *leg)
@@ -138,7 +145,7 @@ static void on_request(void *owner, struct leg *leg)
 static void on_closed(void *owner, const struct error *error)
 {
     record_end(owner, error);
-    free(owner);
+    release(owner);
 }
 
 static const struct connection_listener connection_listener = {.request = on_request, .closed = on_closed};
@@ -239,6 +246,18 @@ static struct host spell_loopback(const struct policy *policy, uint16_t port)
     return host;
 }
 
+/* The connection stays, so that its next request gets to read why it is refused. */
+static void review(struct passage *passage)
+{
+    struct arrival *arrival = CONTAINER_OF(passage, struct arrival, passage);
+    struct client *client = &arrival->client;
+    arrival->treatment = decide_connection(client->proxy->policy, &client->host, client->port, &arrival->verdict);
+    passage_open(client->proxy, passage);
+    bool was_denied = arrival->scheme != SCHEME_TCP && !client->account.is_open;
+    if (was_denied && !arrival->fault && !arrival->verdict.reason)
+        admit(arrival, arrival->scheme);
+}
+
 void client_accept(void *context, int fd)
 {
     struct proxy *proxy = context;
@@ -257,6 +276,8 @@ void client_accept(void *context, int fd)
     }
     struct arrival *arrival = memory_new(sizeof *arrival);
     *arrival = (struct arrival){.client = client, .treatment = treatment, .verdict = verdict, .scheme = SCHEME_TCP};
+    arrival->passage.review = review;
+    passage_open(proxy, &arrival->passage);
     arrival->stream = stream_new(&proxy->loop, fd, &stream_listener, arrival);
     if (treatment == TREATMENT_TCP)
         relay(arrival);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
+#include "gateway/proxy/approval.h"
 #include "gateway/proxy/inquiry.h"
 #include "gateway/proxy/keying.h"
 #include "gateway/proxy/refusal.h"
@@ -18,6 +19,8 @@ struct exchange {
     struct judgement judgement;
     struct account account;
     struct upload upload;
+    struct passage passage;
+    struct approval approval;
     struct keying keying;
     struct reply reply;
     bool is_unjudged;    /* the verdict waits for the body */
@@ -52,6 +55,8 @@ static void finish(struct exchange *exchange, enum ending cut, const char *error
 {
     note_server(exchange);
     count_tokens(exchange);
+    passage_close(&exchange->passage);
+    approval_cancel(&exchange->approval);
     inquiry_cancel(&exchange->inquiry);
     charge_close(&exchange->judgement.charge);
     keying_free(&exchange->keying);
@@ -254,10 +259,26 @@ static void ask_about_ids(struct exchange *exchange)
     exchange_new(exchange->client, exchange->inquiry)->is_inquiry = true;
 }
 
+static void conclude(struct approval *approval)
+{
+    struct exchange *exchange = CONTAINER_OF(approval, struct exchange, approval);
+    struct proxy *proxy = exchange->proxy;
+    exchange->is_unjudged = false;
+    judge_charge(proxy, exchange->request, &exchange->upload, &exchange->judgement);
+    uint64_t seq = journal_attempt(&proxy->journal, &exchange->judgement.attempt);
+    if (exchange->judgement.attempt.reason) {
+        refuse_when_heard(exchange);
+        return;
+    }
+    journal_open(&proxy->journal, &exchange->account, seq, &exchange->client->account);
+    keying_advance(&exchange->keying, exchange->request);
+}
+
 /* Goes on with a request as soon as enough of it has come for a verdict. */
 static void try_verdict(struct exchange *exchange)
 {
-    struct proxy *proxy = exchange->proxy;
+    if (approval_is_awaited(&exchange->approval))
+        return;
     struct judgement *judgement = &exchange->judgement;
     struct upload *upload = &exchange->upload;
     bool is_whole = upload->has_ended || exchange->request->body == HTTP_BODY_NONE;
@@ -268,26 +289,34 @@ static void try_verdict(struct exchange *exchange)
         upload_invite(upload, exchange->request);
     if (status == INSPECT_IDS)
         ask_about_ids(exchange);
-    if (exchange->is_unjudged)
-        return;
-    judge_charge(proxy, exchange->request, upload, judgement);
-    uint64_t seq = journal_attempt(&proxy->journal, &judgement->attempt);
-    if (judgement->attempt.reason) {
-        refuse_when_heard(exchange);
-        return;
-    }
-    journal_open(&proxy->journal, &exchange->account, seq, &exchange->client->account);
-    keying_advance(&exchange->keying, exchange->request);
+    exchange->is_unjudged = exchange->is_unjudged || approval_hold(&exchange->approval);
+    if (!exchange->is_unjudged)
+        conclude(&exchange->approval);
 }
 
 static void on_request_head(void *owner, struct http_head *request)
 {
     struct exchange *exchange = owner;
     exchange->request = request;
+    passage_open(exchange->proxy, &exchange->passage);
     judge_request(exchange->client, request, &exchange->inside->arena, &exchange->judgement);
     if (exchange->is_inquiry && !exchange->judgement.attempt.reason)
         exchange->judgement.attempt.detail = SPAN("lychgate's own lookup of another request's ids");
     try_verdict(exchange);
+}
+
+static void review(struct passage *passage)
+{
+    struct exchange *exchange = CONTAINER_OF(passage, struct exchange, passage);
+    struct error error;
+    enum reason reason;
+    if (exchange->is_unjudged && !approval_is_awaited(&exchange->approval)) {
+        inquiry_cancel(&exchange->inquiry);
+        on_request_head(exchange, exchange->request);
+    } else if (!exchange->judgement.attempt.reason &&
+               (reason = judge_again(exchange->proxy, &exchange->judgement, &error))) {
+        fail(exchange, reason, ENDING_RESET, &error);
+    }
 }
 
 static void on_request_data(void *owner, struct span bytes)
@@ -342,7 +371,7 @@ static void on_client_failed(void *owner, const struct leg_failure *failure)
         struct error error = *failure->error;
         error_wrap(&error, "the client left");
         if (exchange->is_unjudged || !exchange->request) {
-            attempt->reason = REASON_MALFORMED;
+            attempt->reason = approval_is_awaited(&exchange->approval) ? REASON_NOT_APPROVED : REASON_MALFORMED;
             attempt->detail = SPAN("the client left before the request could be judged");
             journal_attempt(&exchange->proxy->journal, attempt);
         }
@@ -358,7 +387,8 @@ static const struct leg_listener client_listener = {on_request_head, on_request_
 static struct exchange *exchange_new(struct client *client, struct leg *leg)
 {
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
-    *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg};
+    *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg, .passage.review = review};
+    exchange->approval = (struct approval){client->proxy, &exchange->judgement, &exchange->upload, .decided = conclude};
     exchange->upload = (struct upload){&client->proxy->uploads, leg, .account = &exchange->account};
     exchange->keying =
         (struct keying){client->proxy, &exchange->judgement, &exchange->upload, forward, .failed = on_keying_failed};

@@ -59,6 +59,13 @@ uint64_t journal_end(struct journal *journal)
     return audit_end(journal->writer);
 }
 
+struct buffer *journal_begin_policy(struct journal *journal, struct span action)
+{
+    struct buffer *record = journal_begin(journal, "policy");
+    emit_span(record, "action", action);
+    return record;
+}
+
 static void emit_any_span(struct buffer *record, const char *key, struct span value)
 {
     if (value.len)
@@ -108,15 +115,14 @@ void journal_open(struct journal *journal, struct account *account, uint64_t seq
 {
     *account = (struct account){.is_open = true,
                                 .is_exchange = connection,
-                                .connection = connection,
+                                .connection = connection && connection->is_open ? connection : NULL,
                                 .seq = seq,
                                 .opened_us = clock_steady_us()};
     LIST_INSERT_HEAD(&journal->accounts, account, in_journal);
     journal->account_count++;
-    if (connection) {
+    journal->usage.requests += account->is_exchange;
+    if (account->connection)
         connection->exchange_count++;
-        journal->usage.requests++;
-    }
 }
 
 /* An exchange's bytes go to its connection, and a connection's to the task. */

@@ -63,6 +63,9 @@ void journal_init(struct journal *journal, struct loop *loop, const struct proxy
 struct buffer *journal_begin(struct journal *journal, const char *event);
 uint64_t journal_end(struct journal *journal);
 
+/* Begins a `policy` record. */
+struct buffer *journal_begin_policy(struct journal *journal, struct span action);
+
 uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt);
 
 /* `seq` is the opening record's. `connection` is NULL, except for an exchange. */

@@ -108,12 +108,13 @@ static bool check_names(const struct client *client, const struct http_head *hea
 
 static struct rule_request make_question(const struct client *client, const struct http_head *head, struct arena *arena)
 {
-    struct rule_request question = {.scheme = scheme_of(client),
-                                    .host = &client->host,
-                                    .port = client->port,
-                                    .method = head->method,
-                                    .target = head->target,
-                                    .is_websocket = head->upgrade.len > 0};
+    struct rule_request question = {
+        .scheme = scheme_of(client),
+        .host = memcpy(arena_alloc(arena, 1, sizeof client->host), &client->host, sizeof client->host),
+        .port = client->port,
+        .method = head->method,
+        .target = head->target,
+        .is_websocket = head->upgrade.len > 0};
     struct span *overrides = NULL;
     for (size_t i = 0; i < head->fields.count; i++)
         if (is_among(head->fields.items[i].name, override_fields, COUNT(override_fields)))
@@ -173,6 +174,17 @@ static const char *join_names(const struct policy *policy, uint64_t credentials,
     return names;
 }
 
+/* A request that a person may approve is first held to all else, as if it were allowed. */
+static struct verdict decide_pending_approval(const struct policy *policy, const struct rule_request *question,
+                                              bool *needs_approval)
+{
+    struct verdict verdict = decide_request(policy, question);
+    *needs_approval = verdict.reason == REASON_NOT_APPROVED;
+    if (*needs_approval)
+        verdict.reason = REASON_NONE;
+    return verdict;
+}
+
 void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
                    struct judgement *out)
 {
@@ -181,8 +193,8 @@ void judge_request(const struct client *client, const struct http_head *head, st
     if (!check_names(client, head, arena, out))
         return;
 
-    struct rule_request question = make_question(client, head, arena);
-    out->verdict = decide_request(proxy->policy, &question);
+    struct rule_request question = out->question = make_question(client, head, arena);
+    out->verdict = decide_pending_approval(proxy->policy, &question, &out->needs_approval);
     observe(proxy->policy, &question, out);
     struct error unmet;
     bool meets_terms = decide_terms(proxy->policy, &question, arena, &out->verdict, &out->matches, &unmet);
@@ -202,6 +214,18 @@ void judge_request(const struct client *client, const struct http_head *head, st
         out->signer = finding.signer;
         out->attempt.credential = join_names(proxy->policy, finding.used, arena);
     }
+}
+
+enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement, struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    const struct rule_request *question = &judgement->question;
+    struct verdict verdict = decide_pending_approval(proxy->policy, question, &(bool){false});
+    if (verdict.reason == REASON_NOT_ALLOWED && decide_is_observed(proxy->policy, question->host, question->port))
+        verdict.reason = REASON_NONE;
+    UNUSED bool meets_terms = decide_terms(proxy->policy, question, &arena, &verdict, &(struct rule_matches){0}, error);
+    error_set(error, NULL, "the policy has changed, and no longer allows it");
+    return !verdict.reason && judgement->credentials & ~verdict.in_scope ? REASON_OUT_OF_SCOPE : verdict.reason;
 }
 
 enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole)

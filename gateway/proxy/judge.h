@@ -6,8 +6,10 @@
 
 /* Its texts are the request's, the client's or in the request's arena. */
 struct judgement {
-    struct attempt attempt; /* as it goes on record; it has a `reason` if the request is refused */
+    struct attempt attempt;       /* as it goes on record; it has a `reason` if the request is refused */
+    struct rule_request question; /* has a `host` if the rules were asked */
     struct verdict verdict;
+    bool needs_approval;
     uint64_t credentials;            /* those that the request will use */
     const struct sigv4_claim *claim; /* with `signer`, as in `struct keyring_finding` */
     size_t signer;
@@ -24,6 +26,9 @@ void judge_describe(const struct client *client, const struct http_head *head, s
 /* Checks that the request's names agree, then its keys, then the rules. */
 void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
                    struct judgement *out);
+
+/* For a request that is held or under way: why the proxy's new policy ends it, or REASON_NONE. */
+MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement, struct error *error);
 
 /* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
 MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);

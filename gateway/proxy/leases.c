@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "gateway/net/tls_context.h"
-#include "gateway/proxy/proxy.h"
+#include "gateway/proxy/orders.h"
 
 struct leases {
     struct proxy *proxy;
@@ -102,6 +102,8 @@ static void on_keeper(int fd, UNUSED short what, void *context)
         return;
     if (leases->incoming.type == PROXY_FILE)
         record_file(&leases->proxy->journal, &leases->incoming);
+    else if (leases->incoming.type == PROXY_ORDER)
+        orders_obey(leases->proxy, &leases->incoming);
     else
         hear(leases, &leases->incoming);
     parcel_free(&leases->incoming);

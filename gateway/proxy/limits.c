@@ -1,61 +1,128 @@
 #include "gateway/proxy/limits.h"
 
+#include "base/clock.h"
+#include "base/map.h"
 #include "base/memory.h"
 
 struct meter {
     const char *credential, *rule;
-    const struct rate *rate;
-    const struct budget *budget;
+    size_t index;
+    struct meter *namesake;
+    uint64_t generation; /* of the last policy that had its rule */
+    struct rate rate;
+    struct budget budget;
     uint64_t spent[BUDGET_KINDS];
     /* A bucket is one number: the time at which it will be full again. Each request puts that off by its share. */
     uint64_t full_at_ns;
 };
 
+/* Meters outlast policies, as the charges of requests that are under way do. */
 struct limits {
-    const struct policy *policy;
-    struct meter meters[]; /* the credentials', then the terms' */
+    struct meter **meters; /* the credentials', then the rules' */
+    size_t count;
+    struct map by_rule; /* the first of those with that text */
+    struct arena arena;
+    uint64_t generation;
 };
 
 enum { NS_PER_SECOND = 1000 * 1000 * 1000 };
 
-struct limits *limits_new(const struct policy *policy)
+static uint64_t share_ns(const struct rate *rate)
 {
-    struct limits *limits =
-        memory_new(sizeof *limits + (policy->credential_count + policy->terms_count) * sizeof(struct meter));
-    limits->policy = policy;
-    for (size_t i = 0; i < policy->credential_count; i++) {
-        const struct policy_credential *credential = &policy->credentials[i];
-        limits->meters[i] = (struct meter){credential->name, .rate = &credential->rate, .budget = &credential->budget};
-    }
-    return limits;
+    return rate->count ? rate->period_us * 1000 / rate->count : 0;
 }
 
-void limits_free(struct limits **limits)
+static bool is_limiting(const struct rate *rate, const struct budget *budget)
 {
-    memory_free(limits);
+    return rate->count || memcmp(budget, &(struct budget){0}, sizeof *budget) != 0;
+}
+
+static struct meter *new_meter(struct limits *limits)
+{
+    struct meter *meter = arena_alloc(&limits->arena, 1, sizeof *meter);
+    meter->index = limits->count;
+    return *ARENA_PUSH(&limits->arena, limits->meters, limits->count) = meter;
+}
+
+static void set_meter(struct meter *meter, const struct rate *rate, const struct budget *budget)
+{
+    /* What is gone from the bucket stays gone, and comes back at the new pace. */
+    uint64_t now_ns = clock_steady_us() * 1000, old_share_ns = share_ns(&meter->rate);
+    if (old_share_ns && old_share_ns != share_ns(rate) && meter->full_at_ns > now_ns) {
+        uint64_t used = (meter->full_at_ns - now_ns + old_share_ns - 1) / old_share_ns;
+        meter->full_at_ns = now_ns + (used < rate->count ? used : rate->count) * share_ns(rate);
+    }
+    meter->rate = *rate;
+    meter->budget = *budget;
+}
+
+/* Rules of one text have a meter each, in their order. */
+static struct meter *claim_meter(struct limits *limits, struct span rule)
+{
+    struct meter *meter = map_get(&limits->by_rule, rule), *last = NULL;
+    for (; meter && meter->generation == limits->generation; meter = meter->namesake)
+        last = meter;
+    if (!meter) {
+        meter = new_meter(limits);
+        meter->rule = arena_copy(&limits->arena, rule).ptr;
+        if (last)
+            last->namesake = meter;
+        else
+            map_put(&limits->by_rule, span_view_string(meter->rule), meter);
+    }
+    meter->generation = limits->generation;
+    return meter;
+}
+
+static void adopt_rules(struct limits *limits, const struct rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        struct terms *terms = rules->items[i].terms;
+        if (!terms || !is_limiting(&terms->rate, &terms->budget))
+            continue;
+        struct meter *meter = claim_meter(limits, span_view_string(rules->items[i].text));
+        set_meter(meter, &terms->rate, &terms->budget);
+        terms->index = meter->index;
+    }
+}
+
+void limits_adopt(struct limits *limits, struct policy *policy)
+{
+    limits->generation++;
+    adopt_rules(limits, &policy->allow);
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        set_meter(limits->meters[i], &policy->credentials[i].rate, &policy->credentials[i].budget);
+        adopt_rules(limits, &policy->credentials[i].scope);
+    }
+}
+
+struct limits *limits_new(struct policy *policy)
+{
+    struct limits *limits = memory_new(sizeof *limits);
+    for (size_t i = 0; i < policy->credential_count; i++)
+        new_meter(limits)->credential = arena_printf(&limits->arena, "%s", policy->credentials[i].name).ptr;
+    limits_adopt(limits, policy);
+    return limits;
 }
 
 static void add_meter(struct charge *charge, struct meter *meter)
 {
-    if (!meter->rate->count && memcmp(meter->budget, &(struct budget){0}, sizeof(struct budget)) == 0)
+    if (!is_limiting(&meter->rate, &meter->budget))
         return;
     charge->meters = memory_resize(charge->meters, charge->count + 1, sizeof *charge->meters);
     charge->meters[charge->count++] = meter;
-    charge->counts_tokens |= meter->budget->most[BUDGET_TOKENS] > 0;
+    charge->counts_tokens |= meter->budget.most[BUDGET_TOKENS] > 0;
 }
 
 struct charge limits_find(struct limits *limits, uint64_t credentials, const struct rule_matches *matches)
 {
     struct charge charge = {0};
     for (; credentials; credentials &= credentials - 1)
-        add_meter(&charge, &limits->meters[__builtin_ctzll(credentials)]);
+        add_meter(&charge, limits->meters[__builtin_ctzll(credentials)]);
     for (size_t i = 0; i < matches->count; i++) {
-        const struct rule *rule = matches->items[i].rule;
-        struct meter *meter = &limits->meters[limits->policy->credential_count + rule->terms->index];
-        meter->rule = rule->text;
-        meter->rate = &rule->terms->rate;
-        meter->budget = &rule->terms->budget;
-        add_meter(&charge, meter);
+        const struct terms *terms = matches->items[i].rule->terms;
+        if (is_limiting(&terms->rate, &terms->budget))
+            add_meter(&charge, limits->meters[terms->index]);
     }
     return charge;
 }
@@ -74,7 +141,7 @@ static bool blame(const struct meter *meter, enum reason reason, uint64_t retry_
 
 static bool check_budget(const struct meter *meter, enum budget_kind kind, uint64_t amount, struct limit_hit *hit)
 {
-    uint64_t most = meter->budget->most[kind], left = most > meter->spent[kind] ? most - meter->spent[kind] : 0;
+    uint64_t most = meter->budget.most[kind], left = most > meter->spent[kind] ? most - meter->spent[kind] : 0;
     if (!most || amount <= left)
         return true;
     /* A full house is no spent budget: the client should come back. */
@@ -87,14 +154,9 @@ static bool check_budget(const struct meter *meter, enum budget_kind kind, uint6
     return blame(meter, REASON_BUDGET, 0, hit);
 }
 
-static uint64_t share_ns(const struct rate *rate)
-{
-    return rate->count ? rate->period_us * 1000 / rate->count : 0;
-}
-
 static bool check_rate(struct meter *meter, uint64_t now_ns, struct limit_hit *hit)
 {
-    const struct rate *rate = meter->rate;
+    const struct rate *rate = &meter->rate;
     meter->full_at_ns = meter->full_at_ns > now_ns ? meter->full_at_ns : now_ns;
     uint64_t used_ns = meter->full_at_ns - now_ns + share_ns(rate), size_ns = rate->count * share_ns(rate);
     if (used_ns <= size_ns)
@@ -117,7 +179,7 @@ bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised
             return false;
     for (size_t i = 0; i < charge->count; i++) {
         struct meter *meter = charge->meters[i];
-        meter->full_at_ns += share_ns(meter->rate);
+        meter->full_at_ns += share_ns(&meter->rate);
         meter->spent[BUDGET_REQUESTS]++;
         meter->spent[BUDGET_CONCURRENT]++;
         meter->spent[BUDGET_UPLOAD] += upload_bytes;
@@ -156,7 +218,7 @@ void charge_refund(struct charge *charge)
 {
     for (size_t i = 0; i < charge->count; i++) {
         struct meter *meter = charge->meters[i];
-        meter->full_at_ns -= share_ns(meter->rate);
+        meter->full_at_ns -= meter->full_at_ns > share_ns(&meter->rate) ? share_ns(&meter->rate) : 0;
         meter->spent[BUDGET_REQUESTS]--;
         meter->spent[BUDGET_UPLOAD] -= charge->upload_bytes;
     }

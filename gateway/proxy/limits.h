@@ -7,9 +7,11 @@
 
 struct limits;
 
-/* `policy` must outlive the limits. */
-struct limits *limits_new(const struct policy *policy);
-void limits_free(struct limits **limits);
+struct limits *limits_new(struct policy *policy);
+
+/* Takes on another policy with the same credentials. What they and rules of the same text have spent stays spent.
+ * Both calls give the policy's terms their `index`. */
+void limits_adopt(struct limits *limits, struct policy *policy);
 
 /* The limits that one request or relayed connection counts against. All zeros is none. */
 struct charge {

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "gateway/net/dialer.h"
 #include "gateway/net/tls_context.h"
+#include "gateway/proxy/amendments.h"
 #include "gateway/proxy/confine.h"
 #include "gateway/proxy/sandbox_events.h"
 
@@ -63,6 +64,8 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
     if (!policy_load(&input, &proxy->policy, error))
         return false;
 
+    proxy->first_policy = proxy->policy;
+    proxy->amendments = amendments_new(proxy, &input);
     proxy->keyring = keyring_new(proxy->policy);
     for (size_t i = 0; i < start->credential_count; i++) {
         if (start->credentials[i].is_present)

@@ -8,12 +8,21 @@
 #include "gateway/proxy/leases.h"
 #include "gateway/proxy/limits.h"
 #include "gateway/proxy/names.h"
+#include "gateway/proxy/passage.h"
 #include "gateway/proxy/upload.h"
 
 struct proxy {
     struct loop loop;
     struct journal journal;
-    struct policy *policy;
+    struct policy *policy;       /* in force; only what has a passage may point into it beyond one callback */
+    struct policy *first_policy; /* that the keys and the way to servers were set up from */
+    struct amendments *amendments;
+    struct passages passages;
+    struct {
+        LIST_HEAD(, approval) held;
+        size_t count;
+        uint64_t last_id;
+    } approvals;
     struct keyring *keyring;
     struct leases *leases;
     struct limits *limits;

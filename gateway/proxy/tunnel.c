@@ -20,12 +20,15 @@ struct tunnel {
     struct dial *dial;
     struct account account;
     struct charge charge;
+    struct passage passage;
+    enum treatment treatment;
 };
 
 static void finish(struct tunnel *tunnel, enum ending ending, const char *error)
 {
     journal_close(&tunnel->proxy->journal, &tunnel->account, error);
     charge_close(&tunnel->charge);
+    passage_close(&tunnel->passage);
     dial_cancel(&tunnel->dial);
     stream_close(&tunnel->inside.stream, ending);
     stream_close(&tunnel->outside.stream, ending);
@@ -115,12 +118,30 @@ static void on_dial_failed(void *owner, const struct leg_failure *failure)
 
 static const struct dial_listener dial_listener = {.connected = on_connected, .failed = on_dial_failed};
 
+static enum treatment decide(const struct tunnel *tunnel, struct verdict *verdict)
+{
+    return decide_connection(tunnel->proxy->policy, &tunnel->destination.host, tunnel->destination.port, verdict);
+}
+
+static void review(struct passage *passage)
+{
+    struct tunnel *tunnel = CONTAINER_OF(passage, struct tunnel, passage);
+    struct verdict verdict;
+    if (decide(tunnel, &verdict) == tunnel->treatment)
+        passage_open(tunnel->proxy, passage);
+    else
+        finish(tunnel, ENDING_RESET, "the policy has changed, and no longer allows it");
+}
+
 void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct destination *destination,
                  struct charge charge, uint64_t seq)
 {
     struct tunnel *tunnel = tunnel_new(proxy, seq);
     tunnel->destination = *destination;
     tunnel->charge = charge;
+    tunnel->treatment = decide(tunnel, &(struct verdict){0});
+    tunnel->passage.review = review;
+    passage_open(proxy, &tunnel->passage);
     tunnel->inside.stream = inside;
     stream_listen(inside, &stream_listener, &tunnel->inside);
     stream_pause(inside);

@@ -122,19 +122,19 @@ static const struct {
     [LIMIT_TIMEOUT][ENFORCER_TIMER] = {NULL, is_late},
 };
 
-static bool join_cgroups(const struct limit_set *set)
+static bool join_cgroups(const struct limit_set *set, bool is_first)
 {
     for (size_t i = 0; i < set->entrance_count; i++)
         if (!fd_write_all(set->entrances[i], SPAN("0")))
             return false;
     /* A namespace shows the cgroups that its maker was in as the top ones. */
-    return !set->entrance_count ||
-           (unshare(CLONE_NEWCGROUP) == 0 && sched_setaffinity(0, sizeof set->callers_cpus, set->callers_cpus) == 0);
+    return !set->entrance_count || ((!is_first || unshare(CLONE_NEWCGROUP) == 0) &&
+                                    sched_setaffinity(0, sizeof set->callers_cpus, set->callers_cpus) == 0);
 }
 
-bool enforcers_apply(const struct limit_set *set, struct error *error)
+bool enforcers_apply(const struct limit_set *set, bool is_first, struct error *error)
 {
-    if (!join_cgroups(set))
+    if (!join_cgroups(set, is_first))
         return error_set_errno(error, NULL, "cannot put the workload in its cgroup");
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++) {
         const struct limit *limit = &set->of[kind];

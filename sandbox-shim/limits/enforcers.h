@@ -10,8 +10,9 @@ struct inspection {
     uint64_t next_in_ms; /* an enforcer lowers this to be asked again sooner */
 };
 
-/* Puts the calling process under the limits for good. For the workload's first, while it still has capabilities. */
-MUST_USE bool enforcers_apply(const struct limit_set *set, struct error *error);
+/* Puts the calling process under the limits for good. Only the workload's first has the capabilities to get a
+ * cgroup namespace of its own. */
+MUST_USE bool enforcers_apply(const struct limit_set *set, bool is_first, struct error *error);
 
 MUST_USE bool enforcers_is_hit(const struct limit_set *set, enum limit_kind kind, struct inspection *inspection);
 

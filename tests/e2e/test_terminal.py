@@ -286,3 +286,24 @@ def test_vim_and_bash_work_under_tmux(lab):
     type_and_expect([":q", "Enter"], "Stopped")
     type_and_expect(["clear; exit", "Enter"], "outer>")
     assert (lab.work / "notes.txt").read_text() == "hello\n"
+
+
+def test_exec_gives_a_shell_with_job_control_on_a_terminal_of_its_own(lab, terminal, steer):
+    steer.sandbox()
+    shell = lab.spawn(["lychgate", "exec", "job"], **steer.options(terminal.streams))
+    terminal.type('stty size; echo "<$TERM>"; sh -c \'echo re""ady; exec sleep 60\'\r')
+    terminal.expect(r"(?s)24 80.*<xterm>.*ready")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    terminal.type("kill -9 %1; disown -a; exit 3\r")
+    assert shell.wait().status == 3
+    assert terminal.settings == terminal.settings_at_start
+
+
+def test_a_terminal_that_closes_ends_a_task_that_sighup_would_reload(terminal):
+    task = terminal.start("trap 'exit 9' HUP; echo ready; while :; do sleep 0.05; done", policy="allow: []")
+    terminal.expect("ready")
+    task.signal(signal.SIGHUP)
+    wait_until(lambda: task.events("policy", action="reload"))
+    terminal.close()
+    assert task.wait().status == 9 and len(task.events("policy")) == 1

@@ -110,7 +110,7 @@ static void append_subject(const json_t *alert, struct buffer *out)
     const char *kind = alert_kind(alert);
     if (is_denial(alert)) {
         buffer_append_string(out, "denied ");
-        denials_append_attempt(out, alert, strcmp(alert_text(alert, "event"), "dns") == 0);
+        denials_append_attempt(out, alert, DENIALS_SHORT_PATH_BYTES);
         buffer_printf(out, " (%s)", kind);
     } else if (strcmp(kind, "scrub") == 0) {
         buffer_printf(out, "%s sent back the secret of %s", alert_text(alert, "host"), alert_text(alert, "credential"));

@@ -1,0 +1,188 @@
+#include "gateway/cli/remote.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/steering.h"
+#include "base/text.h"
+#include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/denials.h"
+#include "gateway/net/connection.h"
+
+enum { USUAL_PATIENCE_S = 5 };
+
+bool remotes_list(struct remotes *out, struct error *error)
+{
+    arena_free(&out->arena);
+    out->items = NULL;
+    out->count = 0;
+    if (out->desk < 0) {
+        struct caller caller = caller_find(&out->arena);
+        if (!desk_open(&caller, &out->desk, error))
+            return false;
+    }
+    struct string_list names = desk_list(out->desk, &out->arena);
+    for (size_t i = 0; i < names.count; i++) {
+        CLEANUP(fd_close) int probe = desk_connect(out->desk, names.items[i]);
+        struct span name = span_view_string(names.items[i]);
+        if (probe >= 0 || errno == EAGAIN)
+            *ARENA_PUSH(&out->arena, out->items, out->count) =
+                (struct remote){out->desk, name.ptr,
+                                arena_copy(&out->arena, span_first(name, span_find_byte(name, DESK_SEPARATOR))).ptr};
+    }
+    return true;
+}
+
+void remotes_free(struct remotes *remotes)
+{
+    fd_close(&remotes->desk);
+    arena_free(&remotes->arena);
+}
+
+static size_t count_named(const struct remotes *remotes, const char *name, const struct remote **last)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < remotes->count; i++) {
+        if (strcmp(remotes->items[i].task, name) != 0 && strcmp(remotes->items[i].socket, name) != 0)
+            continue;
+        *last = &remotes->items[i];
+        count++;
+    }
+    return count;
+}
+
+bool remotes_find(struct remotes *remotes, const char *name, const struct remote **out, struct error *error)
+{
+    if (!remotes_list(remotes, error))
+        return false;
+    size_t count = count_named(remotes, name, out);
+    return count == 1 || error_set(error, "use a name that `lychgate ps` lists", "%s running task is called \"%s\"",
+                                   count ? "more than one" : "no", name);
+}
+
+const char *remotes_name(const struct remotes *remotes, const struct remote *remote)
+{
+    const struct remote *last;
+    return count_named(remotes, remote->task, &last) == 1 ? remote->task : remote->socket;
+}
+
+struct conversation {
+    struct leg *leg;
+    unsigned status;
+    struct buffer body;
+    bool is_whole;
+};
+
+static void on_head(void *owner, struct http_head *head)
+{
+    ((struct conversation *)owner)->status = head->status;
+}
+
+static void on_data(void *owner, struct span bytes)
+{
+    struct conversation *conversation = owner;
+    buffer_append(&conversation->body, bytes);
+    if (buffer_size(&conversation->body) > STEERING_ANSWER_MAX_BYTES)
+        leg_close(&conversation->leg, ENDING_RESET);
+}
+
+static void on_end(void *owner, UNUSED struct http_fields *trailers)
+{
+    struct conversation *conversation = owner;
+    conversation->is_whole = true;
+    leg_close(&conversation->leg, ENDING_CLEAN);
+}
+
+static void on_failed(void *owner, UNUSED const struct leg_failure *failure)
+{
+    leg_close(&((struct conversation *)owner)->leg, ENDING_RESET);
+}
+
+static void pass_over(UNUSED void *owner)
+{
+}
+
+static void on_closed(UNUSED void *owner, UNUSED const struct error *error)
+{
+}
+
+static const struct leg_listener leg_listener = {on_head, on_data, on_end, pass_over, on_failed};
+static const struct connection_listener connection_listener = {.available = pass_over, .closed = on_closed};
+
+/* Takes `fd`. Shutting it at the end makes the stream, which would linger, free itself. */
+static void converse(int fd, const struct http_head *head, struct span body, unsigned patience_s,
+                     struct conversation *conversation)
+{
+    struct loop loop = {.events = memory_require(event_base_new())};
+    struct stream *stream = stream_new(&loop, fd, NULL, NULL);
+    struct connection *connection = http1_connection_new(stream, &connection_listener, NULL);
+    conversation->leg = connection->open_leg(connection);
+    stream_set_idle_limit(stream, patience_s * 1000ULL);
+    leg_listen(conversation->leg, &leg_listener, conversation);
+    leg_send_head(conversation->leg, head);
+    leg_send_data(conversation->leg, body);
+    leg_send_end(conversation->leg, NULL);
+    while (conversation->leg)
+        event_base_loop(loop.events, EVLOOP_ONCE);
+    shutdown(fd, SHUT_RDWR);
+    event_base_dispatch(loop.events);
+    event_base_free(loop.events);
+    buffer_free(&loop.received);
+    buffer_free(&loop.formatted);
+}
+
+static bool read_answer(const struct remote *remote, const struct conversation *conversation, json_t **out,
+                        struct error *error)
+{
+    struct span text = buffer_view(&conversation->body);
+    *out = conversation->is_whole ? json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL) : NULL;
+    if (!json_is_object(*out))
+        return error_set(error,
+                         "if it is suspended, let it go on; it also ignores other network namespaces than its own",
+                         "the task %s does not answer", remote->task);
+    const json_t *failure = json_object_get(*out, "error");
+    return conversation->status == 200 ||
+           error_set(error, remote_text(failure, "fix"), "%s", remote_text(failure, "message"));
+}
+
+bool remote_call(const struct remote *remote, struct remote_call call, json_t **out, struct error *error)
+{
+    CLEANUP(memory_free) char *json = json_dumps(call.body, JSON_COMPACT);
+    json_decref(call.body);
+    int fd = desk_connect(remote->desk, remote->socket);
+    if (fd < 0)
+        return error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
+
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct span body = span_view_string(json), path = span_view_string(call.path);
+    struct http_head head = {.method = span_view_string(call.method), .body = HTTP_BODY_SIZED, .body_bytes = body.len};
+    head.target =
+        span_starts_with(path, SPAN("/v1")) ? path : arena_printf(&arena, "/v1/tasks/%s%s", remote->task, call.path);
+    http_fields_add(&head.fields, &arena, SPAN("Host"), SPAN("lychgate"));
+    http_fields_add(&head.fields, &arena, SPAN("Content-Length"), arena_printf(&arena, "%zu", body.len));
+    struct conversation conversation = {0};
+    converse(fd, &head, body, call.patience_s ? call.patience_s : USUAL_PATIENCE_S, &conversation);
+    bool is_done = read_answer(remote, &conversation, out, error);
+    buffer_free(&conversation.body);
+    return is_done;
+}
+
+void remote_answer_free(json_t **answer)
+{
+    json_decref(*answer);
+    *answer = NULL;
+}
+
+const char *remote_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+void remote_append_request(struct buffer *out, const json_t *request)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    denials_append_attempt(&text, request, SIZE_MAX);
+    text_append_printable(out, buffer_view(&text));
+}

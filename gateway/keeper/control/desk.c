@@ -1,0 +1,106 @@
+#include "gateway/keeper/control/desk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/random.h"
+
+#define NO_DESK "set XDG_RUNTIME_DIR to a folder of your own, for the task as well"
+
+bool desk_open(const struct caller *caller, int *out, struct error *error)
+{
+    const char *path = caller->runtime_folder;
+    mkdir(path, S_IRWXU);
+    CLEANUP(fd_close) int desk = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (desk < 0 || fstat(desk, &status) < 0)
+        return error_set_errno(error, NO_DESK, "tasks cannot be steered without the folder %s", path);
+    if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, NO_DESK, "tasks cannot be steered, since %s is not yours alone", path);
+    *out = fd_take(&desk);
+    return true;
+}
+
+/* The folder's own path may be longer than an address can be. */
+static struct sockaddr_un address_of(int desk, const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", desk, name);
+    return address;
+}
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int desk_listen(int desk, const char *task, struct arena *arena, const char **name)
+{
+    uint32_t number;
+    random_fill(&number, sizeof number);
+    /* It is hidden until it listens, or another task would take it for a dead one's. */
+    const char *hidden = arena_printf(arena, ".%s%c%08" PRIx32, task, DESK_SEPARATOR, number).ptr;
+    *name = hidden + 1;
+    struct sockaddr_un address = address_of(desk, hidden);
+    CLEANUP(fd_close) int fd = new_socket();
+    if (fd < 0 || fchmod(fd, S_IRUSR | S_IWUSR) < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    if (listen(fd, SOMAXCONN) == 0 && renameat(desk, hidden, desk, *name) == 0)
+        return fd_take(&fd);
+    unlinkat(desk, hidden, 0);
+    return -1;
+}
+
+int desk_connect(int desk, const char *name)
+{
+    struct sockaddr_un address = address_of(desk, name);
+    CLEANUP(fd_close) int fd = new_socket();
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd_take(&fd);
+    if (errno == ECONNREFUSED)
+        unlinkat(desk, name, 0);
+    return -1;
+}
+
+static int is_control_socket(const struct dirent *entry)
+{
+    return entry->d_type == DT_SOCK && entry->d_name[0] != '.' && strchr(entry->d_name, DESK_SEPARATOR);
+}
+
+struct string_list desk_list(int desk, struct arena *arena)
+{
+    struct string_list names = {0};
+    struct dirent **entries = NULL;
+    int count = scandirat(desk, ".", &entries, is_control_socket, alphasort);
+    for (int i = 0; i < count; i++) {
+        *ARENA_PUSH(arena, names.items, names.count) = arena_printf(arena, "%s", entries[i]->d_name).ptr;
+        free(entries[i]);
+    }
+    free(entries);
+    return names;
+}
+
+static bool read_option(int fd, int option, void *out, socklen_t size)
+{
+    return getsockopt(fd, SOL_SOCKET, option, out, &size) == 0;
+}
+
+/* A sandbox covers the runtime folder that its own lychgate knew of, which need not be ours. But each has a network
+ * namespace of its own, and the kernel makes the accepted socket in the namespace of the one that connected. */
+bool desk_admits(int listener, int connection)
+{
+    struct ucred peer;
+    uint64_t ours, theirs;
+    return read_option(connection, SO_PEERCRED, &peer, sizeof peer) && peer.uid == geteuid() &&
+           read_option(listener, SO_NETNS_COOKIE, &ours, sizeof ours) &&
+           read_option(connection, SO_NETNS_COOKIE, &theirs, sizeof theirs) && ours == theirs;
+}

@@ -1,0 +1,24 @@
+/* The folder in which each running task has its control socket. */
+#pragma once
+
+#include "base/error.h"
+#include "gateway/keeper/caller.h"
+#include "rules/policy.h"
+
+/* A socket's name is the task's, this, and random digits, since tasks can share a name. */
+#define DESK_SEPARATOR '@'
+
+/* Opens the caller's runtime folder, and makes it if its parent is there. Fails unless it is the caller's alone. */
+MUST_USE bool desk_open(const struct caller *caller, int *out, struct error *error);
+
+/* Gives a listening socket and its name, or -1. */
+int desk_listen(int desk, const char *task, struct arena *arena, const char **name);
+
+/* Gives a non-blocking connection, or -1 and errno. A socket whose task has died is removed. */
+int desk_connect(int desk, const char *name);
+
+/* The sockets' names, in order. */
+struct string_list desk_list(int desk, struct arena *arena);
+
+/* Whether a connection that `listener` accepted comes from our own user, and from no sandbox. */
+MUST_USE bool desk_admits(int listener, int connection);

@@ -1,0 +1,68 @@
+"""`lychgate watch` follows every running task, and one key answers its questions."""
+import json
+import signal
+
+from lab import Request, wait_until
+from steering import API, actions, await_action
+from test_terminal import terminal  # noqa: F401
+
+
+def press_until(screen, key, task, action):
+    """Keys count only once the question has stood for a moment."""
+    wait_until(lambda: action in actions(task) or screen.type(key))
+
+
+def test_it_prints_the_denials_and_ends_of_all_tasks(lab, steer):
+    early = steer.sandbox("--deny", "b.example.com", name="early")
+    early.request("GET", "https://a.example.com/%1b")
+    watch = lab.spawn(["lychgate", "watch"], env=steer.env)
+    assert watch.read_line() == "following early"
+    assert watch.read_line().endswith(" early  denied GET https://a.example.com/%1b (not-allowed)")
+    late = steer.sandbox(name="late")
+    assert watch.read_line() == "following late"
+    late.wait()
+    assert watch.read_line().endswith(" late  ended by exit, status 0")
+    watch.signal(signal.SIGINT)
+    watch.wait().check()
+
+
+def test_with_json_it_prints_the_records(lab, steer):
+    task = steer.sandbox()
+    task.request("GET", f"https://{API}/")
+    watch = lab.spawn(["lychgate", "watch", "--json"], env=steer.env)
+    assert [json.loads(watch.read_line())] == task.events("request")
+
+
+def test_one_key_approves_refuses_or_grants(lab, steer, terminal):  # noqa: F811
+    api = lab.https(API)
+    task = steer.sandbox("--ask", f"POST {API}")
+    watch = lab.spawn(["lychgate", "watch"], **steer.options(terminal.streams))
+    assert task.request("GET", f"https://{API}/a").reason == "not-allowed"
+    terminal.expect(rf"job: grant GET {API}\S*\? \[y/n\]")
+    press_until(terminal, "y", task, "grant")
+    assert task.request("GET", f"https://{API}/a").status == 200
+
+    for path, key, action, reason in (("/yes", "y", "approve", None), ("/no", "n", "refuse", "not-approved")):
+        peer = task.connect(API)
+        peer.send_request(Request("POST", path, {"Host": API}))
+        terminal.expect(rf"job: approve POST https://{API}{path}\? \[y/n\]")
+        press_until(terminal, key, task, action)
+        assert peer.read_response().reason == reason
+    assert [request.target for request in api.requests] == ["/a", "/yes"]
+    terminal.type("q")
+    watch.wait().check()
+    assert terminal.settings == terminal.settings_at_start
+
+
+def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):  # noqa: F811
+    task = steer.sandbox("--ask", API)
+    watch = lab.spawn(["lychgate", "watch"], **steer.options(terminal.streams))
+    terminal.expect("following job")
+    watch.signal(signal.SIGSTOP)
+    task.connect(API).send_request(Request("POST", "/", {"Host": API}))
+    await_action(task, "hold")
+    terminal.type("yyyyq")
+    watch.signal(signal.SIGCONT)
+    terminal.expect("approve POST")
+    watch.wait().check()
+    assert actions(task) == ["hold"]
