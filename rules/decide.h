@@ -49,6 +49,12 @@ enum treatment {
     TREATMENT_PASSTHROUGH, /* check the SNI, then relay the bytes */
 };
 
+/* Whether a client that speaks `scheme` gets through without its requests being seen. */
+static inline bool treatment_relays(enum treatment treatment, enum scheme scheme)
+{
+    return treatment == TREATMENT_TCP || (treatment == TREATMENT_PASSTHROUGH && scheme == SCHEME_HTTPS);
+}
+
 /* How to treat a TCP connection before any of its bytes are seen. `verdict` gets the reason and the rule. */
 MUST_USE enum treatment decide_connection(const struct policy *policy, const struct host *host, uint16_t port,
                                           struct verdict *verdict);

@@ -63,9 +63,7 @@ struct verdict question_explain(const struct policy *policy, const struct questi
     const struct rule_request *request = &question->request;
     struct verdict verdict;
     enum treatment treatment = decide_connection(policy, request->host, request->port, &verdict);
-    bool is_relayed =
-        treatment == TREATMENT_TCP || (treatment == TREATMENT_PASSTHROUGH && request->scheme == SCHEME_HTTPS);
-    if (is_relayed) {
+    if (treatment_relays(treatment, request->scheme)) {
         struct rule_request connection = {treatment == TREATMENT_TCP ? SCHEME_TCP : SCHEME_PASSTHROUGH, request->host,
                                           .port = request->port};
         *matches = decide_matches(policy, &connection, arena);

@@ -50,6 +50,8 @@ bool audit_reader_next_line(struct audit_reader *reader)
     reader->line_number++;
     reader->is_damaged = !record_parse(&reader->record, line);
     reader->has_record = !reader->is_damaged || record_parse(&reader->record, last_opening(line));
+    reader->record_count += reader->has_record;
+    reader->damaged_count += reader->is_damaged;
     return true;
 }
 
@@ -67,6 +69,13 @@ bool audit_reader_check(const struct audit_reader *reader, struct error *error)
         return error_set(error, "name an audit log", "%s has a line of over 64 MiB", reader->path);
     errno = reader->failure;
     return !errno || error_set_errno(error, "name an audit log", "cannot read %s", reader->path);
+}
+
+bool audit_reader_check_records(const struct audit_reader *reader, struct error *error)
+{
+    return audit_reader_check(reader, error) &&
+           (reader->record_count || !reader->damaged_count ||
+            error_set(error, "name an audit log", "%s holds no record", reader->path));
 }
 
 void audit_reader_close(struct audit_reader *reader)

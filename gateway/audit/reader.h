@@ -13,6 +13,7 @@ struct audit_reader {
     int failure;  /* errno of the read that failed */
     bool is_live; /* set by the caller: a last line with no newline is still being written, so it is held back */
     struct buffer unread;
+    uint64_t record_count, damaged_count;
 
     /* Of the last line that was given. */
     uint64_t line_number; /* from 1 */
@@ -32,5 +33,8 @@ MUST_USE bool audit_reader_next_record(struct audit_reader *reader);
 
 /* Fails if what looked like the end was a failure to read. */
 MUST_USE bool audit_reader_check(const struct audit_reader *reader, struct error *error);
+
+/* The same, and fails too if there were lines but no record among them. */
+MUST_USE bool audit_reader_check_records(const struct audit_reader *reader, struct error *error);
 
 void audit_reader_close(struct audit_reader *reader);

@@ -59,11 +59,15 @@ bool audit_find_log(const char *word, struct arena *arena, const char **path, st
                 : error_set(error, fix, "no task has left a log in %s", folder);
 }
 
-bool audit_open_operand(struct options *options, struct audit_reader *out, struct error *error)
+bool audit_open(const char *word, struct arena *arena, struct audit_reader *out, struct error *error)
 {
     const char *path;
-    return audit_find_log(options->operands.count ? options->operands.items[0] : NULL, &options->arena, &path, error) &&
-           audit_reader_open(path, out, error);
+    return audit_find_log(word, arena, &path, error) && audit_reader_open(path, out, error);
+}
+
+bool audit_open_operand(struct options *options, struct audit_reader *out, struct error *error)
+{
+    return audit_open(options->operands.count ? options->operands.items[0] : NULL, &options->arena, out, error);
 }
 
 const struct command audit_command = {

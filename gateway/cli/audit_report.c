@@ -16,7 +16,7 @@ static bool report(struct options *options, UNUSED int *status, struct error *er
         outline_append(&text, json_incref(summary), true);
     else
         page_append(&text, summary);
-    return audit_reader_check(&reader, error) && command_print(&text, error);
+    return audit_reader_check_records(&reader, error) && command_print(&text, error);
 }
 
 const struct command audit_report_command = {

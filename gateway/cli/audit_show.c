@@ -1,5 +1,6 @@
 /* `lychgate audit show` and `tail`: print a log as a timeline. */
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -172,13 +173,17 @@ static bool print_rest(struct timeline *timeline, uint64_t skipped_count, struct
         if (buffer_size(&timeline->text) >= PRINT_BYTES && !flush(timeline, error))
             return false;
     }
-    return flush(timeline, error) && audit_reader_check(&timeline->reader, error);
+    return flush(timeline, error) && audit_reader_check_records(&timeline->reader, error);
 }
 
 static bool show(struct options *options, UNUSED int *status, struct error *error)
 {
     CLEANUP(timeline_close) struct timeline timeline = {.reader = AUDIT_READER_INIT};
-    return timeline_open(options, &timeline, error) && print_rest(&timeline, 0, error);
+    if (!timeline_open(options, &timeline, error) || !print_rest(&timeline, 0, error))
+        return false;
+    if (timeline.reader.damaged_count)
+        fputs("lychgate: some lines are not records; `lychgate audit verify` names them\n", stderr);
+    return true;
 }
 
 static bool count_wanted(struct options *options, const char **path, uint64_t *count, struct error *error)

@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "gateway/cli/against.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/outline.h"
 #include "rules/presets.h"
 #include "rules/question.h"
 #include "rules/receiver.h"
+#include "rules/review.h"
 
 enum { EXIT_TEST_FAILED = 1 };
 
@@ -288,25 +290,30 @@ static bool check(struct options *options, int *status, struct error *error)
     *status = failed ? EXIT_TEST_FAILED : 0;
 
     CLEANUP(buffer_free) struct buffer text = {0};
-    json_t *answer = describe_alerts(policy, describe(policy));
+    json_auto_t *answer = describe_alerts(policy, describe(policy));
     if (options->wants_json || policy->test_count || results.passed)
         json_object_set_new(answer, "tests",
                             json_pack("{s:I, s:O, s:O}", "passed", (json_int_t)results.passed, "failed", failures,
                                       "taken-as-met", assumptions));
-    outline_append(&text, answer, options->wants_json);
+    if (options->against.count && !against_compare(policy, &options->against, answer, error))
+        return false;
+    struct string_list warnings = review_policy(policy, &options->arena);
+    json_object_set_new(answer, "warnings", describe_strings(&warnings));
+    outline_append(&text, json_incref(answer), options->wants_json);
     if (!options->wants_json && failed)
         buffer_printf(&text, "%zu of %zu tests failed.\n", failed, failed + results.passed);
     else if (!options->wants_json)
         buffer_printf(&text, "The policy is valid%s.\n",
-                      policy->allow.count || policy->credential_count ? "" : ", and allows nothing");
+                      policy->allow.count || policy->credential_count || policy->is_observing ? ""
+                                                                                              : ", and allows nothing");
     return command_print(&text, error);
 }
 
 const struct command check_command = {
     .name = "check",
     .usage = "[FILE|NAME] [FLAGS]",
-    .summary = "Validate a policy, print what it allows, and run its tests.",
-    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_JSON,
+    .summary = "Validate a policy, print what it allows, warn of mistakes, and run its tests.",
+    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_AGAINST | OPTIONS_JSON,
     .max_operands = 1,
     .run = check,
 };

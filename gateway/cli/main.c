@@ -11,10 +11,10 @@
 #define VERSION "0.1.0"
 
 static const struct command *const commands[] = {
-    &run_command,    &check_command, &explain_command, &init_command,    &presets_command,
-    &doctor_command, &home_command,  &audit_command,   &ps_command,      &watch_command,
-    &exec_command,   &grant_command, &revoke_command,  &approve_command, &refuse_command,
-    &stop_command,   NULL,
+    &run_command,     &check_command,   &explain_command, &init_command,  &learn_command,
+    &schema_command,  &presets_command, &doctor_command,  &home_command,  &audit_command,
+    &ps_command,      &watch_command,   &exec_command,    &grant_command, &revoke_command,
+    &approve_command, &refuse_command,  &stop_command,    NULL,
 };
 
 static void append_commands(struct buffer *out, const struct command *const *list)

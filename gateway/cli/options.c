@@ -36,6 +36,8 @@ static const struct flag flags[] = {
      "Only since then: 10m ago, say, or 2027-01-02T09:00:00Z."},
     {"color", NULL, OPTIONS_TIMELINE, FLAG_SWITCH, offsetof(struct options, wants_colour),
      "Use colour even where the output is no terminal."},
+    {"against", "LOG|TASK", OPTIONS_AGAINST, FLAG_LIST, offsetof(struct options, against),
+     "List the recorded requests that this policy would judge differently."},
     {"hash", "HASH", OPTIONS_VERIFY, FLAG_TEXT, offsetof(struct options, hash),
      "Require a line with this SHA-256, such as the last hash that a receiver got."},
     {"for", "TIME", OPTIONS_GRANT, FLAG_TEXT, offsetof(struct options, lasts),
@@ -53,7 +55,7 @@ static const struct heading {
     {OPTIONS_TASK, "Task"},
     {OPTIONS_TIMELINE, "Timeline"},
     {OPTIONS_GRANT, "Grant"},
-    {OPTIONS_VERIFY, "Checks"},
+    {OPTIONS_VERIFY | OPTIONS_AGAINST, "Checks"},
     {OPTIONS_JSON | OPTIONS_ALWAYS, "Output"},
 };
 

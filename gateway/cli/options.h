@@ -15,6 +15,7 @@ enum option_group {
     OPTIONS_GRANT = 1 << 20,
     OPTIONS_VERIFY = 1 << 12,
     OPTIONS_TIMELINE = 1 << 13,
+    OPTIONS_AGAINST = 1 << 14,
 };
 
 /* The texts point into the arguments, and are NULL where a flag was not given. */
@@ -24,7 +25,7 @@ struct options {
     const char *name, *audit, *result;
     const char *hash;
     const char *task, *since;
-    struct string_list events, hosts;
+    struct string_list events, hosts, against;
     bool wants_denied, wants_colour;
     const char *lasts; /* --for */
     struct string_list labels;

@@ -1,9 +1,28 @@
 """Fixtures that several files of tests share."""
+import json
+
+import fastjsonschema
 import pytest
 
 from lab.network import ORDINARY_USER
+from logs import SCHEMA
 from repositories import IDENTITY, NEW
 from steering import Steering
+
+
+@pytest.fixture(scope="session")
+def validate_record():
+    return fastjsonschema.compile(SCHEMA)
+
+
+@pytest.fixture(autouse=True)
+def logs_fit_the_schema(lab, validate_record):
+    """Checks the whole lines of each log that the lab named for a task; of a flood, those at both ends."""
+    yield
+    for log in lab.logs():
+        lines = log.read_bytes().split(b"\n")[:-1]
+        for line in lines[:500] + lines[500:][-500:]:
+            validate_record(json.loads(line))
 
 
 @pytest.fixture

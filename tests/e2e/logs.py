@@ -1,6 +1,9 @@
-"""Makes audit logs with right chains from records that a test spells."""
+"""The record's schema, and audit logs with right chains made from records that a test spells."""
 import hashlib
 import json
+from pathlib import Path
+
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs/audit.schema.json").read_text())
 
 
 def chain(records, task="made"):

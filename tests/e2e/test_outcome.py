@@ -35,7 +35,7 @@ def test_the_first_record_says_what_was_run_and_how(lab):
     first = task.records[0]
     assert (first["task"], first["argv"], first["labels"]) == ("nightly", ["true", "a\nb"], {"team": "a=b"})
     assert first["policy"] == {"name": str(lab.home / "task.yaml"), "hash": hashlib.sha256(policy.encode()).hexdigest(),
-                               "allow": [API], "deny": ["x.example.com"], "credentials": []}
+                               "mode": "enforce", "allow": [API], "deny": ["x.example.com"], "credentials": []}
     assert first["mounts"] == [{"source": str(lab.work), "target": str(lab.work), "mode": "rw"}]
     assert "hunter2" not in task.log.read_text()
 

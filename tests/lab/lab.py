@@ -74,6 +74,10 @@ class Lab:
             for name, text in self._etc_files.items():
                 (self.etc / name).write_text(text)
 
+    def logs(self) -> list[Path]:
+        """Those of this test's tasks, but for any whose place the test chose."""
+        return sorted(self._records.glob("*.jsonl"))
+
     def defer(self, action: Callable[..., Any], *arguments: Any) -> None:
         """Has the next reset call `action`."""
         self._cleanups.callback(action, *arguments)

@@ -1,0 +1,7 @@
+/* Finds what in a valid policy is likely a mistake: rules with no effect, and rules that open a known way out. */
+#pragma once
+
+#include "rules/policy.h"
+
+/* Gives sentences that start with their place, kept in `arena`. A preset's own rules are passed over. */
+struct string_list review_policy(const struct policy *policy, struct arena *arena);

@@ -1,0 +1,89 @@
+"""`check`'s warnings, `check --against`, and the policy's JSON Schema."""
+import json
+from pathlib import Path
+
+import fastjsonschema
+import pytest
+import yaml
+
+API = "api.example.com"
+ROOT = Path(__file__).parents[2]
+
+
+def check(lab, policy, *flags):
+    return json.loads(lab.lychgate("check", "--json", lab.write("p.yaml", json.dumps(policy)), *flags).check().stdout)
+
+
+def scoped(rule):
+    return {"credentials": {"key": {"secret": {"env": "KEY"}, "scope": [rule]}}}
+
+
+@pytest.mark.parametrize("policy, says", [
+    ({"allow": ["GET *"]}, "reaches every host"),
+    ({"allow": ["tcp://0.0.0.0/0:22"]}, "reaches every host"),
+    ({"allow": ["*.github.io"]}, "shared hosting"),
+    ({"allow": ["*.windows.net"]}, "shared hosting"),
+    ({"allow": ["*.s3.eu-west-1.amazonaws.com"]}, "shared hosting"),
+    ({"allow": ["*.com"]}, "shared hosting"),
+    ({"allow": ["github.com"]}, "allows writes"),
+    (scoped("GET api.github.com"), "lets the credential act"),
+    ({"mode": "observe"}, "every public name"),
+    ({"allow": [f"GET {API}/a/b"], "deny": ["*.example.com/a/**"]}, "denies all of it"),
+    ({**scoped(f"{API}/a"), "deny": [API]}, "denies all of it"),
+    ({"deny": [API, f"POST {API}"]}, "denies all of it"),
+    ({"allow": [f"{API}/a/*", f"GET {API}/a/b"]}, "allows all of it"),
+    ({"allow": [API, API.upper()]}, "allows all of it"),
+    ({"use": ["pypi"], "allow": ["GET pypi.org/simple/six/"]}, "preset pypi"),
+])
+def test_a_likely_mistake_gets_one_warning(lab, policy, says):
+    warning, = check(lab, policy)["warnings"]
+    assert says in warning
+
+
+@pytest.mark.parametrize("policy", [
+    {"allow": ["acme.github.io", "*.example.com", "example.com", "GET github.com", "github.com/acme/**"]},
+    {"allow": [API], "deny": [f"DELETE {API}", f"{API}/admin/**"]},
+    {"allow": [f"{API}/a/*", f"{API}/a/b/c", f"{API}/a/b%2fc", f"http://{API}/a/b", f"{API}:8443/a/b", f"{API}/a"]},
+    {"allow": [API, {"rule": f"{API}/a", "rate": "1/s"}], "deny": [{"rule": API, "query": {"a": ["b"]}}]},
+    {"deny": [API, {"rule": f"{API}/telemetry", "quiet": True}]},
+    {**scoped("api.github.com/repos/acme/app/**"), "allow": ["GET api.github.com"]},
+    {"use": ["github-read", "huggingface", "go"]},
+])
+def test_a_sound_policy_gets_none(lab, policy):
+    assert check(lab, policy)["warnings"] == []
+
+
+def test_a_log_shows_what_a_new_policy_would_change(lab):
+    lab.https(API)
+    urls = [f"https://{API}/{path}" for path in ("same?q=1", "lost", "lost", "won", "no")]
+    task = lab.run(["curl", "-s", *urls], "--allow", f"{API}/same", "--allow", f"{API}/lost")
+    policy = {"allow": [{"rule": f"{API}/same", "query": {"q": ["1"]}}, f"{API}/won"]}
+    assert check(lab, policy, "--against", task.log)["against"] == {
+        "unchanged": 2, "changed": 3,
+        "now-denied": [{"request": f"GET https://{API}/lost", "reason": "not-allowed", "rule": None, "count": 2}],
+        "now-allowed": [{"request": f"GET https://{API}/won", "reason": None, "rule": f"{API}/won", "count": 1}]}
+
+
+@pytest.fixture
+def validate(lab):
+    return fastjsonschema.compile(json.loads(lab.lychgate("schema").check().stdout))
+
+
+def test_the_schema_accepts_every_preset_and_the_manuals_policies(lab, validate):
+    examples = [block.partition("```")[0] for page in sorted(ROOT.glob("docs/*.md"))
+                for block in page.read_text().split("```yaml\n")[1:]]
+    policies = [text for text in examples if lab.lychgate("check", lab.write("p.yaml", text)).status == 0]
+    assert len(policies) > 5
+    for text in policies + [preset.read_text() for preset in ROOT.glob("rules/presets/*.yaml")]:
+        validate(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize("policy", [
+    {"alow": []}, {"allow": [{"rule": API, "quiet": True}]}, {"allow": [[API]]}, {"sandbox": {"nested": "perhaps"}},
+    {"credentials": {"key": {"secret": "in the file"}}},
+    {"credentials": {"key": {"aws": {"access-key-id": {"nev": "A"}}}}},
+])
+def test_the_schema_refuses_what_the_parser_does(lab, validate, policy):
+    assert lab.lychgate("check", lab.write("p.yaml", json.dumps(policy))).status == 2
+    with pytest.raises(fastjsonschema.JsonSchemaException):
+        validate(policy)
