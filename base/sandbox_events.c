@@ -26,6 +26,7 @@ void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *par
     parcel_add_value(parcel, &packet->destination, sizeof packet->destination);
     parcel_add_number(parcel, packet->port);
     parcel_add_number(parcel, packet->count);
+    sender_pack(&packet->sender, parcel);
 }
 
 bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out)
@@ -34,6 +35,7 @@ bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out)
     parcel_value(parcel, &out->destination, sizeof out->destination);
     out->port = (uint16_t)parcel_number_up_to(parcel, UINT16_MAX);
     out->count = parcel_number_up_to(parcel, UINT32_MAX);
+    out->sender = sender_unpack(parcel);
     return parcel->type == SANDBOX_PACKET && parcel_read_whole(parcel) && out->count > 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sandbox_link.h"
+#include "base/sender.h"
 
 enum { SANDBOX_EVENT_MAX_BYTES = 256 << 10 };
 
@@ -12,6 +13,7 @@ enum sandbox_event_type {
     SANDBOX_SOCKET,        /* answers SOCKET_WANTED: a descriptor, or none if nothing listens there */
     SANDBOX_EXEC,          /* struct sandbox_exec; the program waits */
     SANDBOX_LIMIT,         /* a limit that was hit; each comes once at most */
+    SANDBOX_SENDERS,       /* a descriptor: the channel of base/sender.h */
     /* From the proxy. */
     SANDBOX_LOG_FULL,      /* no fields; the log has reached its limit */
     SANDBOX_SOCKET_WANTED, /* a port; asks for a non-blocking connection to it on the sandbox's loopback */
@@ -38,6 +40,8 @@ struct sandbox_packet {
     uint16_t port; /* 0 if the protocol has none */
     /* In a flood to many destinations, the rest are counted together under protocol 255, address :: and port 0. */
     uint64_t count;
+    uint16_t source_port; /* for the shim alone */
+    struct sender sender; /* not of repeats, which may have several */
 };
 
 enum { SANDBOX_EXEC_ARGV_MAX_BYTES = 32 << 10 };

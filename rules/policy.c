@@ -6,6 +6,7 @@
 #include "rules/alert_keys.h"
 #include "rules/index.h"
 #include "rules/keys.h"
+#include "rules/masks.h"
 #include "rules/presets.h"
 #include "rules/question.h"
 
@@ -201,6 +202,8 @@ static void index_rules(struct policy *policy, const struct rule_list *rules, si
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->items[i];
         rule_index_add(policy->index, rule, credential);
+        if (rule->masks_path)
+            masks_add(policy, rule);
         if (rule->role != RULE_ALLOW && rule->role != RULE_SCOPE && !(rule->asks && rule->port))
             continue;
         policy->has_relay_rules |= scheme_is_relayed(rule->scheme);
@@ -253,6 +256,8 @@ void policy_free(struct policy **policy)
     if (!*policy)
         return;
     tree_free(&(*policy)->index->tree);
+    if ((*policy)->masks)
+        tree_free(&(*policy)->masks->tree);
     arena_free(&(*policy)->arena);
     free(*policy);
     *policy = NULL;

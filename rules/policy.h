@@ -207,6 +207,7 @@ struct policy {
     bool has_relay_rules; /* whether a tcp:// or passthrough:// rule lets clients meet a server's own certificate */
 
     struct rule_index *index;
+    struct rule_index *masks; /* see rules/masks.h; NULL if no rule has one */
     struct arena arena;
 };
 

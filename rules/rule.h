@@ -33,7 +33,7 @@ struct rule {
     struct host_set hosts;
     uint16_t port;    /* 0 for every port */
     struct span path; /* never empty: a rule with no path has the one that matches all */
-    bool is_quiet;
+    bool is_quiet, masks_path;
     bool asks;           /* a deny rule from `ask`, which a person can lift for one request */
     struct terms *terms; /* NULL for a plain rule */
 };

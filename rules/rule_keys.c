@@ -26,6 +26,7 @@ static bool parse_budget(struct loader *loader, const struct node *value, void *
 #define RULE_KEY {"rule", parse_rule_text, .help = "The rule, as in the short form."}
 #define QUERY_KEY {"query", key_parse_query, TERMS, .help = "The values that query parameters may have."}
 #define JSON_KEY {"json", key_parse_json, TERMS, .help = "The values that fields of a JSON body may have."}
+#define MASK_KEY {"mask-path", key_parse_bool, offsetof(struct rule, masks_path), .help = "Log the rule's path instead."}
 /* clang-format on */
 
 /* The conditions follow the rule, in the order of their kinds. */
@@ -38,11 +39,13 @@ static const struct key allow_keys[] = {
     [1 + CONDITION_JSON] = JSON_KEY,
     {"rate", parse_rate, TERMS, .help = "How often a request may match."},
     {"budget", parse_budget, TERMS, &budget_section, .help = "How much may pass in all."},
+    MASK_KEY,
 };
 
 static const struct key deny_keys[] = {
     RULE_KEY,
     QUERY_KEY,
+    MASK_KEY,
     {"quiet", key_parse_bool, offsetof(struct rule, is_quiet),
      .help = "Record the denial, but leave it out of the summary."},
 };
@@ -125,7 +128,7 @@ bool key_add_rule(struct loader *loader, const struct node *value, enum rule_rol
     if (rule.terms && !check_relayed(loader, value, &rule))
         return false;
     /* Presets for one service overlap. */
-    if (!loader->is_preset || !has_rule(list, &rule))
+    if (!loader->is_preset || rule.masks_path || !has_rule(list, &rule))
         *ARENA_PUSH(loader->arena, list->items, list->count) = rule;
     return true;
 }

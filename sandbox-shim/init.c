@@ -25,6 +25,7 @@ struct init {
     int children; /* readable when one has ended */
     struct workload workload;
     struct packets packets;
+    struct senders senders;
     struct exec_log exec_log;
     struct guests guests;
     int stage;
@@ -66,8 +67,9 @@ static bool build(struct init *init, struct error *error)
     struct network network;
     if (!network_start(&sandbox->spec->addresses, sandbox->identity.gid, &network, error) ||
         !packets_start(&network, init->proxy, &init->packets, error) ||
-        !network_hand_over(&network, sandbox->spec, error))
+        !network_hand_over(&network, sandbox->spec, error) || !senders_start(init->proxy, &init->senders, error))
         return false;
+    init->packets.senders = &init->senders;
 
     mode_t callers_mask = umask(0);
     bool is_entered = root_enter(&sandbox->plan, sandbox->spec->disk_bytes, &init->stage, error);
@@ -160,6 +162,12 @@ static bool hear_packets(struct init *init, struct error *error)
     return packets_serve(&init->packets, error);
 }
 
+static bool hear_tracer(struct init *init, UNUSED struct error *error)
+{
+    senders_answer(&init->senders);
+    return true;
+}
+
 static bool hear_limits(struct init *init, struct error *error)
 {
     return watch_look(&init->watch, error);
@@ -174,6 +182,7 @@ static bool take_turn(struct init *init, struct error *error)
         {watch_fd(&init->watch), hear_limits},
         {SANDBOX_CHANNEL_FD, hear_keeper},
         {init->proxy, hear_proxy},
+        {init->senders.channel, hear_tracer},
         {exec_log_fd(&init->exec_log), hear_exec},
         {guests_fd(&init->guests), hear_guests},
         {packets_fd(&init->packets), hear_packets},
@@ -198,10 +207,11 @@ static bool take_turn(struct init *init, struct error *error)
 
 bool init_run(const struct sandbox *sandbox, struct error *error)
 {
-    struct init init = {.sandbox = sandbox, .proxy = sandbox->spec->proxy_channel};
+    struct init init = {.sandbox = sandbox, .proxy = sandbox->spec->proxy_channel, .senders.channel = -1};
     bool is_well = build(&init, error) && start_when_told(&init, error);
     while (is_well && (!init.workload.has_ended || watch_is_in_grace(&init.watch)))
         is_well = take_turn(&init, error);
+    fd_close(&init.senders.channel);
     struct sandbox_ending ending = workload_finish(&init.workload);
     ending.hits = init.watch.hits;
     is_well = is_well && packets_finish(&init.packets, error);

@@ -55,6 +55,14 @@ static bool report(const struct packets *packets, const struct sandbox_packet *p
     return parcel_send(packets->proxy, &parcel, error);
 }
 
+/* Its sender is still waiting for the rejection, if it waits at all. */
+static bool report_first(const struct packets *packets, struct sandbox_packet *packet, struct error *error)
+{
+    packet->sender =
+        senders_find(packets->senders, &(struct sender_socket){packet->protocol, .port = packet->source_port});
+    return report(packets, packet, error);
+}
+
 static bool end_round(struct packets *packets, struct error *error)
 {
     packets->round_end_us = 0;
@@ -101,7 +109,7 @@ static bool serve_up_to(struct packets *packets, size_t limit, struct error *err
 {
     size_t count = 0;
     for (struct sandbox_packet packet; count < limit && receive(packets, &packet); count++)
-        if (tally_add(&packets->tally, &packet) && !report(packets, &packet, error))
+        if (tally_add(&packets->tally, &packet) && !report_first(packets, &packet, error))
             return false;
     if (count && !packets->round_end_us)
         packets->round_end_us = clock_steady_us() + ROUND_US;

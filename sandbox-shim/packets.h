@@ -1,12 +1,14 @@
 /* Serves the packet queue: tells the proxy of each packet that is neither TCP nor DNS, and has it rejected. */
 #pragma once
 
+#include "sandbox-shim/senders.h"
 #include "sandbox-shim/steering.h"
 #include "sandbox-shim/tally.h"
 
 struct packets {
     struct mnl_socket *socket;
     int proxy;
+    struct senders *senders; /* for the owner to set before it serves */
     struct address door;
     uint32_t last_id;
     struct tally tally;

@@ -36,9 +36,11 @@ bool tally_parse(struct span bytes, struct sandbox_packet *out)
     uint8_t first_byte = (uint8_t)cursor_number(&cursor, 1);
     size_t header_size = first_byte >> 4 == IPVERSION ? parse_ipv4(&cursor, first_byte, out) : parse_ipv6(&cursor, out);
     /* All of these start with the source port and the destination port. */
-    struct cursor ports = {.rest = span_skip(bytes, header_size + sizeof out->port)};
-    if (has_ports(out->protocol))
+    struct cursor ports = {.rest = span_skip(bytes, header_size)};
+    if (has_ports(out->protocol)) {
+        out->source_port = (uint16_t)cursor_number(&ports, sizeof out->source_port);
         out->port = (uint16_t)cursor_number(&ports, sizeof out->port);
+    }
     return !cursor.failed;
 }
 

@@ -63,6 +63,7 @@ static uint64_t record(struct arrival *arrival, const char *detail)
         .claimed = fault == REASON_NAME_MISMATCH ? host_view(&client->server_name) : SPAN(""),
         .detail = span_view_string(detail),
         .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, arrival->scheme, &rule) : SPAN(""),
+        .socket = client->socket,
         .is_quiet = !fault && arrival->verdict.is_quiet,
         .is_observed = arrival->is_observed,
     };
@@ -131,7 +132,7 @@ static void relay(struct arrival *arrival)
     }
     struct destination destination = {client->host, client->port, DIAL_BYTES,
                                       decide_is_spelled(client->proxy->policy, &client->host), NULL};
-    tunnel_dial(client->proxy, arrival->stream, &destination, charge, record(arrival, NULL));
+    tunnel_dial(client->proxy, arrival->stream, &client->socket, &destination, charge, record(arrival, NULL));
     release(arrival);
 }
 
@@ -258,20 +259,21 @@ static void review(struct passage *passage)
         admit(arrival, arrival->scheme);
 }
 
-void client_accept(void *context, int fd)
+void client_accept(void *context, int fd, const union endpoint *peer)
 {
     struct proxy *proxy = context;
     union endpoint local = {0};
     getsockname(fd, &local.any, &(socklen_t){sizeof local});
     struct address address = endpoint_address(&local);
     struct client client = {.proxy = proxy, .host = names_find(proxy->names, &address), .port = endpoint_port(&local)};
+    client.socket = (struct sender_socket){IPPROTO_TCP, endpoint_port(peer), client.port, address};
     if (address_is_loopback(&address))
         client.host = spell_loopback(proxy->policy, client.port);
 
     struct verdict verdict;
     enum treatment treatment = decide_connection(proxy->policy, &client.host, client.port, &verdict);
     if (treatment == TREATMENT_DENY && client.port == DNS_PORT) {
-        dns_serve_connection(proxy, fd);
+        dns_serve_connection(proxy, fd, &client.socket);
         return;
     }
     struct arrival *arrival = memory_new(sizeof *arrival);

@@ -10,12 +10,13 @@ struct client {
     uint16_t port;
     bool is_tls;
     struct host server_name; /* from TLS; empty if there was none */
+    struct sender_socket socket;
     struct account account;
 };
 
 /* Takes a connection that the sandbox steered here, whose local address is where it was meant to go. `context` is the
  * proxy. */
-void client_accept(void *context, int fd);
+void client_accept(void *context, int fd, const union endpoint *peer);
 
 /* Whether `name`, from TLS or HTTP, means the host that the client connected to. */
 bool client_agrees(const struct client *client, const struct host *name);

@@ -46,13 +46,14 @@ static void answer_host(struct proxy *proxy, const struct dns_query *query, cons
         dns_write_answer(out, query, DNS_SERVER_FAILURE, NULL);
 }
 
-static void answer(struct proxy *proxy, struct span message, struct buffer *out)
+static void answer(struct proxy *proxy, const struct sender_socket *socket, struct span message, struct buffer *out)
 {
     struct dns_query query;
     struct host host;
     bool is_query = dns_parse_query(message, &query);
     struct attempt attempt = {.event = "dns",
                               .reason = REASON_MALFORMED,
+                              .socket = *socket,
                               .host = {query.name, query.name_len},
                               .type = dns_type_name(query.type, (char[DNS_TYPE_TEXT_BYTES]){0})};
     if (is_query && host_parse(subject_of(&query), &host, &(struct error){0}))
@@ -86,7 +87,8 @@ static void on_datagrams(int fd, UNUSED short what, void *context)
         if (size < 0)
             return;
         buffer_clear(&reply);
-        answer(proxy, (struct span){bytes, size}, &reply);
+        answer(proxy, &(struct sender_socket){IPPROTO_UDP, .port = endpoint_port(&sender)}, (struct span){bytes, size},
+               &reply);
         part = (struct iovec){(void *)buffer_view(&reply).ptr, buffer_size(&reply)};
         sendmsg(fd, &message, 0);
     }
@@ -99,6 +101,7 @@ void dns_serve_datagrams(struct proxy *proxy, int fd)
 
 struct dns_connection {
     struct proxy *proxy;
+    struct sender_socket socket;
     struct stream *stream;
 };
 
@@ -114,7 +117,7 @@ static size_t on_input(void *owner, struct span bytes)
         if (cursor.failed || stream_is_full(connection->stream))
             return taken;
         buffer_clear(&reply);
-        answer(connection->proxy, message, &reply);
+        answer(connection->proxy, &connection->socket, message, &reply);
         char length[LENGTH_WIDTH] = {(char)(buffer_size(&reply) >> 8), (char)buffer_size(&reply)};
         stream_write(connection->stream, (struct span){length, sizeof length});
         stream_write(connection->stream, buffer_view(&reply));
@@ -134,8 +137,8 @@ static void on_ended(void *owner, UNUSED enum ending ending, UNUSED const struct
 
 static const struct stream_listener stream_listener = {.input = on_input, .ended = on_ended, .drained = on_drained};
 
-void dns_serve_connection(struct proxy *proxy, int fd)
+void dns_serve_connection(struct proxy *proxy, int fd, const struct sender_socket *socket)
 {
     struct dns_connection *connection = memory_new(sizeof *connection);
-    *connection = (struct dns_connection){proxy, stream_new(&proxy->loop, fd, &stream_listener, connection)};
+    *connection = (struct dns_connection){proxy, *socket, stream_new(&proxy->loop, fd, &stream_listener, connection)};
 }

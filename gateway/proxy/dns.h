@@ -9,4 +9,4 @@ enum { DNS_PORT = 53 };
 void dns_serve_datagrams(struct proxy *proxy, int fd);
 
 /* Takes a connection on which queries come over TCP. */
-void dns_serve_connection(struct proxy *proxy, int fd);
+void dns_serve_connection(struct proxy *proxy, int fd, const struct sender_socket *socket);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/sandbox_events.h"
+#include "rules/masks.h"
 
 void journal_give_up(int keeper, const struct error *error)
 {
@@ -41,6 +42,7 @@ void journal_init(struct journal *journal, struct loop *loop, const struct proxy
 {
     *journal = (struct journal){.writer = audit_writer_new(start->log, start->task, &start->chain),
                                 .flush = loop_timer_new(loop, on_flush, journal),
+                                .tracer.channel = -1,
                                 .keeper = keeper,
                                 .shim = start->shim,
                                 .max_bytes = max_bytes};
@@ -77,8 +79,19 @@ static void emit_any_string(struct buffer *record, const char *key, const char *
     emit_any_span(record, key, span_view_string(value));
 }
 
+static void emit_sender(struct buffer *record, struct tracer *tracer, const struct attempt *attempt)
+{
+    const struct sender *sender = attempt->sender ? attempt->sender : tracer_ask(tracer, &attempt->socket);
+    if (!sender || !sender->pid)
+        return;
+    emit_number(record, "pid", sender->pid);
+    emit_any_string(record, "program", sender->program);
+}
+
 uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
 {
+    const struct policy *policy = *journal->policy;
+    const char *mask = masks_find(policy, attempt->host, attempt->path);
     struct buffer *record = journal_begin(journal, attempt->event);
     if (attempt->of)
         emit_number(record, "of", attempt->of->seq);
@@ -90,14 +103,18 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
     emit_span(record, "host", attempt->host);
     if (attempt->port)
         emit_number(record, "port", attempt->port);
-    emit_any_span(record, "path", attempt->path);
+    emit_any_span(record, "path", mask ? span_view_string(mask) : attempt->path);
+    if (mask)
+        emit_bool(record, "masked", true);
     emit_any_string(record, "type", attempt->type);
     emit_any_string(record, "rule", attempt->rule);
     emit_any_string(record, "credential", attempt->credential);
     emit_any_span(record, "tool", attempt->tool);
     emit_any_span(record, "claimed", attempt->claimed);
     emit_any_span(record, "detail", attempt->detail);
-    emit_any_span(record, "suggest", attempt->suggest);
+    emit_any_span(record, "suggest", mask ? SPAN("") : attempt->suggest);
+    if (attempt->reason)
+        emit_sender(record, &journal->tracer, attempt);
     if (attempt->count > 1)
         emit_number(record, "count", attempt->count);
     if (attempt->is_websocket)
@@ -106,7 +123,7 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
         emit_bool(record, "observed", true);
     if (attempt->is_quiet)
         emit_bool(record, "quiet", true);
-    else if (journal->stop_reasons >> attempt->reason & 1 && !journal->stopped_for)
+    else if (policy->stop_reasons >> attempt->reason & 1 && !journal->stopped_for)
         journal->stopped_for = attempt->reason;
     return journal_end(journal);
 }

@@ -7,19 +7,21 @@
 #include "base/proxy_link.h"
 #include "gateway/audit/writer.h"
 #include "gateway/net/loop.h"
+#include "gateway/proxy/tracer.h"
 #include "rules/decide.h"
 
 struct journal {
     struct audit_writer *writer;
+    struct policy *const *policy; /* the one in force */
     struct event *flush;
     int keeper, shim;
     uint64_t max_bytes;            /* past which the shim is told, once, to end the task */
     LIST_HEAD(, account) accounts; /* the newest first */
     size_t account_count;
     struct proxy_usage usage;
+    struct tracer tracer;
 
-    uint32_t stop_reasons;                 /* as in the policy */
-    enum reason stopped_for;               /* the first of them that was met */
+    enum reason stopped_for;               /* the first reason of `stop-on` that was met */
     void (*stop)(struct journal *journal); /* runs once that is on record, before anything more leaves */
 };
 
@@ -37,6 +39,8 @@ struct attempt {
     struct span detail;  /* a sentence on the reason */
     struct span suggest; /* the rule that would allow it */
     uint64_t count;
+    struct sender_socket socket; /* that it came from, by which a denial's sender is found */
+    const struct sender *sender; /* if that is known already */
     bool is_quiet, is_websocket;
     bool is_observed; /* no rule allows it, but the mode does */
 };

@@ -46,7 +46,8 @@ void judge_describe(const struct client *client, const struct http_head *head, s
     *out = (struct judgement){.attempt = {.event = "request",
                                           .scheme = scheme_name(scheme_of(client)),
                                           .host = host_view(&client->host),
-                                          .port = client->port}};
+                                          .port = client->port,
+                                          .socket = client->socket}};
     if (head) {
         out->attempt.method = head->method;
         out->attempt.path = http_target_path(head->target);

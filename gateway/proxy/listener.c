@@ -9,7 +9,7 @@ enum { ACCEPTS_PER_TURN = 32, REST_MS = 50 };
 
 struct listener {
     struct event *readable, *rested;
-    void (*accepted)(void *context, int fd);
+    void (*accepted)(void *context, int fd, const union endpoint *peer);
     void *context;
 };
 
@@ -17,9 +17,10 @@ static void on_readable(int fd, UNUSED short what, void *context)
 {
     struct listener *listener = context;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int connection = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        union endpoint peer = {0};
+        int connection = accept4(fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (connection >= 0) {
-            listener->accepted(listener->context, connection);
+            listener->accepted(listener->context, connection, &peer);
             continue;
         }
         if (errno != EAGAIN && errno != ECONNABORTED) {
@@ -35,7 +36,8 @@ static void on_rested(UNUSED int fd, UNUSED short what, void *context)
     event_add(((struct listener *)context)->readable, NULL);
 }
 
-void listener_start(struct loop *loop, int fd, void (*accepted)(void *context, int fd), void *context)
+void listener_start(struct loop *loop, int fd, void (*accepted)(void *context, int fd, const union endpoint *peer),
+                    void *context)
 {
     struct listener *listener = memory_new(sizeof *listener);
     *listener = (struct listener){

@@ -168,7 +168,7 @@ int proxy_main(int keeper)
         !announce_ready(&proxy, keeper, &error))
         journal_give_up(keeper, &error);
 
-    proxy.journal.stop_reasons = proxy.policy->stop_reasons;
+    proxy.journal.policy = &proxy.policy;
     proxy.journal.stop = stop;
     sandbox_events_listen(&proxy, &start, &arena);
     event_base_dispatch(proxy.loop.events);

@@ -48,6 +48,12 @@ static bool take_sockets(struct shim *shim)
     return true;
 }
 
+static bool take_tracer_channel(struct shim *shim)
+{
+    shim->proxy->journal.tracer.channel = parcel_take_fd(&shim->parcel);
+    return parcel_read_whole(&shim->parcel);
+}
+
 static bool record_packet(struct shim *shim)
 {
     static const char *const protocols[UINT8_MAX + 1] = {
@@ -65,7 +71,8 @@ static bool record_packet(struct shim *shim)
                               .protocol = protocols[packet.protocol] ? protocols[packet.protocol] : number,
                               .host = host_view(&host),
                               .port = packet.port,
-                              .count = packet.count};
+                              .count = packet.count,
+                              .sender = &packet.sender};
     journal_attempt(&shim->proxy->journal, &attempt);
     return true;
 }
@@ -112,7 +119,7 @@ static void ask_for_next_visitor(const struct shim *shim)
     tell_shim(shim, &parcel);
 }
 
-static void on_visitor(void *context, int fd)
+static void on_visitor(void *context, int fd, UNUSED const union endpoint *peer)
 {
     struct published *published = context;
     struct visitor *visitor = memory_new(sizeof *visitor);
@@ -146,7 +153,7 @@ static const struct {
     bool (*handle)(struct shim *shim);
 } handlers[] = {
     {SANDBOX_SOCKETS, take_sockets}, {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
-    {SANDBOX_EXEC, record_exec},     {SANDBOX_LIMIT, record_limit},
+    {SANDBOX_EXEC, record_exec},     {SANDBOX_LIMIT, record_limit},   {SANDBOX_SENDERS, take_tracer_channel},
 };
 
 static bool handle(struct shim *shim)

@@ -16,6 +16,7 @@ struct side {
 struct tunnel {
     struct proxy *proxy;
     struct side inside, outside;
+    struct sender_socket socket;
     struct destination destination;
     struct dial *dial;
     struct account account;
@@ -44,6 +45,7 @@ static void overturn(struct tunnel *tunnel, enum reason reason, const char *rule
                                                                .host = host_view(&tunnel->destination.host),
                                                                .port = tunnel->destination.port,
                                                                .rule = rule,
+                                                               .socket = tunnel->socket,
                                                                .detail = span_view_string(error->cause)});
 }
 
@@ -133,10 +135,11 @@ static void review(struct passage *passage)
         finish(tunnel, ENDING_RESET, "the policy has changed, and no longer allows it");
 }
 
-void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct destination *destination,
-                 struct charge charge, uint64_t seq)
+void tunnel_dial(struct proxy *proxy, struct stream *inside, const struct sender_socket *socket,
+                 const struct destination *destination, struct charge charge, uint64_t seq)
 {
     struct tunnel *tunnel = tunnel_new(proxy, seq);
+    tunnel->socket = *socket;
     tunnel->destination = *destination;
     tunnel->charge = charge;
     tunnel->treatment = decide(tunnel, &(struct verdict){0});
