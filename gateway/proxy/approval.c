@@ -1,8 +1,10 @@
 #include "gateway/proxy/approval.h"
 
+#include "rules/masks.h"
+
 enum { PATIENCE_MS = 2 * 60 * 1000, MAX_HELD = 32, MAX_BODY_BYTES = 64 << 10, MAX_SHOWN_PATH_BYTES = 8 << 10 };
 
-static void emit_request(struct buffer *out, const struct approval *approval)
+static void emit_request(struct buffer *out, const struct approval *approval, const char *mask)
 {
     const struct attempt *attempt = &approval->judgement->attempt;
     emit_number(out, "id", approval->id);
@@ -10,13 +12,15 @@ static void emit_request(struct buffer *out, const struct approval *approval)
     emit_string(out, "scheme", attempt->scheme);
     emit_span(out, "host", attempt->host);
     emit_number(out, "port", attempt->port);
-    emit_span(out, "path", attempt->path);
+    emit_span(out, "path", mask ? span_view_string(mask) : attempt->path);
     emit_string(out, "rule", attempt->rule);
 }
 
 static void record(const struct approval *approval, struct span action)
 {
-    emit_request(journal_begin_policy(&approval->proxy->journal, action), approval);
+    const struct attempt *attempt = &approval->judgement->attempt;
+    const char *mask = masks_find(approval->proxy->policy, attempt->host, attempt->path);
+    emit_request(journal_begin_policy(&approval->proxy->journal, action), approval, mask);
     journal_end(&approval->proxy->journal);
 }
 
@@ -94,7 +98,7 @@ bool approvals_decide(struct proxy *proxy, const struct steering_order *order, s
     if (!approval)
         return error_set(error, "`lychgate ps` lists those that are", "no request with the id \"%.*s\" is held",
                          SPAN_ARG(order->text));
-    emit_request(out, approval);
+    emit_request(out, approval, NULL);
     if (order->verb == STEER_APPROVE)
         decide(approval, SPAN("approve"), NULL);
     else
@@ -109,7 +113,7 @@ bool approvals_list(struct proxy *proxy, UNUSED const struct steering_order *ord
     emit_list(out, "approvals");
     LIST_FOREACH (approval, &proxy->approvals.held, in_proxy) {
         emit_object(out, NULL);
-        emit_request(out, approval);
+        emit_request(out, approval, NULL);
         emit_object_end(out);
     }
     emit_list_end(out);

@@ -19,8 +19,6 @@ void journal_flush(struct journal *journal)
     struct error error;
     if (!audit_flush(journal->writer, &error))
         journal_give_up(journal->keeper, &error);
-    if (journal->stopped_for && journal->stop)
-        journal->stop(journal);
     if (audit_writer_bytes(journal->writer) >= journal->max_bytes) {
         journal->max_bytes = POLICY_NO_LIMIT;
         UNUSED bool is_told = parcel_send(journal->shim, &(struct parcel){.type = SANDBOX_LOG_FULL}, &error);
@@ -123,9 +121,10 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
         emit_bool(record, "observed", true);
     if (attempt->is_quiet)
         emit_bool(record, "quiet", true);
-    else if (policy->stop_reasons >> attempt->reason & 1 && !journal->stopped_for)
-        journal->stopped_for = attempt->reason;
-    return journal_end(journal);
+    uint64_t seq = journal_end(journal);
+    if (policy->stop_reasons >> attempt->reason & 1 && !attempt->is_quiet && journal->stop)
+        journal->stop(journal, attempt->reason);
+    return seq;
 }
 
 void journal_open(struct journal *journal, struct account *account, uint64_t seq, struct account *connection)

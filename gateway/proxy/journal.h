@@ -21,8 +21,8 @@ struct journal {
     struct proxy_usage usage;
     struct tracer tracer;
 
-    enum reason stopped_for;               /* the first reason of `stop-on` that was met */
-    void (*stop)(struct journal *journal); /* runs once that is on record, before anything more leaves */
+    /* Runs as soon as a reason of `stop-on` has a record, and does not return. */
+    void (*stop)(struct journal *journal, enum reason reason);
 };
 
 /* A lookup, a connection or a request, and what became of it. What is empty is left out of the record. */

@@ -139,13 +139,14 @@ static bool finish(struct proxy *proxy, struct error *error)
 }
 
 /* Nothing more is served, nor does a program start, while the keeper has the workload killed. */
-static _Noreturn void stop(struct journal *journal)
+static _Noreturn void stop(struct journal *journal, enum reason reason)
 {
     struct proxy *proxy = CONTAINER_OF(journal, struct proxy, journal);
     struct parcel parcel = {.type = PROXY_STOP};
     struct error error;
     journal->stop = NULL;
-    parcel_add_number(&parcel, journal->stopped_for);
+    journal_flush(journal);
+    parcel_add_number(&parcel, reason);
     if (parcel_send(journal->keeper, &parcel, &error))
         sandbox_events_await_end(proxy);
     _exit(finish(proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);

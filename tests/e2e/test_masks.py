@@ -1,6 +1,7 @@
 """A rule can keep a token that is part of a path out of the log."""
 import pytest
 from alerted import Webhook, to_webhook
+from lab import wait_until
 
 BOTS = "bots.example.com"
 TOKEN = "123456:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw"
@@ -32,3 +33,9 @@ def test_a_refused_request_is_masked_everywhere(lab, method, url, headers):
     assert sandbox.request(method, url, headers).reason
     assert sandbox.wait().denials and hook.alerts
     assert TOKEN[7:] not in f"{sandbox.log.read_text()} {sandbox.stderr} {sandbox.result} {hook.records}"
+
+
+def test_a_request_that_waits_for_a_person_is_masked_too(lab):
+    task = lab.start(f"curl -s -d x https://{BOTS}/bot{TOKEN}/send", "--ask", BOTS, policy=POLICY)
+    [held] = wait_until(lambda: task.events("policy", action="hold"))
+    assert held["path"] == "/bot*/**"
