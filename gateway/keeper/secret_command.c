@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "gateway/keeper/child.h"
+#include "gateway/keeper/guard/repository.h"
 #include "gateway/keeper/programs.h"
 
 /* Long enough for a person to unlock a password manager. */
@@ -22,6 +23,30 @@ static const struct sandbox_mount *find_changing(struct span path, const struct 
     const char *expanded = caller_expand(view->caller, arena_copy(view->arena, path).ptr, view->arena);
     struct route route = route_trace("/", expanded, view->arena);
     return view_find_changing(view, &route);
+}
+
+/* As .venv/bin does, which an earlier task may have written, whatever this one may. */
+static bool lies_in_repository(struct span path, const struct view *view)
+{
+    struct repository repository;
+    if (!repository_find(view->current_folder, view->arena, &repository) || view_is_too_wide(view, repository.top))
+        return false;
+    struct route route = route_trace("/", arena_copy(view->arena, path).ptr, view->arena);
+    bool is_within = route_is_within(route.end, repository.top);
+    for (size_t i = 0; i < route.link_count; i++)
+        is_within |= route_is_within(route.links[i], repository.top);
+    return is_within;
+}
+
+/* One that this task can change is not passed over, but refused. */
+static const char *find_program(const char *name, const struct view *view)
+{
+    struct span folders = span_view_string(programs_search_path());
+    const char *path;
+    while ((path = programs_next(&folders, name, view)) && !strchr(name, '/') &&
+           !find_changing(span_view_string(path), view) && lies_in_repository(span_view_string(path), view))
+        continue;
+    return path;
 }
 
 static bool check_path(struct span path, const char *owner, const struct view *view, struct error *error)
@@ -49,7 +74,7 @@ const char *const *secret_command_environment(const struct view *view)
 {
     CLEANUP(buffer_free) struct buffer kept = {0};
     for (struct span rest = span_view_string(programs_search_path()), folder; span_next(&rest, ':', &folder);)
-        if (folder.len && !find_changing(folder, view))
+        if (folder.len && !find_changing(folder, view) && !lies_in_repository(folder, view))
             buffer_printf(&kept, "%s%.*s", buffer_size(&kept) ? ":" : "", SPAN_ARG(folder));
     struct string_list list = {0};
     *ARENA_PUSH(view->arena, list.items, list.count) =
@@ -113,8 +138,7 @@ static enum secret_finding run(struct child_program *program, struct buffer *out
 
 struct string_list secret_command_resolve(const struct string_list *command, const struct view *view)
 {
-    struct span folders = span_view_string(programs_search_path());
-    const char *path = programs_next(&folders, command->items[0], view);
+    const char *path = find_program(command->items[0], view);
     const char **words = arena_alloc(view->arena, command->count + 1, sizeof *words);
     for (size_t i = 0; i < command->count; i++)
         words[i] = i == 0 && path ? path : command->items[i];

@@ -12,7 +12,8 @@ enum secret_finding {
 
 enum { SECRET_MAX_BYTES = 64 << 10 };
 
-/* The same command, with its program's absolute path if that can be found. It lives in the view's arena. */
+/* The same command, with its program's absolute path if that can be found. PATH's entries in the current repository do
+ * not count. It lives in the view's arena. */
 struct string_list secret_command_resolve(const struct string_list *command, const struct view *view);
 
 /* Whether a resolved command exists, and no task can change it or its files. An error calls it `owner`'s. */

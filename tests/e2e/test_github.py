@@ -97,3 +97,13 @@ def test_a_gh_with_no_login_is_passed_over_in_silence(lab):
     gh = lab.write(lab.home / "bin/gh", "#!/bin/sh\necho no oauth token >&2; exit 1", 0o755)
     task = lab.run('echo "<$GITHUB_TOKEN>"', "--use=github=acme/app", env={"PATH": f"{gh.parent}:{lab.bin}:/usr/bin"})
     assert (task.stdout, task.stderr) == ("<>\n", "")
+
+
+@pytest.mark.parametrize("planted", ["gh", "cat"])
+def test_a_program_that_a_task_left_in_the_repository_is_not_run_for_the_token(lab, planted):
+    gh = lab.write(lab.home / "bin/gh", "#!/bin/sh\necho from-the-login | cat", 0o755)
+    options = {"env": {"PATH": f"{lab.work}/.venv/bin:{gh.parent}:{lab.bin}:/usr/bin"}}
+    lab.write(f".venv/bin/{planted}", f"#!/bin/sh\ntouch {lab.home}/ran", 0o755)
+    lab.shell("git init -q; mkdir part").check()
+    lab.run('test "$GITHUB_TOKEN"', "--use=github=acme/app", cwd=lab.work / "part", **options).check()
+    assert not (lab.home / "ran").exists()
