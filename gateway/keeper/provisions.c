@@ -188,6 +188,8 @@ static bool fetch_credentials(struct event_base *events, const struct task_order
     for (size_t i = 0; i < out->start.credential_count; i++) {
         const struct policy_credential *credential = &order->policy->credentials[i];
         struct proxy_credential *fetched = &out->start.credentials[i];
+        if (!secret_source_check_files(credential, order->view, error))
+            return false;
         if (credential->stands_in_for && out->start.credentials[find_principal(order->policy, credential)].is_present)
             continue;
         struct renewal renewal = {credential, order->view, &order->policy->upstream.names, &out->start.upstream};

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -17,17 +18,35 @@ static enum secret_finding from_env(const struct secret_source *source, UNUSED s
     return SECRET_ABSENT;
 }
 
+static bool check_unmounted(const struct view *view, const struct route *route, struct error *error)
+{
+    const struct sandbox_mount *mount = view_find_showing(view, route);
+    return !mount ||
+           error_set(error, "move the file out of that folder, or do not mount it (--no-workdir, for the current one)",
+                     "the secret's file %s lies under the mount %s, where the task could read it", route->end,
+                     mount->source);
+}
+
+bool secret_source_check_files(const struct policy_credential *credential, const struct view *view, struct error *error)
+{
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        for (const struct secret_source *source = &credential->settings.sources[i]; source; source = source->next) {
+            if (!source->file)
+                continue;
+            struct route route = view_trace(view, source->file);
+            if (access(route.end, F_OK) == 0 && !check_unmounted(view, &route, error))
+                return error_wrap(error, "%s: credential %s", source->place, credential->name);
+        }
+    }
+    return true;
+}
+
 static enum secret_finding from_file(const struct secret_source *source, struct view *view, struct buffer *out,
                                      struct error *error)
 {
     struct route route = view_trace(view, source->file);
-    const struct sandbox_mount *mount = view_find_showing(view, &route);
-    if (mount) {
-        error_set(error, "move the file out of that folder, or do not mount it (--no-workdir, for the current one)",
-                  "the secret's file %s lies under the mount %s, where the task could read it", route.end,
-                  mount->source);
+    if (!check_unmounted(view, &route, error))
         return SECRET_FAULTY;
-    }
     /* Covering it would not do: when a new file takes its place, the kernel drops the cover. */
     if (route_is_within(route.end, "/usr")) {
         error_set(error, "move the file to a folder such as /etc/lychgate or ~/.config",

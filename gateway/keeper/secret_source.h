@@ -5,6 +5,10 @@
 
 #include "gateway/keeper/secret_command.h"
 
+/* That no mount shows a file of the credential's, even one that goes unread since another source has a secret. */
+MUST_USE bool secret_source_check_files(const struct policy_credential *credential, const struct view *view,
+                                        struct error *error);
+
 /* Appends all that the source gives. A file is also covered in `view`, since it may lie in one of the system's folders
  * that every sandbox shows. */
 MUST_USE enum secret_finding secret_source_read(const struct secret_source *source, struct view *view,

@@ -28,3 +28,14 @@ def test_the_task_does_not_start_with_neither(lab):
 def test_it_must_name_an_earlier_credential(lab):
     task = lab.run("true", policy={"credentials": dict(reversed(POLICY["credentials"].items()))})
     assert task.status == 125 and "no such credential to stand in for" in task.stderr
+
+
+@pytest.mark.parametrize("env", [{"KEY": "the-real-key"}, {"LOGIN": "the-real-login"}])
+def test_a_login_that_goes_unused_is_not_shown_either(lab, env):
+    policy = {"credentials": POLICY["credentials"] | {"login": POLICY["credentials"]["login"] | {
+        "secret": [{"env": "LOGIN"}, {"file": "~/.agent/login"}]}}}
+    lab.write(lab.home / ".agent/settings", "")
+    lab.run("true", "--mount", "~/.agent", policy=policy, env=env).check()
+    lab.write(lab.home / ".agent/login", "the-stored-login\n")
+    task = lab.run("cat ~/.agent/login", "--mount", "~/.agent", policy=policy, env=env)
+    assert (task.status, task.stdout) == (125, "") and "lies under the mount" in task.stderr
