@@ -143,7 +143,8 @@ static struct verdict judge_path(const struct policy *policy, const struct door_
     }
     struct verdict verdict = verdict_from(is_allowed ? match.allowing : NULL, match.denying);
     if (match.asking && !match.denying && (is_allowed || may_be_held))
-        verdict = (struct verdict){.reason = REASON_NOT_APPROVED, .rule = match.asking->text};
+        verdict = (struct verdict){
+            .reason = REASON_NOT_APPROVED, .rule = match.asking->text, .is_quiet = match.asking->is_quiet};
     verdict.in_scope = in_scope;
     verdict.foreign_exempt = foreign_exempt;
     return verdict;

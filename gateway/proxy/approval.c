@@ -35,6 +35,7 @@ static void let_go(struct approval *approval, struct span action)
 static void deny(struct approval *approval, const char *detail)
 {
     approval->judgement->attempt.reason = REASON_NOT_APPROVED;
+    approval->judgement->attempt.is_quiet = approval->judgement->verdict.is_quiet;
     approval->judgement->attempt.detail = span_view_string(detail);
     approval->judgement->fix = "a person must approve the request while it waits, with `lychgate approve`";
 }

@@ -62,6 +62,13 @@ def test_observing_lifts_no_ask_rule(lab, steer):
     assert api.connections == 0
 
 
+def test_a_quiet_ask_rule_keeps_its_refusals_out_of_the_summary(steer):
+    task = steer.sandbox(policy={"ask": [{"rule": API, "quiet": True}]})
+    peer = hold(task)
+    steer("refuse", "job").check()
+    assert peer.read_response().reason == "not-approved" and task.wait().stderr == ""
+
+
 def test_revoking_ends_a_held_request(lab, steer):
     api = lab.https(API)
     task = steer.sandbox(policy=POLICY)
