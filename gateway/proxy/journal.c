@@ -138,7 +138,7 @@ void journal_open(struct journal *journal, struct account *account, uint64_t seq
     journal->account_count++;
     journal->usage.requests += account->is_exchange;
     if (account->connection)
-        connection->exchange_count++;
+        account->connection->exchange_count++;
 }
 
 /* An exchange's bytes go to its connection, and a connection's to the task. */

@@ -1,4 +1,5 @@
 """`grant`, `revoke` and SIGHUP replace a running task's rules, and nothing else."""
+import contextlib
 import json
 import signal
 import threading
@@ -90,6 +91,29 @@ def test_revoking_cuts_the_tunnels_and_responses_that_it_covers_and_no_others(la
     assert kept.read(1) == b"b" and list(bodies["/kept"]) == [b"last"]
     assert len(task.events(error="the policy has changed, and no longer allows it")) == 2
     task.wait().check()
+
+
+def test_revoking_cuts_a_websocket(lab, steer):
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
+
+    def switch(peer):
+        peer.read_request_head()
+        peer.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        with contextlib.suppress(OSError):
+            echo(peer)
+
+    lab.raw(API, switch)
+    task = steer.sandbox("--allow", API)
+    peer = task.connect(API)
+    peer.send_request(Request("GET", "/", {"Host": API, "Sec-WebSocket-Key": "a" * 22 + "==", **upgrade}))
+    assert peer.read_response_head().status == 101
+    steer("grant", "job", "example.org").check()
+    peer.send(b"\x89\x80mask")
+    assert peer.read(6) == b"\x89\x80mask"
+    steer("revoke", "job", API).check()
+    with pytest.raises((OSError, EOFError)):
+        peer.read(1)
+    assert task.events("response", error="the policy has changed, and no longer allows it")
 
 
 def test_a_request_whose_body_is_awaited_is_judged_by_the_new_policy(lab, steer):
