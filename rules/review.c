@@ -108,8 +108,9 @@ static bool find_shadow(struct review *review, const struct rule *rule, const st
                         const char *effect)
 {
     for (const struct rule *other = list->items; other < list->items + list->count; other++) {
-        bool is_twin = other->role == rule->role && other >= rule && covers(rule, other);
-        bool changes_quiet = other->role == rule->role && other->is_quiet != rule->is_quiet;
+        bool is_peer = other->role == rule->role && other->asks == rule->asks;
+        bool is_twin = is_peer && other >= rule && covers(rule, other);
+        bool changes_quiet = is_peer && other->is_quiet != rule->is_quiet;
         if (other != rule && covers(other, rule) && !is_twin && !changes_quiet) {
             warn(review, rule,
                  arena_printf(review->arena, "is shadowed: \"%s\" (%s) %s", other->text, other->place, effect).ptr);
@@ -178,6 +179,7 @@ struct string_list review_policy(const struct policy *policy, struct arena *aren
     check_rules(&review, &policy->allow);
     for (size_t i = 0; i < policy->credential_count; i++)
         check_rules(&review, &policy->credentials[i].scope);
+    check_rules(&review, &policy->ask);
     check_rules(&review, &policy->deny);
     return review.warnings;
 }

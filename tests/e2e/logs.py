@@ -27,3 +27,20 @@ def request(method, host, path, **fields):
 
 def write_log(lab, lines):
     return lab.write(lab.home / "made.jsonl", "".join(lines))
+
+
+def busy_task(count):
+    """The lines of a task with that many records. One attempt in ten is a new program, denied at a new host."""
+    def records():
+        for number in range(count // 2 - 1):
+            if number % 10:
+                yield request("POST", f"api{number % 50}.example.com", f"/v1/items/{number}", credential="key",
+                              rule="POST *.example.com/v1/**")
+                yield {"event": "response", "of": 2 * number + 1, "status": 200, "sent": 100, "received": 1000,
+                       "ms": 3, "address": "192.0.2.7"}
+            else:
+                yield request("GET", f"h{number}.example.net", f"/x/{number}", reason="not-allowed",
+                              detail="no rule of the policy allows it", suggest=f"GET h{number}.example.net/x/{number}")
+                yield {"event": "exec", "pid": number, "ppid": 2, "path": "/usr/bin/curl",
+                       "argv": ["curl", "-s", str(number)], "cwd": "/w"}
+    return chain(records())

@@ -7,7 +7,7 @@ import pytest
 
 from clients import SLOW_S, slow
 from lab import Response
-from logs import SCHEMA, chain, request, write_log
+from logs import SCHEMA, busy_task, chain, request, write_log
 
 API = "api.example.com"
 POLICY = {
@@ -110,6 +110,14 @@ def test_a_flood_neither_swells_the_report_nor_buries_a_finding(lab):
     assert sum(denial["count"] for denial in report["denials"]) + report["unlisted"]["denials"] == 3001
     assert sum(denied for _, denied in report["activity"]["slots"]) == 3001
     assert "end is missing" in report["faults"][0]
+
+
+@pytest.mark.release
+def test_a_log_is_read_in_less_memory_than_it_takes(lab):
+    log = write_log(lab, busy_task(60_000))
+    for command in "verify", "report":
+        answer = lab.shell(["prlimit", f"--data={log.stat().st_size // 2}", "lychgate", "audit", command, log])
+        assert "60000 records" in answer.check().stdout
 
 
 PROBE = """<iframe src=report.html></iframe><script>

@@ -6,7 +6,8 @@ import fastjsonschema
 import pytest
 import yaml
 
-API = "api.example.com"
+from steering import API, await_action
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -30,6 +31,7 @@ def scoped(rule):
     ({"mode": "observe"}, "every public name"),
     ({"allow": [f"GET {API}/a/b"], "deny": ["*.example.com/a/**"]}, "denies all of it"),
     ({**scoped(f"{API}/a"), "deny": [API]}, "denies all of it"),
+    ({"deny": [API], "ask": [API]}, "denies all of it"),
     ({"deny": [API, f"POST {API}"]}, "denies all of it"),
     ({"allow": [f"{API}/a/*", f"GET {API}/a/b"]}, "allows all of it"),
     ({"allow": [API, API.upper()]}, "allows all of it"),
@@ -59,9 +61,20 @@ def test_a_log_shows_what_a_new_policy_would_change(lab):
     task = lab.run(["curl", "-s", *urls], "--allow", f"{API}/same", "--allow", f"{API}/lost")
     policy = {"allow": [{"rule": f"{API}/same", "query": {"q": ["1"]}}, f"{API}/won"]}
     assert check(lab, policy, "--against", task.log)["against"] == {
-        "unchanged": 2, "changed": 3,
+        "unchanged": 2, "changed": 3, "now-held": [],
         "now-denied": [{"request": f"GET https://{API}/lost", "reason": "not-allowed", "rule": None, "count": 2}],
         "now-allowed": [{"request": f"GET https://{API}/won", "reason": None, "rule": f"{API}/won", "count": 1}]}
+
+
+def test_an_approved_request_is_held_anew_only_by_another_rule(lab, steer):
+    lab.https(API)
+    task = steer.start(f"curl -s https://{API}/deploy", "--ask", API)
+    await_action(task, "hold")
+    steer("approve", "job").check()
+    assert task.wait().stdout == "ok"
+    assert check(lab, {"ask": [API]}, "--against", task.log)["against"]["changed"] == 0
+    assert len(check(lab, {"ask": [f"GET {API}"]}, "--against", task.log)["against"]["now-held"]) == 1
+    assert f"ask:\n  - {API}\n" in lab.lychgate("learn", task.log).stdout
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@
 
 enum { MAX_PRESETS = 16 };
 
-const char *const draft_keys[DRAFT_PARTS] = {"use", "allow", "deny"};
+const char *const draft_keys[DRAFT_PARTS] = {"use", "allow", "ask", "deny"};
 
 static void add_line(struct draft *draft, enum draft_part part, struct draft_line line, struct arena *arena)
 {
@@ -145,5 +145,8 @@ bool draft_make(struct needs *needs, struct draft *out, struct error *error)
     for (size_t i = 0; i < needs->list.count; i++)
         if (tried_judge(policy, &needs->list.items[i]->request).reason)
             needs_leave_out(needs, needs->list.items[i]->subject, SPAN("no narrow rule covers it"));
-    return true;
+    /* What a person approved once is not thereby allowed for good. */
+    for (size_t i = 0; i < needs->ask_rules.count; i++)
+        add_line(out, DRAFT_ASK, (struct draft_line){.text = needs->ask_rules.items[i]}, &needs->arena);
+    return load(out, &policy, error);
 }

@@ -9,7 +9,7 @@ struct draft_line {
     const char *credential; /* that those carried, or NULL */
 };
 
-enum draft_part { DRAFT_USE, DRAFT_ALLOW, DRAFT_DENY, DRAFT_PARTS };
+enum draft_part { DRAFT_USE, DRAFT_ALLOW, DRAFT_ASK, DRAFT_DENY, DRAFT_PARTS };
 
 /* Each part's key in a policy, which is also its flag. */
 extern const char *const draft_keys[DRAFT_PARTS];

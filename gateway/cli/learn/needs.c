@@ -61,6 +61,8 @@ static void read_record(struct needs *needs, struct record *record)
             need->credential = arena_copy(&needs->arena, record_text(record, "credential")).ptr;
     } else if (record_is(record, "reason", reason_name(REASON_DENY_RULE))) {
         add_once(needs, &needs->deny_rules, record_text(record, "rule"));
+    } else if (record_is(record, "action", "hold")) {
+        add_once(needs, &needs->ask_rules, record_text(record, "rule"));
     } else if (record_is(record, "verdict", "deny") && !record_is(record, "event", "dns")) {
         buffer_clear(&text);
         wording_append_subject(&text, record);

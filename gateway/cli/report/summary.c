@@ -7,13 +7,10 @@
 #include "gateway/audit/wording.h"
 #include "gateway/cli/report/activity.h"
 #include "gateway/cli/report/rows.h"
+#include "gateway/keeper/alerts/alert.h"
 
 /* Each kind of denial and of entry has room of its own, so that a flood of one cannot push another off the page. */
 enum { MAX_TASKS = 50, MAX_REASONS = 32, MAX_PER_REASON = 200, MAX_ROWS = 1000, MAX_PER_TONE = 500 };
-
-/* These suggest an attack, where the others suggest a tight policy. */
-static const char *const grave_reasons[] = {
-    "out-of-scope", "foreign-credential", "name-mismatch", "private-address", "scrub", "file"};
 
 struct summary {
     struct verifier verifier;
@@ -22,7 +19,7 @@ struct summary {
     json_t *totals, *unlisted;
     json_t *tasks, *by_reason, *hosts, *credentials, *by_pid; /* indexes of rows */
     json_t *processes, *timeline;
-    size_t process_count, entry_counts[TONE_COUNT];
+    size_t process_count, landmark_count, entry_counts[TONE_COUNT];
     uint64_t skipped_count; /* since the timeline's last entry */
     size_t task_index;      /* of the record at hand */
     struct buffer scratch;
@@ -117,20 +114,23 @@ static void note_exec(struct summary *summary, struct record *record)
     json_object_set_new(own, "ppid", json_integer((json_int_t)record_number(record, "ppid")));
 }
 
+static enum rank rank_of_denial(const struct record *record)
+{
+    if (record_is(record, "quiet", "true"))
+        return RANK_QUIET;
+    return record_is(record, "event", "dns") ? RANK_LOOKUP : RANK_DENIAL;
+}
+
 static void note_denial(struct summary *summary, struct record *record, struct span reason)
 {
-    bool is_grave = span_is_among(reason, grave_reasons, COUNT(grave_reasons));
+    bool is_grave = alert_kind_severity(reason) == SEVERITY_HIGH;
     json_t *index = rows_find(summary->by_reason, reason, MAX_REASONS);
     struct span attempt = words(summary, wording_append_subject, record);
     json_t *row = index ? rows_find(index, attempt, MAX_PER_REASON) : NULL;
     if (row && !json_object_size(row)) {
         json_object_set_new(row, "attempt", row_string(attempt));
         json_object_set_new(row, "reason", row_string(reason));
-        row_add(row, "rank",
-                is_grave                             ? 3
-                : record_is(record, "quiet", "true") ? 0
-                : record_is(record, "event", "dns")  ? 1
-                                                     : 2);
+        row_add(row, "rank", is_grave ? RANK_GRAVE : rank_of_denial(record));
         row_copy(
             row, record,
             (const char *[]){"time", "task", "event", "program", "credential", "detail", "action", "suggest", NULL});
@@ -147,7 +147,7 @@ static void add_traffic(struct summary *summary, struct record *opening, const c
         json_object_set_new(row, "host", row_string(host));
     row_add(summary->totals, key, amount);
     row_add(row, key, amount);
-    if (!row && record_value(opening, "verdict").len && (strcmp(key, "denied") == 0 || strcmp(key, "requests") == 0))
+    if (!row && (strcmp(key, "denied") == 0 || strcmp(key, "requests") == 0))
         row_add(summary->unlisted, "hosts", amount);
     for (struct span name; span_next(&names, ',', &name);)
         row_add(find_credential(summary, opening, name), key, amount);
@@ -183,11 +183,10 @@ static void note_attempt(struct summary *summary, struct record *record)
 static void note_entry(struct summary *summary, struct record *record, struct record *about)
 {
     enum tone tone = wording_tone(record);
-    bool is_landmark = span_starts_with(record_text(record, "event"), SPAN("task.")) && summary->task_index < MAX_TASKS;
     if (tone == TONE_FAINT)
         return;
-    if (summary->entry_counts[tone]++ >= MAX_PER_TONE &&
-        !(is_landmark && summary->entry_counts[TONE_FAINT]++ < MAX_ROWS)) {
+    bool is_landmark = span_starts_with(record_text(record, "event"), SPAN("task."));
+    if ((is_landmark ? summary->landmark_count++ : summary->entry_counts[tone]++) >= MAX_PER_TONE) {
         summary->skipped_count++;
         row_add(summary->unlisted, "timeline", 1);
         return;
@@ -215,7 +214,7 @@ static void note_record(struct summary *summary, struct record *record)
         note_start(summary, record);
     else if (span_equal(event, SPAN("task.end")))
         note_end(summary, record);
-    else if (span_is_among(event, grave_reasons, COUNT(grave_reasons)))
+    else if (alert_kind_severity(event) == SEVERITY_HIGH)
         note_denial(summary, record, event);
     note_entry(summary, record, opening ? opening : record);
     bool is_denied = record_is(record, "verdict", "deny");

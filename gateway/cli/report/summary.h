@@ -5,5 +5,8 @@
 
 #include "gateway/audit/reader.h"
 
+/* How near the top a denial stands. */
+enum rank { RANK_QUIET, RANK_LOOKUP, RANK_DENIAL, RANK_GRAVE };
+
 /* Reads to the end. docs/audit.md lists the members. */
 json_t *summary_read(struct audit_reader *reader);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "gateway/audit/wording.h"
 #include "gateway/cli/report/rows.h"
+#include "gateway/cli/report/summary.h"
 
 struct column {
     const char *title, *style;
@@ -75,7 +76,8 @@ static void append_size(struct buffer *out, const json_t *row, const struct colu
 
 static void append_reason(struct buffer *out, const json_t *row, const struct column *column)
 {
-    static const char *const tones[] = {"faint", "warn", "warn", "bad"};
+    static const char *const tones[] = {
+        [RANK_QUIET] = "faint", [RANK_LOOKUP] = "warn", [RANK_DENIAL] = "warn", [RANK_GRAVE] = "bad"};
     buffer_printf(out, "<span class='tag %s'>", tones[row_number(row, "rank") % COUNT(tones)]);
     html_append(out, "", row_text(row, column->key), "</span>");
 }

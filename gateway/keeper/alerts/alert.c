@@ -50,15 +50,20 @@ const char *alert_kind(const json_t *alert)
     return alert_text(alert, is_denial(alert) ? "reason" : "event");
 }
 
+enum severity alert_kind_severity(struct span kind)
+{
+    for (size_t i = 0; i < COUNT(severities); i++)
+        if (span_equal(kind, span_view_string(severities[i].kind)))
+            return severities[i].severity;
+    return SEVERITY_INFO;
+}
+
 enum severity alert_severity(const json_t *record)
 {
     if (json_is_true(json_object_get(record, "quiet")))
         return SEVERITY_INFO;
-    const char *kind = alert_kind(record);
-    for (size_t i = 0; i < COUNT(severities); i++)
-        if (strcmp(kind, severities[i].kind) == 0)
-            return severities[i].severity;
-    return is_denial(record) ? SEVERITY_MEDIUM : SEVERITY_INFO;
+    enum severity severity = alert_kind_severity(span_view_string(alert_kind(record)));
+    return severity == SEVERITY_INFO && is_denial(record) ? SEVERITY_MEDIUM : severity;
 }
 
 bool alert_is_last(const json_t *alert)

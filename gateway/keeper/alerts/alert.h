@@ -9,6 +9,9 @@
 /* False for most records that have no severity, at a fraction of the cost of parsing them. */
 bool alert_is_possible(struct span record);
 
+/* Of a reason or an event; SEVERITY_INFO for one that has none of its own. */
+enum severity alert_kind_severity(struct span kind);
+
 /* SEVERITY_INFO for a record that is no alert. */
 enum severity alert_severity(const json_t *record);
 
