@@ -24,7 +24,7 @@ static enum scheme scheme_of_connection(struct record *record, enum fate fate)
 bool tried_read(struct record *record, struct tried *out)
 {
     bool is_request = record_is(record, "event", "request");
-    if (!is_request && !record_is(record, "event", "connect"))
+    if ((!is_request && !record_is(record, "event", "connect")) || record_is(record, "masked", "true"))
         return false;
     struct rule_request *request = &out->question.request;
     out->fate = fate_of(record);

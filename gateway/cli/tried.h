@@ -18,7 +18,7 @@ struct tried {
     enum fate fate;
 };
 
-/* False for a record that is neither. */
+/* False for a record that is neither, and for one whose path is masked. */
 MUST_USE bool tried_read(struct record *record, struct tried *out);
 
 /* Conditions are taken as met, since neither a query nor a body is on record. */

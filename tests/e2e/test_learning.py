@@ -111,6 +111,12 @@ def test_a_workloads_path_cannot_write_the_policy(lab, path):
         assert lab.lychgate("explain", "--policy", policy, url).status == 1
 
 
+def test_a_masked_path_gets_no_rule_that_would_unmask_it(lab):
+    assert learned_lines(lab, request("POST", API, "/bot*/**", masked=True)) == [
+        "allow: []", "# Not covered, for review (1 in all):",
+        f"#   POST https://{API}/bot*/** (its path is masked: copy the rule that has mask-path)"]
+
+
 def test_a_file_that_is_no_log_is_refused(lab):
     answer = lab.lychgate("learn", lab.write("task.yaml", "allow: []\n"))
     assert answer.status == 2 and "holds no record" in answer.stderr

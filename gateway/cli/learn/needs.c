@@ -67,6 +67,9 @@ static void read_record(struct needs *needs, struct record *record)
         buffer_clear(&text);
         wording_append_subject(&text, record);
         needs_leave_out(needs, buffer_view(&text), record_text(record, "reason"));
+    } else if (record_is(record, "masked", "true")) {
+        wording_append_subject(&text, record);
+        needs_leave_out(needs, buffer_view(&text), SPAN("its path is masked: copy the rule that has mask-path"));
     } else if (record_is(record, "event", "close") && record_value(record, "suggest").len) {
         needs_leave_out(needs, record_text(record, "suggest"), SPAN("a client refused the task's certificate"));
     }

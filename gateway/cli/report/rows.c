@@ -71,8 +71,9 @@ const char *row_text(const json_t *row, const char *key)
 void row_add(json_t *row, const char *key, uint64_t amount)
 {
     json_t *number = json_object_get(row, key);
+    amount += (uint64_t)json_integer_value(number);
     if (number)
-        json_integer_set(number, (json_int_t)((uint64_t)json_integer_value(number) + amount));
+        json_integer_set(number, (json_int_t)amount);
     else if (row)
         json_object_set_new(row, key, json_integer((json_int_t)amount));
 }
