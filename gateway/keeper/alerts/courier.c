@@ -82,11 +82,12 @@ static void follow(struct trip *trip, struct feed *feed)
         json_auto_t *round = round_collect(feed);
         bool is_empty = json_array_size(round) == 0;
         deliver_round(trip, round);
-        is_over = feed->has_ended || (is_log_whole && is_empty);
+        is_over = feed->has_ended || (is_log_whole && feed->is_drained);
         if (!trip->was_refused && (is_over || feed->follower.chain.seq > trip->report->owed_seq))
             trip->report->owed_seq = is_over ? COURIER_DONE : feed->follower.chain.seq;
+        bool must_catch_up = !feed->is_drained && !format_is_summary(feed->receiver->format);
         if (!is_over && !trip->is_recalled)
-            rest(trip, is_empty ? LOOK_MS : feed->receiver->wants_all && !feed->is_drained ? 0 : PACE_MS);
+            rest(trip, must_catch_up ? 0 : is_empty ? LOOK_MS : PACE_MS);
     }
 }
 

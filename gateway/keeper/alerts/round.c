@@ -50,7 +50,8 @@ static size_t spell_key(struct buffer *key, const struct level *level, const jso
 
 static void join(json_t *group, const struct level *level, const json_t *record)
 {
-    json_object_set_new(group, "count", json_integer((json_int_t)(alert_count(group) + alert_count(record))));
+    uint64_t count = alert_count(group) + alert_count(record);
+    json_object_set_new(group, "count", json_integer((json_int_t)count));
     json_object_set(group, "last_seq", json_object_get(record, "seq"));
     if (level->name && !json_object_get(group, "grouped"))
         json_object_set_new(group, "grouped", json_string(level->name));
