@@ -74,8 +74,8 @@ static bool parse_events(struct loader *loader, const struct node *value, void *
 static bool parse_text(struct loader *loader, const struct node *value, void *field)
 {
     struct receiver_text *text = field;
-    return value->kind == NODE_MAP ? key_parse_source(loader, value, &text->source)
-                                   : key_parse_string(loader, value, &text->text);
+    return value->kind == NODE_MAP || value->kind == NODE_LIST ? key_parse_source(loader, value, &text->source)
+                                                               : key_parse_string(loader, value, &text->text);
 }
 
 static bool parse_header(struct loader *loader, const struct node *name, const struct node *value,

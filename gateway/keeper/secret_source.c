@@ -27,16 +27,25 @@ static bool check_unmounted(const struct view *view, const struct route *route, 
                      mount->source);
 }
 
+const struct secret_source *secret_source_find_shown(const struct secret_source *source, const struct view *view,
+                                                     struct error *error)
+{
+    for (; source; source = source->next) {
+        if (!source->file)
+            continue;
+        struct route route = view_trace(view, source->file);
+        if (access(route.end, F_OK) == 0 && !check_unmounted(view, &route, error))
+            break;
+    }
+    return source;
+}
+
 bool secret_source_check_files(const struct policy_credential *credential, const struct view *view, struct error *error)
 {
     for (size_t i = 0; i < PART_COUNT; i++) {
-        for (const struct secret_source *source = &credential->settings.sources[i]; source; source = source->next) {
-            if (!source->file)
-                continue;
-            struct route route = view_trace(view, source->file);
-            if (access(route.end, F_OK) == 0 && !check_unmounted(view, &route, error))
-                return error_wrap(error, "%s: credential %s", source->place, credential->name);
-        }
+        const struct secret_source *shown = secret_source_find_shown(&credential->settings.sources[i], view, error);
+        if (shown)
+            return error_wrap(error, "%s: credential %s", shown->place, credential->name);
     }
     return true;
 }

@@ -5,6 +5,10 @@
 
 #include "gateway/keeper/secret_command.h"
 
+/* The first of a list of sources whose file a mount shows, with the error set; or NULL. */
+const struct secret_source *secret_source_find_shown(const struct secret_source *source, const struct view *view,
+                                                     struct error *error);
+
 /* That no mount shows a file of the credential's, even one that goes unread since another source has a secret. */
 MUST_USE bool secret_source_check_files(const struct policy_credential *credential, const struct view *view,
                                         struct error *error);

@@ -77,7 +77,8 @@ def test_all_events_are_the_whole_record_of_this_task_alone(lab):
 
 def test_a_webhook_that_is_down_at_first_gets_the_same_signed_message(lab):
     hook = Webhook(lab, 503, 429, 200)
-    policy = {"alerts": [{"webhook": {"env": "URL"}, "key": {"file": str(lab.home / "key")}, "token": {"env": "TOKEN"},
+    policy = {"alerts": [{"webhook": [{"env": "ABSENT"}, {"env": "URL"}],
+                          "key": {"file": str(lab.home / "key")}, "token": {"env": "TOKEN"},
                           "headers": {"X-Team": "red", "X-Api-Key": {"command": ["echo", "from-a-command"]}}}]}
     lab.write(lab.home / "key", b"whsec_" + base64.b64encode(SIGNING_KEY) + b"\r\n")
     task = lab.run(DENIED, policy=policy, env={"URL": URL, "TOKEN": TOKEN})
@@ -208,6 +209,7 @@ def test_a_command_reads_json_and_is_run_again_if_it_fails(lab):
     ({"syslog": "{work}/socket"}, ["--write"], "rw mount"),
     ({"webhook": {"command": ["{work}/notify"]}}, ["--write"], "rw mount"),
     ({"webhook": {"file": "{work}/notify"}}, [], "lies under the mount"),
+    ({"webhook": URL, "token": [{"env": "TOKEN"}, {"file": "{work}/notify"}]}, [], "lies under the mount"),
     ({"webhook": {"env": "ABSENT"}}, [], "ABSENT is not set"),
     ({"webhook": {"env": "TOKEN"}}, [], "does not start with https://"),
     ({"webhook": URL, "token": {"env": "TOKEN"}}, ["--env", "TOKEN"], "in the variable TOKEN"),

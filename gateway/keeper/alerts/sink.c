@@ -28,18 +28,24 @@ void sink_free(struct sink *sink)
         secret_free(&sink->secrets[i].secret);
 }
 
+static enum secret_finding read_one(struct secret_source source, struct view *view, struct secret **out,
+                                    struct error *error)
+{
+    if (source.kind == SECRET_FROM_COMMAND)
+        source.command = secret_command_resolve(&source.command, view);
+    CLEANUP(buffer_wipe) struct buffer text = {0};
+    enum secret_finding finding = secret_source_read(&source, view, &text, error);
+    return finding == SECRET_FOUND ? secret_source_pick(&source, buffer_view(&text), out, error) : finding;
+}
+
 bool sink_read_secret(struct sink *sink, const struct secret_source *source, struct span *out, struct error *error)
 {
     struct view *view = sink->setting->view;
-    struct secret_source resolved = *source;
-    if (source->kind == SECRET_FROM_COMMAND)
-        resolved.command = secret_command_resolve(&source->command, view);
     struct sink_secret *kept = ARENA_PUSH(view->arena, sink->secrets, sink->secret_count);
     kept->place = source->place;
-    CLEANUP(buffer_wipe) struct buffer text = {0};
-    enum secret_finding finding = secret_source_read(&resolved, view, &text, error);
-    if (finding == SECRET_FOUND)
-        finding = secret_source_pick(source, buffer_view(&text), &kept->secret, error);
+    enum secret_finding finding = secret_source_find_shown(source, view, error) ? SECRET_FAULTY : SECRET_ABSENT;
+    for (; source && finding == SECRET_ABSENT; source = source->next)
+        finding = read_one(*source, view, &kept->secret, error);
     if (finding == SECRET_ABSENT)
         error_set_fix(error, "put the secret there before you start lychgate, or take the receiver out");
     *out = secret_expose(kept->secret);
