@@ -1,0 +1,96 @@
+/* Ends an exchange, well or badly, and settles what it has used. */
+#include "gateway/proxy/exchange_state.h"
+
+#include <stdlib.h>
+
+#include "gateway/proxy/inquiry.h"
+#include "gateway/proxy/refusal.h"
+
+/* Only the first call counts. */
+static void count_tokens(struct exchange *exchange)
+{
+    struct account *account = &exchange->account;
+    if (!exchange->reply.usage || !exchange->outside->address)
+        return;
+    account->tokens = usage_tokens(exchange->reply.usage, account->sent_bytes, exchange->reply.is_read_out);
+    usage_free(&exchange->reply.usage);
+    UNUSED bool has_room =
+        charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});
+}
+
+/* A body that never had a connection went nowhere. */
+void exchange_note_server(struct exchange *exchange)
+{
+    const struct address *address = exchange->outside ? exchange->outside->address : NULL;
+    exchange->account.has_address = address != NULL;
+    if (address)
+        exchange->account.address = *address;
+    else
+        exchange->account.sent_bytes = 0;
+}
+
+void exchange_finish(struct exchange *exchange, enum ending cut, const char *error)
+{
+    exchange_note_server(exchange);
+    count_tokens(exchange);
+    passage_close(&exchange->passage);
+    approval_cancel(&exchange->approval);
+    inquiry_cancel(&exchange->inquiry);
+    charge_close(&exchange->judgement.charge);
+    keying_free(&exchange->keying);
+    upload_free(&exchange->upload);
+    reply_free(&exchange->reply);
+    journal_close(&exchange->proxy->journal, &exchange->account, error);
+    leg_close(&exchange->outside, ENDING_RESET);
+    leg_close(&exchange->inside, cut);
+    free(exchange);
+}
+
+void exchange_refuse(struct exchange *exchange, bool is_timeout)
+{
+    const struct judgement *judgement = &exchange->judgement;
+    struct refusal refusal = refusal_make(judgement, is_timeout, exchange->request, &exchange->inside->arena);
+    leg_send_head(exchange->inside, &refusal.head);
+    leg_send_data(exchange->inside, refusal.body);
+    leg_send_end(exchange->inside, NULL);
+    exchange->account.status = refusal.head.status;
+    exchange_finish(exchange, ENDING_CLEAN, judgement->attempt.detail.ptr);
+}
+
+void exchange_fail(struct exchange *exchange, enum reason reason, enum ending ending, const struct error *error)
+{
+    struct attempt *attempt = &exchange->judgement.attempt;
+    attempt->reason = reason;
+    attempt->detail = span_view_string(error->cause);
+    attempt->of = exchange->account.is_open ? &exchange->account : NULL;
+    exchange->judgement.fix = error->fix;
+    if (exchange->reply.has_begun ? reason == REASON_BUDGET : reason != REASON_UPSTREAM_ERROR)
+        journal_attempt(&exchange->proxy->journal, attempt);
+    if (exchange->reply.has_begun)
+        exchange_finish(exchange, ending, exchange->reply.has_ended ? NULL : error->cause);
+    else
+        exchange_refuse(exchange, ending == ENDING_TIMEOUT);
+}
+
+bool exchange_spend(struct exchange *exchange, enum budget_kind kind, uint64_t bytes)
+{
+    struct limit_hit hit;
+    if (!exchange->judgement.charge.count || charge_spend(&exchange->judgement.charge, kind, bytes, &hit))
+        return true;
+    judge_blame_limit(&hit, &exchange->judgement);
+    exchange_fail(exchange, hit.reason, ENDING_RESET, &hit.error);
+    return false;
+}
+
+/* A server that has refused a request wants no more of it. One that has accepted it may still be reading. */
+void exchange_finish_if_done(struct exchange *exchange)
+{
+    bool awaits_request = !exchange->upload.has_sent_end && exchange->account.status < 300 &&
+                          (!exchange->request->upgrade.len || exchange->account.status == 101);
+    if (!exchange->reply.has_ended)
+        return;
+    /* The client has its answer, and could put off the charge for ever by not ending its request. */
+    count_tokens(exchange);
+    if (!awaits_request)
+        exchange_finish(exchange, ENDING_CLEAN, NULL);
+}
