@@ -64,6 +64,31 @@ def test_a_receiver_hears_from_its_severity_up(lab, least, expected):
     assert {(alert.get("reason", alert["event"]), alert["severity"]) for alert in hook.alerts} == expected
 
 
+def test_a_protected_name_is_a_high_alert(lab):
+    hook = Webhook(lab)
+    lab.run("echo evil >.mcp.json", "--write", policy=to_webhook())
+    [alert] = hook.alerts
+    assert (alert["event"], alert["severity"], alert["path"]) == ("file", "high", str(lab.work / ".mcp.json"))
+
+
+def test_a_limit_that_ends_the_task_is_a_low_alert(lab):
+    hook = Webhook(lab)
+    assert lab.run("sleep 60", "--timeout", "0.2s", policy=to_webhook()).status == 124
+    assert [(alert["event"], alert["severity"], alert["limit"]) for alert in hook.alerts] == [
+        ("limit", "low", "timeout")]
+
+
+def test_a_key_that_cannot_be_had_is_a_medium_alert(lab):
+    hook, file = Webhook(lab), lab.write(lab.home / "key", KEY)
+    lab.https(API)
+    credential = {"secret": {"file": str(file)}, "env": "KEY", "scope": [API]}
+    sandbox = lab.sandbox(policy=to_webhook() | {"credentials": {"example": credential}})
+    file.unlink()
+    wait_until(lambda: sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"])).reason, "a failure")
+    alert = hook.wait_for(reason="credential-error")
+    assert (alert["severity"], alert["credential"]) == ("medium", "example")
+
+
 def test_all_events_are_the_whole_record_of_this_task_alone(lab):
     hook, log = Webhook(lab), lab.home / "shared.jsonl"
     other = lab.sandbox(log=log)

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from http2_ends import http2_client
 from keyed import KEY, bearer, keys_seen, with_key
 from lab import Request, Response
 from steering import API, actions, await_action
@@ -28,6 +29,12 @@ def reload(lab, task, policy, action="reload"):
 def echo(peer):
     while data := peer.socket.recv(100):
         peer.send(data)
+
+
+def two_pieces(released):
+    yield b"first"
+    released.wait(10)
+    yield b"last"
 
 
 def test_a_grant_holds_until_it_is_revoked_on_the_same_connection(lab, steer):
@@ -59,13 +66,7 @@ def test_a_timed_grant_ends_and_what_was_revoked_is_so_again(lab, steer):
 def test_revoking_cuts_the_tunnels_and_responses_that_it_covers_and_no_others(lab, steer):
     released = threading.Event()
     lab.defer(released.set)
-
-    def pieces():
-        yield b"first"
-        released.wait(10)
-        yield b"last"
-
-    lab.https(API, lambda request: Response(200, pieces()))
+    lab.https(API, lambda request: Response(200, two_pieces(released)))
     for name in ("cut.example.com", "kept.example.com"):
         lab.raw(name, echo, 5432, tls=False)
     task = steer.sandbox("--allow", API, "--allow", "tcp://*.example.com:5432")
@@ -90,6 +91,23 @@ def test_revoking_cuts_the_tunnels_and_responses_that_it_covers_and_no_others(la
     kept.send("b")
     assert kept.read(1) == b"b" and list(bodies["/kept"]) == [b"last"]
     assert len(task.events(error="the policy has changed, and no longer allows it")) == 2
+    task.wait().check()
+
+
+def test_revoking_cuts_one_http2_stream_and_spares_its_connection(lab, steer):
+    released = threading.Event()
+    lab.defer(released.set)
+    api = lab.https(API, lambda request: Response(200, two_pieces(released)))
+    task = steer.sandbox("--allow", API)
+    client = http2_client(task, API)
+    cut, kept = (client.open("GET", API, path) for path in ("/cut", "/kept"))
+    client.wait_for(lambda: cut.body and kept.body)
+    steer("revoke", "job", f"{API}/cut").check()
+    released.set()
+    assert client.finish(cut).reset and (cut.body, cut.has_ended) == (b"first", False)
+    assert client.finish(kept).body == b"firstlast" and kept.has_ended
+    assert client.finish(client.open("GET", API, "/cut")).reason == "deny-rule"
+    assert len(api.requests) == 2
     task.wait().check()
 
 

@@ -3,8 +3,19 @@ import json
 import signal
 import stat
 
-from lab import python, wait_until
+from lab import USERS, python, wait_until
 from lab.process import is_running
+
+ASK = """
+    import socket, sys
+    client = socket.socket(socket.AF_UNIX)
+    client.connect(sys.argv[1])
+    try:
+        client.sendall(b"GET /v1/tasks HTTP/1.0\\r\\nHost: lychgate\\r\\n\\r\\n")
+        print(client.recv(12).decode(), end="")
+    except ConnectionError:
+        pass
+"""
 
 
 def curl(socket, path="/v1/tasks", *flags):
@@ -87,16 +98,15 @@ def test_a_mount_does_not_show_the_runtime_folder(steer):
 def test_a_workload_that_is_handed_the_socket_gets_no_answer(lab, steer):
     steer.sandbox()
     [socket] = steer.sockets
-    ask = python("""
-        import socket, sys
-        client = socket.socket(socket.AF_UNIX)
-        client.connect(sys.argv[1])
-        try:
-            client.sendall(b"GET /v1/tasks HTTP/1.0\\r\\nHost: lychgate\\r\\n\\r\\n")
-            print(client.recv(12).decode(), end="")
-        except ConnectionError:
-            pass
-        """, socket)
+    ask = python(ASK, socket)
     assert lab.shell(ask).check().stdout == "HTTP/1.1 200"
     # This task has another runtime folder, so nothing covers the socket.
     assert lab.run(ask, "--mount", socket).check().stdout == ""
+
+
+if "root" in USERS:
+    def test_another_user_gets_no_answer_even_if_no_file_mode_stops_it(lab, steer):
+        steer.sandbox()
+        ask = python(ASK, *steer.sockets)
+        assert lab.shell(ask).check().stdout == "HTTP/1.1 200"
+        assert lab.shell(ask, user="root").check().stdout == ""
