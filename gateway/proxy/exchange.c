@@ -84,13 +84,14 @@ static void on_request_head(void *owner, struct http_head *request)
 static void review(struct passage *passage)
 {
     struct exchange *exchange = CONTAINER_OF(passage, struct exchange, passage);
+    const struct http_head *unsent = exchange->outside ? NULL : exchange->request;
     struct error error;
     enum reason reason;
     if (exchange->is_unjudged && !approval_is_awaited(&exchange->approval)) {
         inquiry_cancel(&exchange->inquiry);
         on_request_head(exchange, exchange->request);
     } else if (!exchange->judgement.attempt.reason &&
-               (reason = judge_again(exchange->proxy, &exchange->judgement, &error))) {
+               (reason = judge_again(exchange->proxy, &exchange->judgement, unsent, &error))) {
         exchange_fail(exchange, reason, ENDING_RESET, &error);
     }
 }

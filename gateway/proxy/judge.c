@@ -217,7 +217,8 @@ void judge_request(const struct client *client, const struct http_head *head, st
     }
 }
 
-enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement, struct error *error)
+enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement, const struct http_head *unsent,
+                        struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     const struct rule_request *question = &judgement->question;
@@ -226,7 +227,11 @@ enum reason judge_again(const struct proxy *proxy, const struct judgement *judge
         verdict.reason = REASON_NONE;
     UNUSED bool meets_terms = decide_terms(proxy->policy, question, &arena, &verdict, &(struct rule_matches){0}, error);
     error_set(error, NULL, "the policy has changed, and no longer allows it");
-    return !verdict.reason && judgement->credentials & ~verdict.in_scope ? REASON_OUT_OF_SCOPE : verdict.reason;
+    if (verdict.reason)
+        return verdict.reason;
+    if (judgement->credentials & ~verdict.in_scope)
+        return REASON_OUT_OF_SCOPE;
+    return unsent ? keyring_examine(proxy->keyring, &verdict, unsent, &arena).reason : REASON_NONE;
 }
 
 enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole)

@@ -27,8 +27,10 @@ void judge_describe(const struct client *client, const struct http_head *head, s
 void judge_request(const struct client *client, const struct http_head *head, struct arena *arena,
                    struct judgement *out);
 
-/* For a request that is held or under way: why the proxy's new policy ends it, or REASON_NONE. */
-MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement, struct error *error);
+/* For a request that is held or under way: why the proxy's new policy ends it, or REASON_NONE. `unsent` is its head
+ * while that still has the client's own keys, and NULL afterwards. */
+MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement,
+                                 const struct http_head *unsent, struct error *error);
 
 /* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
 MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);

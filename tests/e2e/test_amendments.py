@@ -146,6 +146,19 @@ def test_a_request_whose_body_is_awaited_is_judged_by_the_new_policy(lab, steer)
     assert peer.read_response().reason == "not-allowed" and api.requests == []
 
 
+def test_a_held_request_loses_its_exemption_for_a_foreign_key(lab, steer):
+    api = lab.https(API)
+    task = steer.sandbox("--ask", API, **with_key(foreign=[API]))
+    foreign, own = task.connect(API), task.connect(API)
+    for peer, key in ((foreign, "someone-elses"), (own, task.env["KEY"])):
+        peer.send_request(Request("GET", "/", {"Host": API, **bearer(key)}))
+    await_action(task, "hold", 2)
+    reload(lab, task, with_key()["policy"])
+    steer("approve", "job").check()
+    assert (foreign.read_response().reason, own.read_response().status) == ("foreign-credential", 200)
+    assert keys_seen(api) == [f"Bearer {KEY}"]
+
+
 @pytest.mark.parametrize("arguments, complaint", [
     (["exa mple.com/["], "exa"),
     (["example.org", "--for", "soon"], "soon"),
