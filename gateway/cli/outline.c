@@ -79,7 +79,9 @@ static void append_members(struct buffer *out, json_t *object, int indent)
 
 void outline_append(struct buffer *out, json_t *answer, bool as_json)
 {
-    CLEANUP(memory_free) char *json = as_json ? memory_require(json_dumps(answer, JSON_COMPACT)) : NULL;
+    /* Otherwise Jansson would print C1 controls and direction overrides as they are. */
+    CLEANUP(memory_free)
+    char *json = as_json ? memory_require(json_dumps(answer, JSON_COMPACT | JSON_ENSURE_ASCII)) : NULL;
     if (json)
         buffer_printf(out, "%s\n", json);
     else

@@ -80,6 +80,14 @@ def test_revoking_ends_a_held_request(lab, steer):
     assert steer.tasks()[0]["approvals"] == [] and api.connections == 0
 
 
+def test_json_shows_a_held_path_with_its_controls_escaped(steer):
+    task = steer.sandbox("--ask", API)
+    task.connect(API).send(f"GET /\x9b2J\u202e HTTP/1.1\r\nHost: {API}\r\n\r\n".encode())
+    await_action(task, "hold")
+    for command in (["ps"], ["refuse", "job"]):
+        assert "/\\u009b2j\\u202e" in steer(*command, "--json").check().stdout.lower()
+
+
 def test_only_so_many_are_held(lab, steer):
     task = steer.sandbox(policy=POLICY)
     for _ in range(32):
