@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/emit.h"
 #include "base/file.h"
 #include "gateway/cli/audit.h"
 #include "gateway/keeper/alerts/alerts.h"
@@ -51,6 +52,23 @@ static bool find_debt(const struct options *options, const struct view *view, co
     return is_noted || options->policy;
 }
 
+static bool print_outcome(const struct options *options, size_t task_count, bool is_settled, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (options->wants_json) {
+        emit_object(&text, NULL);
+        emit_bool(&text, "delivered", is_settled);
+        emit_number(&text, "tasks", task_count);
+        emit_object_end(&text);
+        buffer_append_byte(&text, '\n');
+    } else if (!task_count) {
+        buffer_append_string(&text, "nothing is noted as undelivered; with --policy, all alerts are sent again\n");
+    } else if (is_settled) {
+        buffer_printf(&text, "delivered what was owed for %zu task%s\n", task_count, task_count == 1 ? "" : "s");
+    }
+    return command_print(&text, error);
+}
+
 static bool resend(struct options *options, int *status, struct error *error)
 {
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
@@ -80,23 +98,17 @@ static bool resend(struct options *options, int *status, struct error *error)
             return false;
         task_count++;
     }
-    if (buffer_size(&complaints)) {
-        *status = EXIT_UNDELIVERED;
-        return fd_write_all(STDERR_FILENO, buffer_view(&complaints)) || error_set_errno(error, NULL, "cannot print");
-    }
-    CLEANUP(buffer_free) struct buffer text = {0};
-    if (task_count)
-        buffer_printf(&text, "delivered what was owed for %zu task%s\n", task_count, task_count == 1 ? "" : "s");
-    else
-        buffer_append_string(&text, "nothing is noted as undelivered; with --policy, all alerts are sent again\n");
-    return command_print(&text, error);
+    *status = buffer_size(&complaints) ? EXIT_UNDELIVERED : 0;
+    if (!fd_write_all(STDERR_FILENO, buffer_view(&complaints)))
+        return error_set_errno(error, NULL, "cannot print");
+    return print_outcome(options, task_count, !buffer_size(&complaints), error);
 }
 
 const struct command audit_resend_command = {
     .name = "resend",
     .usage = "[FLAGS] [LOG|TASK]",
     .summary = "Send the alerts that were not delivered; exit 1 if some still are not.",
-    .groups = OPTIONS_POLICY,
+    .groups = OPTIONS_POLICY | OPTIONS_JSON,
     .max_operands = 1,
     .run = resend,
 };

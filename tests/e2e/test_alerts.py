@@ -180,6 +180,15 @@ def test_a_refused_message_blocks_no_later_one_and_stays_owed(lab):
     assert hook.wait_for(host="first.example.com")
 
 
+def test_resend_reports_in_json(lab):
+    hook = Webhook(lab, 400)
+    task = lab.run(DENIED, policy=to_webhook())
+    for answer, status, tasks in ((400, 1, 1), (200, 0, 1), (200, 0, 0)):
+        hook.statuses = [answer]
+        resent = lab.lychgate("audit", "resend", "--json", task.log)
+        assert (resent.status, json.loads(resent.stdout)) == (status, {"delivered": status == 0, "tasks": tasks})
+
+
 def test_alerts_outlive_a_killed_keeper(lab):
     hook = Webhook(lab, 503)
     sandbox = lab.sandbox(policy=to_webhook())
