@@ -91,7 +91,7 @@ def test_a_logs_text_cannot_steer_the_terminal(lab):
 def test_the_report_adds_up(lab, task):
     report = json.loads(audit(lab, "report", "--json", task.log))
     usage = task.result["usage"]
-    assert report["faults"] == []
+    assert (report["faults"], report["tasks"][0]["exit"], report["processes"][0]["pid"]) == ([], task.status, 2)
     assert [report["totals"][key] for key in ("requests", "sent", "received")] == [
         usage["requests"], usage["sent"], usage["received"]]
     assert [denial["reason"] for denial in report["denials"]][:3] == ["out-of-scope", "budget", "not-allowed"]

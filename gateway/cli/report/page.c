@@ -81,6 +81,8 @@ static void append_tasks(struct buffer *out, const json_t *tasks)
         const json_t *task = json_array_get(tasks, i);
         buffer_append_string(out, "<dl>");
         for (const struct string_fact *fact = facts; fact < facts + COUNT(facts); fact++) {
+            if (json_is_integer(json_object_get(task, fact->key)))
+                buffer_printf(out, "<dt>%s<dd><code>%ju</code>", fact->label, (uintmax_t)row_number(task, fact->key));
             if (!row_text(task, fact->key)[0])
                 continue;
             buffer_printf(out, "<dt>%s", fact->label);
@@ -98,7 +100,7 @@ static void append_branches(struct buffer *out, const json_t *processes, size_t 
     buffer_append_string(out, is_indented ? "<ul>" : "");
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
-        html_append(out, "<li><code class=faint>", row_text(process, "pid"), "</code> ");
+        buffer_printf(out, "<li><code class=faint>%ju</code> ", (uintmax_t)row_number(process, "pid"));
         html_append(out, "<code title=\"in ", row_text(process, "cwd"), "\">");
         html_append(out, "", row_text(process, "command"), "</code>\n");
         append_branches(out, json_object_get(process, "children"), depth + 1);

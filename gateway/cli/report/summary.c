@@ -89,7 +89,9 @@ static void note_end(struct summary *summary, struct record *record)
 {
     CLEANUP(record_free) struct record usage = {0};
     json_t *row = find_task(summary);
-    row_copy(row, record, (const char *[]){"task", "ended_by", "exit", "limit", "error", NULL});
+    row_copy(row, record, (const char *[]){"task", "ended_by", "limit", "error", NULL});
+    if (record_text(record, "exit").len)
+        row_add(row, "exit", record_number(record, "exit"));
     record_open(&usage, record_value(record, "usage"));
     row_add(row, "ms", record_number(&usage, "ms"));
 }
@@ -104,7 +106,8 @@ static void note_exec(struct summary *summary, struct record *record)
     }
     json_t *row =
         json_pack("{s:o, s:[]}", "command", row_string(words(summary, wording_append_subject, record)), "children");
-    row_copy(row, record, (const char *[]){"pid", "cwd", NULL});
+    row_copy(row, record, (const char *[]){"cwd", NULL});
+    row_add(row, "pid", record_number(record, "pid"));
     json_t *own = rows_find(summary->by_pid, key_in_task(summary, record_value(record, "pid")), SIZE_MAX);
     json_t *parent = rows_find(summary->by_pid, key_in_task(summary, record_value(record, "ppid")), SIZE_MAX);
     json_t *siblings = json_object_get(
