@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -20,6 +21,7 @@ enum { CHUNK_BYTES = 64 << 10, LENT_MAX_BYTES = 1 << 20 };
 
 struct pump {
     pthread_t thread;
+    sem_t has_started;
     int host;
     int pipe;    /* our end */
     int far_end; /* of an input, to see what is left in it */
@@ -91,6 +93,7 @@ static off_t copy_input(struct pump *pump, off_t *unsent)
 static void *run_input(void *context)
 {
     struct pump *pump = context;
+    sem_post(&pump->has_started);
     struct stat status;
     bool is_pipe = fstat(pump->host, &status) == 0 && S_ISFIFO(status.st_mode);
     off_t unsent = 0, total = !is_pipe || lend_input(pump) ? copy_input(pump, &unsent) : 0;
@@ -105,6 +108,7 @@ static void *run_input(void *context)
 static void *run_output(void *context)
 {
     struct pump *pump = context;
+    sem_post(&pump->has_started);
     struct pollfd watched[] = {{.fd = pump->pipe, .events = POLLIN}, {.fd = pump->finish, .events = POLLIN}};
     while (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) > 0) {
         ssize_t count = read(pump->pipe, pump->chunk, sizeof pump->chunk);
@@ -147,6 +151,7 @@ static bool start(int host, bool is_input, struct tail *tail, struct pump **out,
     if (pump->finish < 0 || (is_input && pump->far_end < 0) || fcntl(pump->pipe, F_SETFL, O_NONBLOCK) < 0)
         return error_set_errno(error, NULL, "cannot set up a pipe for the workload");
 
+    sem_init(&pump->has_started, 0, 0);
     sigset_t all, usual;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
@@ -154,6 +159,10 @@ static bool start(int host, bool is_input, struct tail *tail, struct pump **out,
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
     if (failure)
         return error_set(error, "check the limit on your processes", "cannot start a thread: %s", strerror(failure));
+#ifdef SANITIZED
+    /* A starting thread allocates, and unlike glibc's allocator, ASan's stays locked in a child that is forked then. */
+    TEMP_FAILURE_RETRY(sem_wait(&pump->has_started));
+#endif
     *workload_end = fd_take(&theirs);
     *out = pump;
     pump = NULL;
