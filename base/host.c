@@ -94,6 +94,11 @@ bool host_is_localhost(const struct host *host)
     return span_equal(host_view(host), SPAN("localhost"));
 }
 
+bool host_is_loopback(const struct host *host)
+{
+    return host_is_localhost(host) || (host->is_address && address_is_loopback(&host->address));
+}
+
 void host_append_authority(struct buffer *out, const struct host *host, uint16_t port)
 {
     if (host->is_address && !address_is_ipv4(&host->address))

@@ -32,5 +32,8 @@ static inline struct span host_view(const struct host *host)
 bool host_equal(const struct host *a, const struct host *b);
 bool host_is_localhost(const struct host *host);
 
+/* Whether it is localhost or a loopback address. */
+bool host_is_loopback(const struct host *host);
+
 /* Appends "host:port", with IPv6 in brackets, and without the port if that is 0. */
 void host_append_authority(struct buffer *out, const struct host *host, uint16_t port);

@@ -57,7 +57,7 @@ static bool entry_covers(struct span entry, const struct host *host, uint16_t po
 
 bool corporate_proxy_is_bypassed(const struct corporate_proxy *proxy, const struct host *host, uint16_t port)
 {
-    if (host_is_localhost(host) || (host->is_address && address_is_loopback(&host->address)))
+    if (host_is_loopback(host))
         return true;
     for (struct span list = proxy->bypass, words; span_next(&list, ',', &words);)
         for (struct span entry; span_next(&words, ' ', &entry);)

@@ -26,14 +26,9 @@ struct arrival {
     bool owes_record, is_observed;
 };
 
-static bool is_local(const struct host *host)
-{
-    return host_is_localhost(host) || (host->is_address && address_is_loopback(&host->address));
-}
-
 bool client_agrees(const struct client *client, const struct host *name)
 {
-    return host_equal(name, &client->host) || (is_local(name) && is_local(&client->host));
+    return host_equal(name, &client->host) || (host_is_loopback(name) && host_is_loopback(&client->host));
 }
 
 static bool has_other_name(const struct client *client)
