@@ -71,11 +71,6 @@ bool alert_is_last(const json_t *alert)
     return strcmp(alert_text(alert, "event"), "task.end") == 0;
 }
 
-uint64_t alert_seq(const json_t *alert)
-{
-    return json_integer_value(json_object_get(alert, "seq"));
-}
-
 uint64_t alert_count(const json_t *alert)
 {
     json_int_t count = json_integer_value(json_object_get(alert, "count"));

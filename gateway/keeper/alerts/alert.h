@@ -22,7 +22,6 @@ const char *alert_text(const json_t *alert, const char *key);
 const char *alert_kind(const json_t *alert);
 
 bool alert_is_last(const json_t *alert);
-uint64_t alert_seq(const json_t *alert);
 uint64_t alert_count(const json_t *alert);
 uint64_t alert_time_ms(const json_t *alert);
 
