@@ -1,7 +1,6 @@
 /* `lychgate audit resend`: sends what a log's receivers did not get while its tasks ran. */
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/emit.h"
@@ -71,8 +70,6 @@ static bool print_outcome(const struct options *options, size_t task_count, bool
 
 static bool resend(struct options *options, int *status, struct error *error)
 {
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return error_set_errno(error, NULL, "cannot hide lychgate's memory");
     signal(SIGCHLD, SIG_DFL);
     CLEANUP(policy_free) struct policy *given = NULL;
     CLEANUP(audit_reader_close) struct audit_reader log = AUDIT_READER_INIT;

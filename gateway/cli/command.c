@@ -6,6 +6,13 @@
 
 #include "base/file.h"
 
+const struct command *const commands[] = {
+    &run_command,     &check_command,   &explain_command, &init_command,  &learn_command,
+    &schema_command,  &presets_command, &doctor_command,  &home_command,  &audit_command,
+    &ps_command,      &watch_command,   &exec_command,    &grant_command, &revoke_command,
+    &approve_command, &refuse_command,  &stop_command,    NULL,
+};
+
 bool command_print(const struct buffer *text, struct error *error)
 {
     return fd_write_all(STDOUT_FILENO, buffer_view(text)) || error_set_errno(error, NULL, "cannot write the output");

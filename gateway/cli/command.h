@@ -1,4 +1,4 @@
-/* The commands, each defined in the file of its name and listed in main.c. */
+/* The commands, each defined in the file of its name and listed in command.c. */
 #pragma once
 
 #include "gateway/cli/options.h"
@@ -20,6 +20,9 @@ struct command {
     /* May be NULL. Hears of a failure, one in the flags included, and gives the exit status for it. */
     int (*on_failure)(const struct options *options, const struct error *error);
 };
+
+/* Ends with NULL. The help, the man pages and the completions are all made from it. */
+extern const struct command *const commands[];
 
 /* Writes to standard output. */
 MUST_USE bool command_print(const struct buffer *text, struct error *error);

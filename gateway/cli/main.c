@@ -2,20 +2,14 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/proxy_link.h"
 #include "gateway/cli/command.h"
+#include "gateway/cli/version.h"
 #include "gateway/proxy/main.h"
-
-#define VERSION "0.1.0"
-
-static const struct command *const commands[] = {
-    &run_command,     &check_command,   &explain_command, &init_command,  &learn_command,
-    &schema_command,  &presets_command, &doctor_command,  &home_command,  &audit_command,
-    &ps_command,      &watch_command,   &exec_command,    &grant_command, &revoke_command,
-    &approve_command, &refuse_command,  &stop_command,    NULL,
-};
 
 static void append_commands(struct buffer *out, const struct command *const *list)
 {
@@ -91,8 +85,24 @@ static bool fill_closed_streams(void)
     return true;
 }
 
+/* Any command may hold secrets, if only in its environment. This keeps them from core dumps and from the user's other
+ * programs, and forks inherit it. An exec undoes the flag, so the limit is there for a secret's command. */
+static bool hide_memory(struct error *error)
+{
+    struct rlimit core = {0};
+    getrlimit(RLIMIT_CORE, &core);
+    core.rlim_cur = 0;
+    return (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 && setrlimit(RLIMIT_CORE, &core) == 0) ||
+           error_set_errno(error, NULL, "cannot hide lychgate's memory");
+}
+
 int main(int count, char **arguments)
 {
+    struct error error;
+    if (!hide_memory(&error)) {
+        error_report(&error);
+        return EXIT_LYCHGATE_FAILED;
+    }
     if (!fill_closed_streams())
         return EXIT_LYCHGATE_FAILED;
     const char *name = count > 1 ? arguments[1] : "--help";
@@ -109,5 +119,5 @@ int main(int count, char **arguments)
         buffer_append_string(&text, "lychgate " VERSION "\n");
     else
         return dispatch(commands, "lychgate", name, (const char *const *)arguments + 2);
-    return command_print(&text, &(struct error){0}) && count > 1 ? EXIT_SUCCESS : EXIT_BAD_INPUT;
+    return command_print(&text, &error) && count > 1 ? EXIT_SUCCESS : EXIT_BAD_INPUT;
 }

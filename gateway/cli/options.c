@@ -176,18 +176,29 @@ bool options_load_policy(struct options *options, struct policy **out, struct er
     return policy_load(&options->input, out, error);
 }
 
+struct option_list options_list(unsigned groups, struct arena *arena)
+{
+    struct option_list list = {0};
+    struct flag flag;
+    for (const struct heading *heading = headings; heading < headings + COUNT(headings); heading++)
+        for (size_t index = 0; flag_at(index, &flag); index++)
+            if (flag.group & heading->groups & (groups | OPTIONS_ALWAYS))
+                *ARENA_PUSH(arena, list.items, list.count) =
+                    (struct option_help){heading->text, flag.name, flag.argument, flag.help};
+    return list;
+}
+
 void options_append_help(struct buffer *out, unsigned groups)
 {
     enum { FLAG_COLUMNS = 26 };
-    for (size_t i = 0; i < COUNT(headings); i++) {
-        unsigned shown = headings[i].groups & (groups | OPTIONS_ALWAYS);
-        if (shown)
-            buffer_printf(out, "\n%s:\n", headings[i].text);
-        struct flag flag;
-        for (size_t index = 0; flag_at(index, &flag); index++)
-            if (flag.group & shown)
-                buffer_printf(out, "  --%s %-*s %s\n", flag.name, FLAG_COLUMNS - (int)strlen(flag.name),
-                              flag.argument ? flag.argument : "", flag.help);
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct option_list list = options_list(groups, &arena);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct option_help *flag = &list.items[i];
+        if (i == 0 || flag->heading != flag[-1].heading)
+            buffer_printf(out, "\n%s:\n", flag->heading);
+        buffer_printf(out, "  --%s %-*s %s\n", flag->name, FLAG_COLUMNS - (int)strlen(flag->name),
+                      flag->argument ? flag->argument : "", flag->text);
     }
 }
 

@@ -41,6 +41,16 @@ MUST_USE bool options_parse(const char *const *arguments, unsigned groups, struc
 /* Reads the file that --policy names, if any, into `options->input`, and loads that with the flags. */
 MUST_USE bool options_load_policy(struct options *options, struct policy **out, struct error *error);
 
+struct option_list {
+    struct option_help {
+        const char *heading, *name, *argument /* NULL for a switch */, *text;
+    } * items;
+    size_t count;
+};
+
+/* The flags of the groups, in the order of their headings. */
+struct option_list options_list(unsigned groups, struct arena *arena);
+
 /* Appends a line for each flag of the groups, under headings. */
 void options_append_help(struct buffer *out, unsigned groups);
 

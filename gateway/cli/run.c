@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/emit.h"
@@ -100,9 +99,6 @@ static void append_observations(const struct outcome *outcome, struct buffer *ou
 
 static bool run(struct options *options, int *status, struct error *error)
 {
-    /* Our environment and memory hold secrets, which the user's other programs need not see either. */
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return error_set_errno(error, NULL, "cannot hide lychgate's memory");
     options->is_quiet |= options->wants_json;
     struct result_file result = {0};
     if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
