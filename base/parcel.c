@@ -60,29 +60,35 @@ static void wait_for(int socket, short events)
     poll(&(struct pollfd){.fd = socket, .events = events}, 1, -1);
 }
 
-static ssize_t send_part(int socket, struct span bytes, const int *fds, size_t fd_count)
+ssize_t parcel_send_part(int socket, struct span wire, const struct parcel *parcel)
 {
-    union fd_space space = {.header = {CMSG_LEN(fd_count * sizeof *fds), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&space.header), fds, fd_count * sizeof *fds);
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes.ptr, bytes.len},
+    size_t fd_count = parcel ? parcel->fd_count : 0;
+    union fd_space space = {.header = {CMSG_LEN(fd_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    if (parcel)
+        memcpy(CMSG_DATA(&space.header), parcel->fds, fd_count * sizeof(int));
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)wire.ptr, wire.len},
                              .msg_iovlen = 1,
                              .msg_control = &space,
-                             .msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof *fds) : 0};
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+                             .msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof(int)) : 0};
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT));
+}
+
+void parcel_append_wire(struct buffer *out, const struct parcel *parcel)
+{
+    buffer_append_big_endian(out, parcel->type, TYPE_WIDTH);
+    buffer_append_big_endian(out, buffer_size(&parcel->bytes), LENGTH_WIDTH);
+    buffer_append(out, buffer_view(&parcel->bytes));
 }
 
 bool parcel_send(int socket, const struct parcel *parcel, struct error *error)
 {
     CLEANUP(buffer_wipe) struct buffer wire = {0};
-    buffer_append_big_endian(&wire, parcel->type, TYPE_WIDTH);
-    buffer_append_big_endian(&wire, buffer_size(&parcel->bytes), LENGTH_WIDTH);
-    buffer_append(&wire, buffer_view(&parcel->bytes));
-
-    for (size_t fd_count = parcel->fd_count; buffer_size(&wire);) {
-        ssize_t count = send_part(socket, buffer_view(&wire), parcel->fds, fd_count);
+    parcel_append_wire(&wire, parcel);
+    while (buffer_size(&wire)) {
+        ssize_t count = parcel_send_part(socket, buffer_view(&wire), parcel);
         if (count >= 0) {
             buffer_consume(&wire, count);
-            fd_count = 0;
+            parcel = NULL;
         } else if (errno == EAGAIN) {
             wait_for(socket, POLLOUT);
         } else {

@@ -2,6 +2,8 @@
  * They travel over Unix stream sockets. The receiver takes the sender to be hostile. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
@@ -33,6 +35,11 @@ void parcel_add_fd(struct parcel *parcel, int fd);
 
 /* Waits until all is sent. Raises no SIGPIPE. */
 MUST_USE bool parcel_send(int socket, const struct parcel *parcel, struct error *error);
+
+/* For a sender that must not wait. The first appends the bytes that go on the wire. The second is one send(), with the
+ * descriptors of `parcel` unless that is NULL. */
+void parcel_append_wire(struct buffer *out, const struct parcel *parcel);
+ssize_t parcel_send_part(int socket, struct span wire, const struct parcel *parcel);
 
 enum parcel_status {
     PARCEL_READY,

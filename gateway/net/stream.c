@@ -24,6 +24,8 @@ struct stream {
     struct tls_layer *tls;
     const struct stream_listener *listener; /* NULL once the owner has closed it */
     void *owner;
+    void (*gone)(void *context);
+    void *gone_context;
     struct event *readable, *writable, *timer;
     struct buffer input; /* offered, and not taken */
     struct buffer wire;  /* ready for the socket */
@@ -232,6 +234,8 @@ static void destroy(struct stream *stream)
     buffer_free(&stream->input);
     buffer_free(&stream->wire);
     free(stream->input_end);
+    if (stream->gone)
+        stream->gone(stream->gone_context);
     free(stream);
 }
 
@@ -402,6 +406,12 @@ void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms)
 {
     stream->idle_limit_ms = limit_ms;
     wake_timer_by(stream, stream->active_ms + limit_ms);
+}
+
+void stream_tell_when_gone(struct stream *stream, void (*gone)(void *context), void *context)
+{
+    stream->gone = gone;
+    stream->gone_context = context;
 }
 
 void stream_close(struct stream **owned, enum ending ending)

@@ -69,6 +69,9 @@ void stream_watch_for_reset(struct stream *stream);
 
 void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms);
 
+/* `gone` is called once the socket has been closed, which may be long after `stream_close`. */
+void stream_tell_when_gone(struct stream *stream, void (*gone)(void *context), void *context);
+
 /* Gives the stream up. Unless it is reset, it lives on to send what was written and to see the peer off, since closing
  * a socket with unread input would destroy the peer's. Accepts NULL, and leaves NULL. */
 void stream_close(struct stream **owned, enum ending ending);

@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 #include "base/sandbox_events.h"
+#include "gateway/net/listener.h"
 #include "gateway/proxy/client.h"
 #include "gateway/proxy/dns.h"
-#include "gateway/proxy/listener.h"
 #include "gateway/proxy/tunnel.h"
 
 /* A connection from the host to a published port, waiting for its other half from the shim. */

@@ -1,7 +1,8 @@
-#include "gateway/proxy/listener.h"
+#include "gateway/net/listener.h"
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -36,8 +37,8 @@ static void on_rested(UNUSED int fd, UNUSED short what, void *context)
     event_add(((struct listener *)context)->readable, NULL);
 }
 
-void listener_start(struct loop *loop, int fd, void (*accepted)(void *context, int fd, const union endpoint *peer),
-                    void *context)
+struct listener *listener_start(struct loop *loop, int fd,
+                                void (*accepted)(void *context, int fd, const union endpoint *peer), void *context)
 {
     struct listener *listener = memory_new(sizeof *listener);
     *listener = (struct listener){
@@ -47,4 +48,16 @@ void listener_start(struct loop *loop, int fd, void (*accepted)(void *context, i
         .context = context,
     };
     event_add(listener->readable, NULL);
+    return listener;
+}
+
+void listener_free(struct listener **listener)
+{
+    if (!*listener)
+        return;
+    int fd = event_get_fd((*listener)->readable);
+    event_free((*listener)->readable);
+    event_free((*listener)->rested);
+    close(fd);
+    memory_free(listener);
 }
