@@ -12,11 +12,6 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     parcel_add_bytes(parcel, start->upstream.extra_roots);
     parcel_add_bytes(parcel, start->upstream.proxy);
     parcel_add_bytes(parcel, start->upstream.no_proxy);
-    parcel_add_number(parcel, start->published_count);
-    for (size_t i = 0; i < start->published_count; i++) {
-        parcel_add_fd(parcel, start->published[i].listener);
-        parcel_add_number(parcel, start->published[i].port);
-    }
     parcel_add_number(parcel, start->credential_count);
     for (size_t i = 0; i < start->credential_count; i++) {
         const struct proxy_credential *credential = &start->credentials[i];
@@ -37,12 +32,6 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     out->upstream.extra_roots = arena_copy(arena, parcel_bytes(parcel));
     out->upstream.proxy = arena_copy(arena, parcel_bytes(parcel));
     out->upstream.no_proxy = arena_copy(arena, parcel_bytes(parcel));
-    out->published_count = parcel_count(parcel);
-    out->published = arena_alloc(arena, out->published_count, sizeof *out->published);
-    for (size_t i = 0; i < out->published_count; i++) {
-        out->published[i].listener = parcel_take_fd(parcel);
-        out->published[i].port = (uint16_t)parcel_number(parcel);
-    }
     out->credential_count = parcel_count(parcel);
     out->credentials = arena_alloc(arena, out->credential_count, sizeof *out->credentials);
     for (size_t i = 0; i < out->credential_count; i++) {

@@ -13,7 +13,7 @@
 
 #define PROXY_COMMAND "internal-proxy"
 
-enum { PROXY_CHANNEL_FD = 3, PROXY_MAX_PARCEL_BYTES = 64 << 20, PROXY_MAX_PUBLISHED = PARCEL_MAX_FDS - 2 };
+enum { PROXY_CHANNEL_FD = 3, PROXY_MAX_PARCEL_BYTES = 64 << 20 };
 
 enum proxy_parcel {
     PROXY_START = 1,     /* `struct proxy_start`, then the policy's input */
@@ -35,19 +35,12 @@ struct proxy_credential {
     struct lease lease;
 };
 
-struct proxy_published {
-    int listener;  /* on the host's loopback, non-blocking */
-    uint16_t port; /* inside the sandbox */
-};
-
 struct proxy_start {
     const char *task;
     struct chain chain;
     int log; /* write-only, appending */
     int shim;
     struct upstream_access upstream;
-    struct proxy_published *published;
-    size_t published_count;
     struct proxy_credential *credentials; /* in the policy's order */
     size_t credential_count;
 };

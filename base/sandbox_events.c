@@ -19,6 +19,26 @@ bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_sockets *out)
     return parcel_read_whole(parcel);
 }
 
+void sandbox_published_pack(const struct sandbox_published *published, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_PUBLISHED;
+    parcel_add_number(parcel, published->count);
+    for (size_t i = 0; i < published->count; i++) {
+        parcel_add_fd(parcel, published->listeners[i]);
+        parcel_add_number(parcel, published->ports[i]);
+    }
+}
+
+bool sandbox_published_unpack(struct parcel *parcel, struct sandbox_published *out)
+{
+    out->count = parcel_number_up_to(parcel, SANDBOX_MAX_PUBLISHED);
+    for (size_t i = 0; i < out->count; i++) {
+        out->listeners[i] = parcel_take_fd(parcel);
+        out->ports[i] = (uint16_t)parcel_number_up_to(parcel, UINT16_MAX);
+    }
+    return parcel->type == SANDBOX_PUBLISHED && parcel_read_whole(parcel);
+}
+
 void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel)
 {
     parcel->type = SANDBOX_PACKET;

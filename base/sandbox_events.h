@@ -1,4 +1,4 @@
-/* What the shim and the proxy say to each other. The shim's first parcel is SOCKETS; the rest come in any order. */
+/* What a task's front and its proxy say to each other, on their link. A shim's first parcel is SOCKETS. */
 #pragma once
 
 #include "base/sandbox_link.h"
@@ -14,6 +14,7 @@ enum sandbox_event_type {
     SANDBOX_EXEC,          /* struct sandbox_exec; the program waits */
     SANDBOX_LIMIT,         /* a limit that was hit; each comes once at most */
     SANDBOX_SENDERS,       /* a descriptor: the channel of base/sender.h */
+    SANDBOX_PUBLISHED,     /* struct sandbox_published; from the keeper, before the shim has the link */
     /* From the proxy. */
     SANDBOX_LOG_FULL,      /* no fields; the log has reached its limit */
     SANDBOX_SOCKET_WANTED, /* a port; asks for a non-blocking connection to it on the sandbox's loopback */
@@ -31,6 +32,14 @@ struct sandbox_sockets {
     /* getsockname() on an accepted connection tells where the workload meant it to go. */
     int listeners[SANDBOX_MAX_LISTENERS];
     size_t listener_count;
+};
+
+enum { SANDBOX_MAX_PUBLISHED = PARCEL_MAX_FDS - 2 };
+
+struct sandbox_published {
+    int listeners[SANDBOX_MAX_PUBLISHED];  /* on the host's loopback, non-blocking */
+    uint16_t ports[SANDBOX_MAX_PUBLISHED]; /* inside the sandbox */
+    size_t count;
 };
 
 /* Packets other than TCP and DNS, which were rejected. */
@@ -57,6 +66,9 @@ struct sandbox_exec {
 /* These work as those of base/sandbox_link.h do. */
 void sandbox_sockets_pack(const struct sandbox_sockets *sockets, struct parcel *parcel);
 MUST_USE bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_sockets *out);
+
+void sandbox_published_pack(const struct sandbox_published *published, struct parcel *parcel);
+MUST_USE bool sandbox_published_unpack(struct parcel *parcel, struct sandbox_published *out);
 
 void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel);
 MUST_USE bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out);

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "gateway/cli/audit.h"
 #include "gateway/keeper/alerts/alerts.h"
-#include "gateway/keeper/provisions.h"
+#include "gateway/keeper/pantry.h"
 
 enum { EXIT_UNDELIVERED = 1 };
 
@@ -30,7 +30,7 @@ static bool pay(const struct debt *debt, const struct feed_source *source, struc
 {
     CLEANUP(policy_free) struct policy *policy = NULL;
     struct upstream_access access = {0};
-    if (!policy_load(&debt->input, &policy, error) || !provisions_find_access(&policy->upstream, view, &access, error))
+    if (!policy_load(&debt->input, &policy, error) || !pantry_find_access(&policy->upstream, view, &access, error))
         return false;
     if (!policy->receiver_count)
         return error_set(error, "add one under alerts:", "the policy names no receiver");

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "certs/trust.h"
-#include "gateway/credentials/placeholder.h"
 #include "gateway/keeper/programs.h"
 
 /* The terminal's and the locale's. */
@@ -53,8 +52,7 @@ struct string_list environment_make(const struct task_order *order)
     struct sandbox_strings trust = trust_variables();
     for (size_t i = 0; i < trust.count; i++)
         put(&environment, trust.items[i], arena);
-    for (size_t i = 0; i < order->tools->variables.count; i++)
-        put(&environment, order->tools->variables.items[i], arena);
+    environment_put_all(&environment, &order->tools->variables, arena);
     for (size_t i = 0; i < order->policy->sandbox.env_count; i++) {
         const struct policy_variable *variable = &order->policy->sandbox.env[i];
         set(&environment, variable->name, variable->value ? variable->value : getenv(variable->name), arena);
@@ -66,28 +64,8 @@ struct string_list environment_make(const struct task_order *order)
     return environment;
 }
 
-/* The gateway knows a request by its key's id, so the rest need only be there for an SDK to sign with. */
-static void add_rest_of_aws_key(struct string_list *environment, const char *id_variable, const struct lease *lease,
-                                struct arena *arena)
+void environment_put_all(struct string_list *environment, const struct string_list *entries, struct arena *arena)
 {
-    static const char *const suffixes[PART_COUNT] = {
-        [PART_SECRET] = "SECRET_ACCESS_KEY", [PART_TOKEN] = "SESSION_TOKEN"};
-    int prefix_bytes = (int)(strlen(id_variable) - strlen(AWS_KEY_ID_SUFFIX));
-    for (size_t i = 0; i < PART_COUNT; i++)
-        if (suffixes[i] && lease->parts[i])
-            set(environment, arena_printf(arena, "%.*s%s", prefix_bytes, id_variable, suffixes[i]).ptr,
-                placeholder_new(SPAN(""), NULL, placeholder_noise_new(), arena).ptr, arena);
-}
-
-void environment_add_placeholders(struct string_list *environment, const struct task_order *order,
-                                  const struct proxy_credential *credentials)
-{
-    for (size_t i = 0; i < order->policy->credential_count; i++) {
-        const struct policy_credential *credential = &order->policy->credentials[i];
-        if (!credential->env)
-            continue;
-        set(environment, credential->env, credentials[i].placeholder.ptr, order->view->arena);
-        if (credential->kind == CREDENTIAL_AWS)
-            add_rest_of_aws_key(environment, credential->env, &credentials[i].lease, order->view->arena);
-    }
+    for (size_t i = 0; i < entries->count; i++)
+        put(environment, entries->items[i], arena);
 }

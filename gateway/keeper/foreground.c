@@ -1,63 +1,35 @@
 #include "gateway/keeper/foreground.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/control/control.h"
+#include "gateway/keeper/fronts/sandbox.h"
+#include "gateway/keeper/job.h"
 #include "gateway/keeper/streams.h"
-#include "gateway/keeper/task.h"
 
 enum { OUTPUT_PATIENCE_MS = 500 };
 
-static const int caught_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                     SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
-
 struct foreground {
-    struct event_base *events;
-    struct event *signals[COUNT(caught_signals)];
-    struct outcome *outcome;
-    struct task *task;
-    const struct task_order *order;
-    struct control *control;
+    struct job job;
     struct streams streams;
     int ending_signal; /* the last that would have ended a program */
-    bool is_asked_to_stop, had_terminal, is_over;
+    bool is_asked_to_stop;
 };
 
-static bool has_controlling_terminal(void)
+static void on_signal(struct job *job, int number)
 {
-    CLEANUP(fd_close) int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return fd >= 0;
-}
-
-/* A terminal that closes sends SIGHUP too, and that must still end the task. */
-static bool means_reload(const struct foreground *job, int number)
-{
-    return number == SIGHUP && job->order->input->path && (!job->had_terminal || has_controlling_terminal());
-}
-
-static void on_signal(int number, UNUSED short what, void *context)
-{
-    struct foreground *job = context;
-    if (!job->task)
-        return;
-    if (!job->is_over && means_reload(job, number)) {
-        helm_reload(task_helm(job->task), job->order);
-        return;
-    }
+    struct foreground *self = CONTAINER_OF(job, struct foreground, job);
     if (number == SIGWINCH) {
-        terminal_order(&job->streams.terminal, TERMINAL_RESIZE);
+        terminal_order(&self->streams.terminal, TERMINAL_RESIZE);
         return;
     }
     if (number == SIGCONT)
-        terminal_order(&job->streams.terminal, TERMINAL_RESUME);
+        terminal_order(&self->streams.terminal, TERMINAL_RESUME);
     else if (number != SIGTSTP)
-        job->ending_signal = number;
-    job->is_asked_to_stop = number == SIGTSTP;
+        self->ending_signal = number;
+    self->is_asked_to_stop = number == SIGTSTP;
     task_signal(job->task, number);
 }
 
@@ -65,116 +37,90 @@ static void on_signal(int number, UNUSED short what, void *context)
  * would have stopped our whole process group, a script that waits for us included. */
 static void on_stopped(void *context)
 {
-    struct foreground *job = context;
-    const struct terminal *terminal = &job->streams.terminal;
+    struct foreground *self = CONTAINER_OF(context, struct foreground, job);
+    const struct terminal *terminal = &self->streams.terminal;
     bool has_keyboard = terminal->relay && terminal_is_foreground(terminal->keyboard);
-    if (!has_keyboard && !job->is_asked_to_stop)
+    if (!has_keyboard && !self->is_asked_to_stop)
         return;
     terminal_order(terminal, TERMINAL_SUSPEND);
     struct sigaction caught;
     sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &caught);
-    kill(job->is_asked_to_stop ? getpid() : 0, SIGTSTP);
+    kill(self->is_asked_to_stop ? getpid() : 0, SIGTSTP);
     sigaction(SIGTSTP, &caught, NULL);
     /* Where no shell could continue us, the kernel did not stop us, and no SIGCONT comes. */
     raise(SIGCONT);
 }
 
-static void on_over(void *context)
-{
-    event_base_loopbreak(((struct foreground *)context)->events);
-}
-
 static void on_relay_death(UNUSED int fd, UNUSED short what, void *context)
 {
-    struct foreground *job = context;
+    struct job *job = context;
     struct error error;
     error_set(&error, "run the task again", "the task was stopped, since its terminal's relay was killed");
     outcome_fail(job->outcome, &error);
     task_signal(job->task, SIGKILL);
 }
 
-static bool catch_signals(struct foreground *job, struct error *error)
+static void await_end(struct foreground *self)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    struct sigaction hang_up;
-    sigaction(SIGHUP, NULL, &hang_up);
-    for (size_t i = 0; i < COUNT(caught_signals); i++) {
-        job->signals[i] = memory_require(evsignal_new(job->events, caught_signals[i], on_signal, job));
-        bool is_under_nohup = caught_signals[i] == SIGHUP && hang_up.sa_handler == SIG_IGN;
-        if (!is_under_nohup && evsignal_add(job->signals[i], NULL) < 0)
-            return error_set_errno(error, NULL, "cannot catch signals");
-    }
-    return true;
-}
-
-static bool await_end(struct foreground *job, struct error *error)
-{
-    const struct terminal *terminal = &job->streams.terminal;
+    const struct terminal *terminal = &self->streams.terminal;
     terminal_order(terminal, TERMINAL_RESUME);
-    struct event *relay_death = memory_require(event_new(job->events, terminal->orders, EV_READ, on_relay_death, job));
-    bool is_over = (!terminal->relay || event_add(relay_death, NULL) == 0) && event_base_dispatch(job->events) == 0;
+    struct event *relay_death =
+        memory_require(event_new(self->job.events, terminal->orders, EV_READ, on_relay_death, &self->job));
+    if (terminal->relay && event_add(relay_death, NULL) < 0)
+        event_active(relay_death, EV_READ, 0);
+    job_await(&self->job);
     event_free(relay_death);
-    return is_over || error_set_errno(error, NULL, "cannot watch the task");
 }
 
 /* A slow reader gets all the time it needs, unless a signal has asked for the end. */
-static void finish_streams(struct foreground *job, struct outcome *outcome)
+static void finish_streams(struct foreground *self, struct outcome *outcome)
 {
     if (!WIFSIGNALED(outcome->ending.wait_status))
-        job->ending_signal = 0;
+        self->ending_signal = 0;
     bool is_finished;
-    while (!(is_finished = streams_finish(&job->streams, OUTPUT_PATIENCE_MS))) {
-        if (job->ending_signal) {
-            outcome->ending.wait_status = W_EXITCODE(0, job->ending_signal);
+    while (!(is_finished = streams_finish(&self->streams, OUTPUT_PATIENCE_MS))) {
+        if (self->ending_signal) {
+            outcome->ending.wait_status = W_EXITCODE(0, self->ending_signal);
             break;
         }
-        event_base_loop(job->events, EVLOOP_NONBLOCK);
+        event_base_loop(self->job.events, EVLOOP_NONBLOCK);
     }
     if (is_finished) {
-        wants_read_errors(&outcome->wants, tail_view(job->streams.errors));
-        tail_free(&job->streams.errors);
+        wants_read_errors(&outcome->wants, tail_view(self->streams.errors));
+        tail_free(&self->streams.errors);
     }
     struct error error;
-    if (job->streams.failure) {
+    if (self->streams.failure) {
         error_set(&error, "send it somewhere that can take it all", "cannot write the workload's output: %s",
-                  strerror(job->streams.failure));
+                  strerror(self->streams.failure));
         outcome_fail(outcome, &error);
     }
 }
 
-static void run_task(struct foreground *job, const struct task_order *order, struct outcome *outcome)
+static void run_task(struct foreground *self, struct outcome *outcome)
 {
     struct error error;
-    bool is_started = streams_open(&job->streams, &error) && catch_signals(job, &error) &&
-                      task_start(job->task, order, job->streams.inside, &error);
-    streams_let_go(&job->streams);
-    job->order = order;
-    job->had_terminal = has_controlling_terminal();
-    job->control = is_started ? control_open(job->events, job->task, order, outcome) : NULL;
-    if (!is_started || !await_end(job, &error))
+    bool has_streams = streams_open(&self->streams, &error);
+    if (!has_streams)
         outcome_fail(outcome, &error);
-    job->is_over = true;
-    finish_streams(job, outcome);
-    task_end(&job->task);
-    control_close(&job->control);
+    bool is_started = has_streams && job_start(&self->job);
+    streams_let_go(&self->streams);
+    if (is_started)
+        await_end(self);
+    finish_streams(self, outcome);
 }
 
 void foreground_run(const struct task_order *order, struct outcome *outcome)
 {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    /* If the caller ignored it, the kernel would throw our children's statuses away. */
-    signal(SIGCHLD, SIG_DFL);
-
-    struct foreground job = {.events = memory_require(event_base_new()), .outcome = outcome};
+    struct foreground self = {.job = {order, outcome, on_signal, .on_stopped = on_stopped}};
+    struct front *front;
     struct error error;
-    if (task_new(job.events, &(struct task_listener){on_over, on_stopped, &job}, outcome, &job.task, &error))
-        run_task(&job, order, outcome);
-    else
+    /* The shim goes first, since it has the most to do. */
+    if (!sandbox_front_new(self.streams.inside, &front, &error)) {
         outcome_fail(outcome, &error);
-    for (size_t i = 0; i < COUNT(job.signals) && job.signals[i]; i++)
-        event_free(job.signals[i]);
-    event_base_free(job.events);
+        return;
+    }
+    if (job_open(&self.job, front))
+        run_task(&self, outcome);
+    job_close(&self.job);
 }

@@ -1,4 +1,4 @@
-/* Runs one task as this process's own job: with its standard streams and its signals. */
+/* Runs one sandbox as this process's own job, with its standard streams and its terminal. */
 #pragma once
 
 #include "gateway/keeper/order.h"

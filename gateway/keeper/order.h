@@ -8,9 +8,10 @@
 struct task_order {
     const struct policy *policy;
     const struct policy_input *input; /* that `policy` was loaded from */
-    struct view *view;                /* the task adds what it must cover or hold */
-    struct guard *guard;              /* of that view */
+    struct view *view;                /* the task adds what it must cover or hold; without a sandbox it has no mounts */
+    struct guard *guard;              /* of that view, for a sandbox */
     const struct tools *tools;        /* likewise */
+    struct pantry *pantry;            /* of that policy, to share with other tasks; NULL for one of its own */
     struct string_list argv;
     struct string_list labels; /* KEY=VALUE */
     const char *name, *audit;  /* NULL for the defaults */

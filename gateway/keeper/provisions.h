@@ -1,31 +1,24 @@
-/* Gathers from the host all that a task's policy points to, and checks that no secret would get into the sandbox. */
+/* Gathers what one task's proxy and alerts need, and checks that no secret would reach its workload. */
 #pragma once
 
 #include "base/proxy_link.h"
 #include "gateway/keeper/alerts/alerts.h"
-#include "gateway/keeper/order.h"
-#include "gateway/keeper/supply.h"
-#include "gateway/keeper/workspace/workspace.h"
+#include "gateway/keeper/front.h"
+#include "gateway/keeper/pantry.h"
 
 /* Starts as all zeros. Texts live in the view's arena. */
 struct provisions {
-    struct proxy_start start; /* but for the task, its log and the shim */
-    struct string_list environment;
-    struct workspace workspace;
-    struct alerts alerts;                            /* for the owner to start and to finish */
-    struct supply *supplies[POLICY_MAX_CREDENTIALS]; /* NULL for an optional credential that is absent */
+    struct proxy_start start; /* but for the task, its log and its link */
+    struct alerts alerts;     /* for the owner to start and to finish */
+    struct pantry *pantry;    /* the order's, or else the next */
+    struct pantry own_pantry;
 };
 
 /* An error's cause starts with the place in the policy. `out` needs freeing also after a failure. */
-MUST_USE bool provisions_gather(struct event_base *events, const struct task_order *order, struct provisions *out,
+MUST_USE bool provisions_gather(const struct front *front, struct provisions *out, struct handout *handout,
                                 struct error *error);
 
-/* The part of that which the keeper needs to reach servers itself. */
-MUST_USE bool provisions_find_access(const struct policy_upstream *upstream, struct view *view,
-                                     struct upstream_access *out, struct error *error);
-
-/* Wipes the first leases and closes the listeners, which the keeper has no use for once the proxy has them. */
+/* Wipes the first leases, which the keeper has no use for once the proxy has them. */
 void provisions_release(struct provisions *provisions);
 
-/* Releases them, and closes the supplies. */
 void provisions_free(struct provisions *provisions);

@@ -1,42 +1,44 @@
-/* The life of one task: its proxy and its shim, from their start until both have gone. Any number of tasks can share
- * an event loop. */
+/* The life of one task, which is a front and a gate, from their start until both have gone. Any number of tasks can
+ * share an event loop. */
 #pragma once
 
-#include <event2/event.h>
-
-#include "gateway/keeper/control/helm.h"
-#include "gateway/keeper/order.h"
-#include "gateway/keeper/outcome.h"
+#include "gateway/keeper/gate.h"
 
 struct task;
 
 struct task_listener {
-    /* No process of the workload is left, and the proxy has written its last record. */
+    /* No process of the workload is left, and the proxy has written its last record. It may call `task_end`. */
     void (*on_over)(void *context);
-    /* Its first process has been stopped by a signal. SIGCONT lets it go on. */
+    /* Its first process has been stopped by a signal. SIGCONT lets it go on. May be NULL. */
     void (*on_stopped)(void *context);
     void *context;
 };
 
-/* Starts the two processes first of all, so that they get ready while the keeper does. `outcome` is filled in as the
- * task goes, and must outlive it. */
-MUST_USE bool task_new(struct event_base *events, const struct task_listener *listener, struct outcome *outcome,
-                       struct task **out, struct error *error);
+/* Takes `front`, also when it fails. Starts the proxy first of all, unless the order names a gateway. `outcome` is
+ * filled in as the task goes; it and the order must outlive the task. */
+MUST_USE bool task_new(struct event_base *events, const struct task_order *order, struct front *front,
+                       const struct task_listener *listener, struct outcome *outcome, struct task **out,
+                       struct error *error);
 
-/* Gathers what the order needs and sets the task going. `streams` stay the caller's. */
-MUST_USE bool task_start(struct task *task, const struct task_order *order, const int streams[static 3],
-                         struct error *error);
+/* The first gathers what the order needs and starts the front. The second puts the task on record and sets it going.
+ * After a failure of either, `on_over` does not come, and `task_end` must follow. */
+MUST_USE bool task_open(struct task *task, struct error *error);
+MUST_USE bool task_launch(struct task *task, struct error *error);
 
 /* Passes a signal on. Before the workload has started, it ends the task, unless it is one of job control. */
 void task_signal(struct task *task, int number);
 
-/* Kills the workload. The task's end follows as usual. */
+/* Both end the task, and `on_over` follows as usual. The second marks it as stopped by a person. */
+void task_wind_down(struct task *task);
 void task_stop(struct task *task);
 
-/* Hands the shim the connection of a `lychgate exec`, if the workload is running. It stays the caller's too. */
+/* Hands the front the connection of a `lychgate exec`, if the workload is running. It stays the caller's too. */
 void task_admit(struct task *task, int connection);
 
-/* These two are for a task that has been started. */
+/* For the front: the workload's first process has been stopped by a signal. */
+void task_note_stopped(struct task *task);
+
+/* These two are for a task that has been launched. */
 struct helm *task_helm(struct task *task);
 
 struct task_origin {

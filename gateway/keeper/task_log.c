@@ -6,15 +6,10 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
-#include "base/landlock.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "gateway/audit/digest.h"
 #include "gateway/audit/writer.h"
-#include "gateway/keeper/limits/report.h"
-
-static const char *const access_names[] = {
-    [SANDBOX_READ_ONLY] = "ro", [SANDBOX_READ_WRITE] = "rw", [SANDBOX_SCRATCH] = "scratch"};
 
 bool task_log_check(const struct task_order *order, struct error *error)
 {
@@ -110,49 +105,31 @@ static void emit_policy(struct buffer *out, const struct task_order *order)
     emit_object_end(out);
 }
 
-static void emit_mounts(struct buffer *out, const struct view *view)
+static void emit_start(struct buffer *out, const struct front *front)
 {
-    emit_list(out, "mounts");
-    for (size_t i = 0; i < view->mount_count; i++) {
-        emit_object(out, NULL);
-        emit_string(out, "source", view->mounts[i].source);
-        emit_string(out, "target", view->mounts[i].target);
-        emit_string(out, "mode", access_names[view->mounts[i].access]);
-        emit_object_end(out);
-    }
-    emit_list_end(out);
-}
-
-static void emit_start(struct buffer *out, const struct task_order *order)
-{
+    const struct task_order *order = front->order;
     struct utsname machine = {0};
     uname(&machine);
     emit_strings(out, "argv", order->argv.items, order->argv.count);
-    emit_string(out, "cwd", order->view->workdir);
+    emit_string(out, "door", front->kind->name);
     emit_string(out, "user", order->view->caller->user);
     emit_string(out, "machine", machine.nodename);
     emit_number(out, "keeper_pid", getpid());
     task_order_emit_labels(order, out);
     emit_policy(out, order);
-    emit_mounts(out, order->view);
-    emit_string(out, "home", order->policy->sandbox.home);
-    uint64_t rights = sandbox_landlock_rights(order->policy->sandbox.allows_nesting);
-    emit_string(out, "host_sockets", rights & LANDLOCK_RIGHT_UNIX_SOCKET ? "landlock" : "covered-at-start");
+    front->kind->describe(front, out);
 }
 
-bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)
+bool task_log_start(struct task_log *log, const struct front *front, struct error *error)
 {
+    const struct outcome *outcome = front->outcome;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
-    struct buffer *record = audit_begin(writer, "task.start");
-    emit_start(record, order);
-    limits_report_emit(&outcome->limits, record);
+    emit_start(audit_begin(writer, "task.start"), front);
     audit_end(writer);
     log->is_open = audit_log_mend(&log->file, error) && audit_flush(writer, error);
-    if (!log->is_open) {
-        audit_log_close(&log->file);
+    if (!log->is_open)
         return error_wrap(error, "%s", outcome->audit);
-    }
     log->source =
         (struct feed_source){outcome->audit, lseek(log->file.read_fd, 0, SEEK_CUR), *audit_writer_chain(writer)};
     log->follower = audit_follower_new(log->file.read_fd, outcome->task, audit_writer_chain(writer));
@@ -170,13 +147,14 @@ void task_log_follow(struct task_log *log, struct outcome *outcome)
 
 bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error)
 {
+    CLEANUP(audit_log_close) struct audit_log file = log->file;
     if (!log->is_open)
         return true;
     /* First, since a record that lacked only its newline becomes part of the chain. */
-    bool is_mended = audit_log_mend(&log->file, error);
+    bool is_mended = audit_log_mend(&file, error);
     task_log_follow(log, outcome);
     CLEANUP(audit_writer_free)
-    struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &log->follower.chain);
+    struct audit_writer *writer = audit_writer_new(file.append_fd, outcome->task, &log->follower.chain);
     for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {
         proxy_file_emit(audit_begin(writer, "file"), &outcome->findings.files[i]);
         audit_end(writer);
@@ -185,7 +163,5 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
     audit_end(writer);
     bool is_written = is_mended && audit_flush(writer, error);
     audit_follower_free(&log->follower);
-    audit_log_close(&log->file);
-    log->is_open = false;
     return is_written || error_wrap(error, "%s", outcome->audit);
 }

@@ -4,10 +4,9 @@
 #include "gateway/audit/follower.h"
 #include "gateway/audit/log.h"
 #include "gateway/keeper/alerts/feed.h"
-#include "gateway/keeper/order.h"
-#include "gateway/keeper/outcome.h"
+#include "gateway/keeper/front.h"
 
-/* Starts as all zeros. */
+/* Starts as all zeros, with its file closed. */
 struct task_log {
     bool is_open;
     struct audit_log file;
@@ -18,16 +17,15 @@ struct task_log {
 /* Checks the name and the labels. */
 MUST_USE bool task_log_check(const struct task_order *order, struct error *error);
 
-/* Gives the outcome its task and its log, and covers that in the view. `task_log_start` must follow. */
+/* Gives the outcome its task and its log, and covers that in the view. */
 MUST_USE bool task_log_open(struct task_log *log, const struct task_order *order, struct outcome *outcome,
                             struct error *error);
 
 /* Writes `task.start`. */
-MUST_USE bool task_log_start(struct task_log *log, const struct task_order *order, struct outcome *outcome,
-                             struct error *error);
+MUST_USE bool task_log_start(struct task_log *log, const struct front *front, struct error *error);
 
 /* Brings the outcome's denials up to date. */
 void task_log_follow(struct task_log *log, struct outcome *outcome);
 
-/* Writes `task.end` and closes the log, if it was started. Call it once the proxy has gone. */
+/* Writes `task.end`, if the log was started, and closes it. Call it once the proxy has gone. */
 MUST_USE bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error);

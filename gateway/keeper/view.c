@@ -81,6 +81,13 @@ void view_hold(struct view *view, const char *path)
     *ARENA_PUSH(view->arena, view->read_only.items, view->read_only.count) = path;
 }
 
+bool view_hold_file(struct view *view, const char *path, struct error *error)
+{
+    struct route route = view_trace(view, path);
+    view_hold(view, route.end);
+    return view_check_links(view, &route, error);
+}
+
 /* Other users' homes count too, where accounts usually have them: root can read them all. */
 static bool holds_a_home(const struct view *view, const char *folder)
 {

@@ -46,3 +46,6 @@ bool view_is_covered(const struct view *view, const char *path);
 /* Each takes a route's end. The task then cannot see it, or cannot change it. */
 void view_cover(struct view *view, const char *path);
 void view_hold(struct view *view, const char *path);
+
+/* Holds a file that the next task will read too, by its path as a person wrote it. */
+MUST_USE bool view_hold_file(struct view *view, const char *path, struct error *error);

@@ -20,6 +20,7 @@ struct visitor {
 
 struct shim {
     struct proxy *proxy;
+    struct arena *arena;
     int channel;
     struct event *readable;
     struct parcel parcel;
@@ -129,6 +130,19 @@ static void on_visitor(void *context, int fd, UNUSED const union endpoint *peer)
         ask_for_next_visitor(published->shim);
 }
 
+static bool take_published(struct shim *shim)
+{
+    struct sandbox_published all;
+    if (!sandbox_published_unpack(&shim->parcel, &all))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        struct published *published = arena_alloc(shim->arena, 1, sizeof *published);
+        *published = (struct published){shim, all.ports[i]};
+        listener_start(&shim->proxy->loop, all.listeners[i], on_visitor, published);
+    }
+    return true;
+}
+
 static bool admit_visitor(struct shim *shim)
 {
     CLEANUP(memory_free) struct visitor *visitor = STAILQ_FIRST(&shim->visitors);
@@ -152,8 +166,9 @@ static const struct {
     enum sandbox_event_type type;
     bool (*handle)(struct shim *shim);
 } handlers[] = {
-    {SANDBOX_SOCKETS, take_sockets}, {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
-    {SANDBOX_EXEC, record_exec},     {SANDBOX_LIMIT, record_limit},   {SANDBOX_SENDERS, take_tracer_channel},
+    {SANDBOX_SOCKETS, take_sockets},     {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
+    {SANDBOX_EXEC, record_exec},         {SANDBOX_LIMIT, record_limit},   {SANDBOX_SENDERS, take_tracer_channel},
+    {SANDBOX_PUBLISHED, take_published},
 };
 
 static bool handle(struct shim *shim)
@@ -185,16 +200,12 @@ void sandbox_events_listen(struct proxy *proxy, const struct proxy_start *start,
 {
     struct shim *shim = arena_alloc(arena, 1, sizeof *shim);
     shim->proxy = proxy;
+    shim->arena = arena;
     shim->channel = start->shim;
     shim->readable =
         memory_require(event_new(proxy->loop.events, start->shim, EV_READ | EV_PERSIST, on_readable, shim));
     STAILQ_INIT(&shim->visitors);
     event_add(shim->readable, NULL);
-    for (size_t i = 0; i < start->published_count; i++) {
-        struct published *published = arena_alloc(arena, 1, sizeof *published);
-        *published = (struct published){shim, start->published[i].port};
-        listener_start(&proxy->loop, start->published[i].listener, on_visitor, published);
-    }
 }
 
 void sandbox_events_await_end(struct proxy *proxy)

@@ -89,8 +89,7 @@ static const char *spell_origin(const struct rule *rule, struct arena *arena)
     return arena_printf(arena, "%s://%.*s%s", scheme_name(rule->scheme), SPAN_ARG(rule->hosts.name), port).ptr;
 }
 
-struct span git_remotes_configure(const struct policy *policy, const struct proxy_credential *credentials,
-                                  struct arena *arena)
+struct span git_remotes_configure(const struct policy *policy, const struct span *placeholders, struct arena *arena)
 {
     CLEANUP(remotes_free) struct remotes remotes = {.policy = policy, .arena = arena};
     for (size_t i = 0; i < policy->credential_count; i++) {
@@ -101,9 +100,8 @@ struct span git_remotes_configure(const struct policy *policy, const struct prox
                 continue;
             const char *origin = spell_origin(&credential->scope.items[k], arena);
             replace_ssh(&remotes, credential->scope.items[k].hosts.name, origin);
-            if (credentials[i].is_present && !credential->always)
-                add_helper(&remotes, arena_printf(arena, "%s%.*s", origin, SPAN_ARG(prefix)),
-                           credentials[i].placeholder);
+            if (placeholders[i].len && !credential->always)
+                add_helper(&remotes, arena_printf(arena, "%s%.*s", origin, SPAN_ARG(prefix)), placeholders[i]);
         }
     }
     return arena_copy(arena, buffer_view(&remotes.text));

@@ -2,9 +2,7 @@
  * the placeholder. */
 #pragma once
 
-#include "base/proxy_link.h"
 #include "rules/policy.h"
 
-/* Text for git's config; empty if no scope could hold a repository. `credentials` are in the policy's order. */
-struct span git_remotes_configure(const struct policy *policy, const struct proxy_credential *credentials,
-                                  struct arena *arena);
+/* Text for git's config; empty if no scope could hold a repository. `placeholders` are a handout's. */
+struct span git_remotes_configure(const struct policy *policy, const struct span *placeholders, struct arena *arena);

@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "gateway/audit/digest.h"
 #include "gateway/keeper/workspace/litter.h"
 
 #define FILES "files"
@@ -56,19 +55,9 @@ bool home_open(const struct view *view, const char *name, struct home *out, stru
            error_set_errno(error, "set XDG_DATA_HOME to a folder that you can write to", "cannot open %s", folder);
 }
 
-struct placeholder_noise home_noise(const struct home *home, const char *credential)
+struct span home_seed(const struct home *home)
 {
-    _Static_assert(PLACEHOLDER_NOISE_BYTES % CHAIN_HASH_BYTES == 0, "the noise is made of whole hashes");
-    if (!home->files)
-        return placeholder_noise_new();
-    struct placeholder_noise noise;
-    for (size_t at = 0; at < sizeof noise.bytes; at += CHAIN_HASH_BYTES) {
-        CLEANUP(buffer_free) struct buffer input = {0};
-        buffer_printf(&input, "%zu %s ", at, credential);
-        buffer_append(&input, (struct span){home->seed, sizeof home->seed});
-        audit_digest(buffer_view(&input), noise.bytes + at);
-    }
-    return noise;
+    return (struct span){home->seed, home->files ? sizeof home->seed : 0};
 }
 
 void home_close(struct home *home)

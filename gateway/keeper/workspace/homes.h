@@ -4,7 +4,6 @@
 
 #include <time.h>
 
-#include "gateway/credentials/placeholder.h"
 #include "gateway/keeper/view.h"
 
 enum { HOME_SEED_BYTES = 32 };
@@ -19,8 +18,8 @@ struct home {
 /* Makes the home if it is new. `out` needs closing also after a failure. */
 MUST_USE bool home_open(const struct view *view, const char *name, struct home *out, struct error *error);
 
-/* The same for one credential's name in each task of a home, and fresh without a home. */
-struct placeholder_noise home_noise(const struct home *home, const char *credential);
+/* What its placeholders are made from; empty without a home. */
+struct span home_seed(const struct home *home);
 
 void home_close(struct home *home);
 

@@ -12,15 +12,14 @@ bool workspace_open(const struct task_order *order, struct workspace *out, struc
 }
 
 /* NULL if a credential that it names is absent. */
-static const char *fill_in(const struct policy_file *file, const struct proxy_credential *credentials,
-                           struct arena *arena)
+static const char *fill_in(const struct policy_file *file, const struct span *placeholders, struct arena *arena)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     for (const struct file_piece *piece = file->pieces; piece < file->pieces + file->piece_count; piece++) {
-        if (piece->credential && !credentials[piece->index].is_present)
+        if (piece->credential && !placeholders[piece->index].len)
             return NULL;
         buffer_append(&text, piece->text);
-        buffer_append(&text, piece->credential ? credentials[piece->index].placeholder : SPAN(""));
+        buffer_append(&text, piece->credential ? placeholders[piece->index] : SPAN(""));
     }
     return arena_copy(arena, buffer_view(&text)).ptr;
 }
@@ -36,17 +35,16 @@ static void add_file(struct workspace *workspace, const struct view *view, const
             (struct sandbox_file){path, span_view_string(text)};
 }
 
-void workspace_fill(struct workspace *workspace, const struct task_order *order,
-                    const struct proxy_credential *credentials)
+void workspace_fill(struct workspace *workspace, const struct task_order *order, const struct span *placeholders)
 {
     const struct view *view = order->view;
-    workspace->git_settings = git_remotes_configure(order->policy, credentials, view->arena);
+    workspace->git_settings = git_remotes_configure(order->policy, placeholders, view->arena);
     CLEANUP(map_free) struct map made = {0};
     for (size_t i = order->policy->sandbox.file_count; i--;) {
         const struct policy_file *file = &order->policy->sandbox.files[i];
         bool is_in_home = file->path[0] == '~';
         struct span path = arena_printf(view->arena, "%s%s", is_in_home ? view->home : "", file->path + is_in_home);
-        const char *text = map_get(&made, path) ? NULL : fill_in(file, credentials, view->arena);
+        const char *text = map_get(&made, path) ? NULL : fill_in(file, placeholders, view->arena);
         if (!text)
             continue;
         map_put(&made, path, workspace);

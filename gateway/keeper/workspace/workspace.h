@@ -1,7 +1,6 @@
 /* Prepares what a task finds in its sandbox besides its mounts. */
 #pragma once
 
-#include "base/proxy_link.h"
 #include "gateway/keeper/order.h"
 #include "gateway/keeper/workspace/homes.h"
 
@@ -18,9 +17,8 @@ struct workspace {
 /* Call it before any secret is read. `out` needs closing also after a failure. */
 MUST_USE bool workspace_open(const struct task_order *order, struct workspace *out, struct error *error);
 
-/* Makes the files that hold placeholders. `credentials` are in the policy's order. */
-void workspace_fill(struct workspace *workspace, const struct task_order *order,
-                    const struct proxy_credential *credentials);
+/* Makes the files that hold placeholders. `placeholders` are a handout's. */
+void workspace_fill(struct workspace *workspace, const struct task_order *order, const struct span *placeholders);
 
 /* Adds the read-only files to those that the shim is sent last. */
 void workspace_add_files(const struct workspace *workspace, struct sandbox_files *files, struct arena *arena);

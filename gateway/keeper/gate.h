@@ -1,0 +1,39 @@
+/* The half of a task that has its secrets, its proxy and its log. Each kind embeds a `struct gate`, and the task calls
+ * it in the order of the table. */
+#pragma once
+
+#include "gateway/keeper/control/helm.h"
+#include "gateway/keeper/front.h"
+
+struct gate {
+    /* Set by the kind. The gate is over when its peer is done. */
+    const struct gate_kind *kind;
+    struct peer peer;
+    struct chain first_link; /* past `task.start` */
+
+    /* Set by the task, before the first call. */
+    const struct front *front;
+    struct helm helm;
+    /* The peer's `hear` passes on to this what it has no use for itself: READY, STOP, ANSWER or FAILED. */
+    bool (*hear)(struct gate *gate, struct parcel *parcel);
+};
+
+struct gate_kind {
+    /* Names the task in the outcome. `link` becomes the caller's. */
+    bool (*open)(struct gate *gate, struct handout *handout, int *link, struct error *error);
+
+    /* Writes `task.start`, and sets the proxy going. */
+    bool (*start)(struct gate *gate, struct error *error);
+
+    /* Brings the outcome up to date with the log. */
+    void (*follow)(struct gate *gate);
+
+    /* The front is ending. May be NULL. */
+    void (*wind_down)(struct gate *gate);
+
+    /* Writes `task.end` from `outcome`, and frees the gate. The front has gone by then. */
+    void (*end)(struct gate *gate, struct outcome *outcome);
+};
+
+/* A gate in this process. Starts its proxy at once, so that it gets ready while the keeper does. */
+MUST_USE bool gate_new(struct gate **out, struct error *error);

@@ -1,0 +1,122 @@
+#include "gateway/keeper/job.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "gateway/keeper/control/control.h"
+
+static const int caught_signals[JOB_SIGNAL_COUNT] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                                     SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+
+static bool has_controlling_terminal(void)
+{
+    CLEANUP(fd_close) int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0;
+}
+
+/* A terminal that closes sends SIGHUP too, and that must still end the task. */
+static bool means_reload(const struct job *job, int number)
+{
+    return number == SIGHUP && job->order->input->path && (!job->had_terminal || has_controlling_terminal());
+}
+
+static void on_signal(int number, UNUSED short what, void *context)
+{
+    struct job *job = context;
+    if (!job->task)
+        return;
+    if (!job->is_over && means_reload(job, number))
+        helm_reload(task_helm(job->task), job->order);
+    else
+        job->on_signal(job, number);
+}
+
+static bool catch_signals(struct job *job, struct error *error)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    struct sigaction hang_up;
+    sigaction(SIGHUP, NULL, &hang_up);
+    for (size_t i = 0; i < COUNT(caught_signals); i++) {
+        job->signals[i] = memory_require(evsignal_new(job->events, caught_signals[i], on_signal, job));
+        bool is_under_nohup = caught_signals[i] == SIGHUP && hang_up.sa_handler == SIG_IGN;
+        if (!is_under_nohup && evsignal_add(job->signals[i], NULL) < 0)
+            return error_set_errno(error, NULL, "cannot catch signals");
+    }
+    return true;
+}
+
+static void on_over(void *context)
+{
+    event_base_loopbreak(((struct job *)context)->events);
+}
+
+static bool fail(struct job *job, const struct error *error)
+{
+    outcome_fail(job->outcome, error);
+    job->is_over = true;
+    return false;
+}
+
+bool job_open(struct job *job, struct front *front)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* If the caller ignored it, the kernel would throw our children's statuses away. */
+    signal(SIGCHLD, SIG_DFL);
+    job->events = memory_require(event_base_new());
+    struct task_listener listener = {on_over, job->on_stopped, job};
+    struct error error;
+    return task_new(job->events, job->order, front, &listener, job->outcome, &job->task, &error) || fail(job, &error);
+}
+
+bool job_start(struct job *job)
+{
+    struct error error;
+    if (!catch_signals(job, &error) || !task_open(job->task, &error) || !task_launch(job->task, &error)) {
+        /* Or a shim would hold on to the workload's streams. */
+        task_wind_down(job->task);
+        return fail(job, &error);
+    }
+    job->had_terminal = has_controlling_terminal();
+    job->control = control_open(job->events, job->task, job->order, job->outcome);
+    return true;
+}
+
+void job_await(struct job *job)
+{
+    struct error error;
+    if (event_base_dispatch(job->events) != 0) {
+        error_set_errno(&error, NULL, "cannot watch the task");
+        outcome_fail(job->outcome, &error);
+    }
+    job->is_over = true;
+}
+
+void job_close(struct job *job)
+{
+    task_end(&job->task);
+    control_close(&job->control);
+    for (size_t i = 0; i < COUNT(job->signals) && job->signals[i]; i++)
+        event_free(job->signals[i]);
+    event_base_free(job->events);
+}
+
+static void end_on_signal(struct job *job, int number)
+{
+    if (number == SIGTSTP)
+        raise(SIGSTOP);
+    else if (number != SIGCONT && number != SIGWINCH)
+        task_wind_down(job->task);
+}
+
+void job_run(const struct task_order *order, struct front *front, struct outcome *outcome)
+{
+    struct job job = {order, outcome, .on_signal = end_on_signal};
+    if (job_open(&job, front) && job_start(&job))
+        job_await(&job);
+    job_close(&job);
+}
