@@ -114,6 +114,16 @@ static bool drop_privileges(struct error *error)
            error_set_errno(error, fix, "the proxy cannot give up its privileges");
 }
 
+/* A terminal is open for reading too, which would give away what the user types. Standard output is /dev/null. */
+static bool stop_reading_terminal(struct error *error)
+{
+    if (!isatty(STDERR_FILENO))
+        return true;
+    CLEANUP(fd_close) int fd = open("/proc/self/fd/2", O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return dup2(fd < 0 ? STDOUT_FILENO : fd, STDERR_FILENO) >= 0 ||
+           error_set_errno(error, NULL, "the proxy cannot let go of the terminal");
+}
+
 static bool limit_files(struct error *error)
 {
     CLEANUP(landlock_close) struct landlock landlock = {.fd = -1};
@@ -155,5 +165,5 @@ static bool limit_calls(bool allows_reading, struct error *error)
 bool confine_self(struct error *error)
 {
     bool allows_reading = confine_allows_reading();
-    return drop_privileges(error) && limit_files(error) && limit_calls(allows_reading, error);
+    return stop_reading_terminal(error) && drop_privileges(error) && limit_files(error) && limit_calls(allows_reading, error);
 }
