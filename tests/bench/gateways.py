@@ -1,87 +1,100 @@
-"""The ways from a client to the upstream: through lychgate, through HAProxy, or direct."""
+"""The ways from a client to the upstream: through lychgate, through a peer, or direct."""
 import dataclasses
 import shlex
+import socket
 from typing import Any
 
 from lab import Lab, Process
+from lab.process import read_proc
 
-from . import cores
-from .origin import CIPHER, HOST, KEY, Protocol
+from . import sandboxes, usage
+from .names import DIRECT, LYCHGATE, SANDBOX_RUNTIME
+from .origin import HOST, HTTP1, KEY, Protocol
+from .proxies import PROXIES
 
-LIMIT_S = 20
-
-# Of the buffer sizes from 16 KiB to 1 MiB, HAProxy spends the least CPU with 64 KiB.
-HAPROXY_CONFIG = """
-global
-    nbthread 1
-    maxconn 1000
-    log stdout format raw local0
-    tune.bufsize 65536
-    ssl-default-bind-ciphersuites {cipher}
-    ssl-default-server-ciphersuites {cipher}
-defaults
-    mode http
-    timeout connect 5s
-    timeout client 1m
-    timeout server 1m
-listen gateway
-    bind 127.0.0.1:443 ssl crt {certificate} alpn {alpn}
-    log global
-    option httplog
-    http-request set-header Authorization "Bearer {key}"
-    http-reuse always
-    server origin {address}:443 ssl verify required ca-file {root} verifyhost {host} alpn {alpn}
-"""
+LIMIT_S = 30
 
 
 @dataclasses.dataclass
 class Gateway:
-    """`shell` stands where a client would, and reaches the upstream at `url`. Its $KEY is what a client would send."""
-    shell: Process
-    url: str
-    pids: list[int]
+    """`shell` stands where a client would, and reaches the upstream at `host`. Its $KEY is what a client would send.
 
-    def run(self, *argv: Any) -> str:
-        """Runs a client, which must succeed in time, and returns what it prints."""
-        self.shell.send(f"timeout {LIMIT_S} {shlex.join(map(str, argv))} 2>&1 </dev/null; echo \"ended $?\"\n")
+    `pids` are the processes whose cost counts.
+    """
+    lab: Lab
+    shell: Process
+    pids: list[int]
+    host: str = HOST
+    port: int = 443
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.host}" + (f":{self.port}" if self.port != 443 else "")
+
+    def begin(self, script: str) -> None:
+        """Starts a line of shell. `expect` and `finish` read what it prints."""
+        self.shell.send(f"{{ {script}; }} 2>&1; echo \"ended $?\"\n")
+
+    def expect(self, start: str) -> str:
+        line = self.shell.read_line(LIMIT_S)
+        assert line.startswith(start), f"expected {start!r}, and got:\n{self.shell.stdout[-1500:]}"
+        return line
+
+    def finish(self) -> str:
+        """Waits for the line of shell, which must succeed, and returns the rest of its output."""
         lines = []
-        while not (line := self.shell.read_line()).startswith("ended "):
+        while not (line := self.shell.read_line(LIMIT_S)).startswith("ended "):
             lines.append(line)
         output = "\n".join(lines)
-        assert line == "ended 0", f"{argv} {line}:\n{output}"
+        assert line == "ended 0", f"{line}:\n{output}"
         return output
 
+    def run(self, *argv: Any) -> str:
+        self.begin(f"{shlex.join(map(str, argv))} </dev/null")
+        return self.finish()
+
     def cpu_seconds(self) -> float:
-        return sum(map(cores.cpu_seconds, self.pids))
+        return usage.cpu_seconds(self.pids)
 
 
-def _ready(shell: Process, url: str, others: list[int]) -> Gateway:
-    """The gateway is `others` and all processes around the shell. Clients, which the shell starts, are not."""
-    gateway = Gateway(shell, url, others)
+def _ready(gateway: Gateway) -> Gateway:
     gateway.run("true")
-    *around, own = shell.family()
-    gateway.pids += around
-    cores.pin_gateway(gateway.pids)
-    cores.pin_load([own])
+    usage.pin_load(gateway.shell.family())
+    usage.pin_gateway(gateway.pids)
     return gateway
 
 
-def lychgate(lab: Lab, has_credential: bool = True) -> Gateway:
-    """Default settings. Without a credential the client holds the key itself, and nothing is scrubbed."""
-    policy = ({"credentials": {"bench": {"secret": {"env": "KEY"}, "scope": [HOST]}}} if has_credential else
-              {"allow": [HOST], "sandbox": {"env": ["KEY"]}})
-    return _ready(lab.start(["sh"], policy=policy, env={"KEY": KEY}), f"https://{HOST}", [])
+def lychgate(lab: Lab, policy: dict[str, Any] | None = None) -> Gateway:
+    """`lychgate run` with default settings. All its processes count, and the shell's do not."""
+    gateway = Gateway(lab, lab.start(["sh"], policy=policy or sandboxes.POLICY, env={"KEY": KEY}), [])
+    gateway.run("true")
+    gateway.pids = [pid for pid in gateway.shell.family() if read_proc(pid, "comm") != "sh\n"]
+    return _ready(gateway)
 
 
-def haproxy(lab: Lab, protocol: Protocol) -> Gateway:
-    """Its log is a file in memory, as lychgate's is here."""
-    config = lab.write("haproxy.cfg", HAPROXY_CONFIG.format(
-        cipher=CIPHER, certificate=lab.authority.issue("localhost"), alpn=protocol.alpn, key=KEY,
-        address=lab.addresses(HOST)[0], root=lab.authority.file, host=HOST))
-    with (lab.files / "haproxy.log").open("ab") as log:
-        server = lab.serve(["haproxy", "-db", "-f", config], ("127.0.0.1", 443), side="host", stdout=log)
-    return _ready(lab.spawn(["sh"], env={"KEY": "x" * len(KEY)}), "https://localhost", server.family())
+def _sandbox_runtime(lab: Lab) -> Gateway:
+    """Only its proxy counts. The two socat processes that carry each connection there are left out, in its favour."""
+    shell = lab.spawn([*sandboxes.sandbox_runtime(lab, has_key=True), "sh"], env=sandboxes.environment(lab))
+    return _ready(Gateway(lab, shell, [shell.pid]))
 
 
-def direct(lab: Lab) -> Gateway:
-    return _ready(lab.spawn(["sh"], env={"KEY": KEY}), f"https://{HOST}", [])
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _proxy(lab: Lab, name: str, protocol: Protocol) -> Gateway:
+    proxy, port = PROXIES[name], _free_port()
+    _launcher, *pids = proxy.start(lab, protocol, port).family()
+    env = {"KEY": "x" * len(KEY) if proxy.sets_key else KEY}
+    if proxy.needs_connect:
+        return _ready(Gateway(lab, lab.spawn(["sh"], env=env | {"HTTPS_PROXY": f"http://127.0.0.1:{port}"}), pids))
+    return _ready(Gateway(lab, lab.spawn(["sh"], env=env), pids, "localhost", port))
+
+
+def start(lab: Lab, name: str, protocol: Protocol = HTTP1) -> Gateway:
+    if name == DIRECT:
+        return _ready(Gateway(lab, lab.spawn(["sh"], env={"KEY": KEY}), []))
+    if name == SANDBOX_RUNTIME:
+        return _sandbox_runtime(lab)
+    return lychgate(lab) if name == LYCHGATE else _proxy(lab, name, protocol)

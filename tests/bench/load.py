@@ -1,45 +1,105 @@
-"""A fixed number of requests from h2load, each of which must get a whole 200."""
+"""Keeps requests going through a gateway for a while. Each must get a whole 200, which takes the real key."""
+import contextlib
 import dataclasses
+import json
 import re
+import shlex
+from typing import Iterator
 
+from . import places
 from .gateways import Gateway
-from .origin import CIPHER, HTTP1, LARGE_BYTES, Protocol
+from .origin import CIPHER, HTTP2, LARGE_BYTES, SMALL_BYTES
+
+
+@dataclasses.dataclass(frozen=True)
+class Figures:
+    """`cpu_seconds` is the gateway's. `tickets` counts the TLS session tickets that the client was sent."""
+    requests: int
+    seconds: float
+    cpu_seconds: float
+    tickets: int = 0
+    latencies_s: list[float] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class Load:
+    """HTTP/1.1, from tools/client.c, which explains `manner`. Opening the connections is not part of the work."""
+    path: str = "/small"
+    response_bytes: int = SMALL_BYTES
+    upload_bytes: int = 0
+    connections: int = 1
+    manner: str = "busy"
+    pace: int = 0
+    host: str | None = None
+
+    @property
+    def gigabytes(self) -> float:
+        """Of one request."""
+        return (self.response_bytes + self.upload_bytes) / 1e9
+
+    def _command(self, gateway: Gateway, seconds: float) -> str:
+        return shlex.join(map(str, [
+            places.tool(gateway.lab, "client"), self.host or gateway.host, gateway.port, self.path, self.response_bytes,
+            self.upload_bytes, self.connections, seconds, self.manner, self.pace]))
+
+    @contextlib.contextmanager
+    def held(self, gateway: Gateway, seconds: float = 0) -> Iterator[Figures]:
+        """Does the work, and keeps the connections open and idle within the block."""
+        gateway.begin(self._command(gateway, seconds))
+        gateway.expect("ready")
+        before = gateway.cpu_seconds()
+        gateway.shell.send("\n")
+        printed = json.loads(gateway.expect("{"))
+        yield Figures(cpu_seconds=gateway.cpu_seconds() - before, **printed)
+        gateway.shell.send("\n")
+        gateway.finish()
+
+    def run(self, gateway: Gateway, seconds: float) -> Figures:
+        with self.held(gateway, seconds) as figures:
+            return figures
+
+    @contextlib.contextmanager
+    def beside(self, gateway: Gateway) -> Iterator[None]:
+        """Goes on all through the block. Its client gives way to any other that shares the core."""
+        gateway.shell.send(f"nice -n 19 {self._command(gateway, 3600)} </dev/null 2>&1 &\n")
+        gateway.expect("ready")
+        yield
+        gateway.begin("kill $! && wait $!")
+        assert json.loads(gateway.finish())["requests"] > 0
+
 
 # h2load's summary lumps all 2xx together, so the statuses are counted from its log.
-SCRIPT = """
+H2LOAD_SCRIPT = """
 set -e
 log=$(mktemp)
 h2load --log-file="$log" --header="Authorization: Bearer $KEY" "$@"
-echo "$(cut -f2 "$log" | grep -cx 200) times 200"
+echo "$(cut -f2 "$log" | grep -cx 200) of $(wc -l <"$log") were 200"
 rm "$log"
 """
 
 
 @dataclasses.dataclass(frozen=True)
-class Load:
-    """`streams` is how many requests each connection has under way. `upload` names a file to post."""
-    path: str
-    requests: int
-    response_bytes: int
-    protocol: Protocol = HTTP1
-    connections: int = 1
-    streams: int = 1
-    upload: str | None = None
+class Http2Load:
+    """Small requests from h2load. `streams` is how many each connection has under way."""
+    connections: int
+    streams: int
 
-    def run(self, gateway: Gateway) -> float:
-        """Returns the seconds that it took."""
+    def run(self, gateway: Gateway, seconds: float) -> Figures:
+        before = gateway.cpu_seconds()
         output = gateway.run(
-            "sh", "-c", SCRIPT, "load", f"--requests={self.requests}", f"--clients={self.connections}",
-            f"--max-concurrent-streams={self.streams}", f"--npn-list={self.protocol.alpn}", f"--tls13-ciphers={CIPHER}",
-            *([f"--data={self.upload}"] if self.upload else []), gateway.url + self.path)
-        for expected in (f"Cipher: {CIPHER}", f"Application protocol: {self.protocol.alpn}",
-                         f"\n{self.requests} times 200", f"({self.requests * self.response_bytes}) data"):
-            assert expected in output, f"expected {expected!r} in:\n{output}"
-        return self.requests / float(re.search(r"([\d.]+) req/s", output)[1])
+            "sh", "-c", H2LOAD_SCRIPT, "load", f"--duration={seconds * 1e3:.0f}ms", f"--clients={self.connections}",
+            f"--max-concurrent-streams={self.streams}", f"--npn-list={HTTP2.alpn}", f"--tls13-ciphers={CIPHER}",
+            "--groups=X25519", f"{gateway.url}/small")
+        cpu_seconds = gateway.cpu_seconds() - before
+        done = re.search(r"^([1-9]\d*) of \1 were 200", output, re.MULTILINE)
+        assert done and " 0 failed, 0 errored" in output and f"Application protocol: {HTTP2.alpn}" in output, output
+        # The requests that were under way at the end may have brought some data too.
+        unfinished = int(re.search(r"\((\d+)\) data", output)[1]) / SMALL_BYTES - int(done[1])
+        assert 0 <= unfinished <= self.connections * self.streams, output
+        return Figures(int(done[1]), seconds, cpu_seconds)
 
 
-BULK_REQUESTS = 32
-BULK_GB = BULK_REQUESTS * LARGE_BYTES / 1e9
-TEXT_DOWNLOAD = Load("/text", BULK_REQUESTS, LARGE_BYTES)
-BINARY_DOWNLOAD = Load("/binary", BULK_REQUESTS, LARGE_BYTES)
-UPLOAD = Load("/upload", BULK_REQUESTS, 0, upload="binary")
+SMALL = Load(connections=16)
+TEXT_DOWNLOAD = Load("/text", LARGE_BYTES)
+BINARY_DOWNLOAD = Load("/binary", LARGE_BYTES)
+UPLOAD = Load("/upload", len("ok"), LARGE_BYTES)

@@ -1,11 +1,12 @@
 """The upstream: nginx, which gives a 200 only to a request that came with the key and in the expected protocol."""
 import dataclasses
+import functools
 import json
 import random
 
 from lab import Lab, nginx
 
-from . import cores
+from . import usage
 
 HOST = "api.example.com"
 KEY = "sk-bench-4f9c2e7a1b8d60355e0c7d1a9b3f6e2c8a4d5b7e"
@@ -30,7 +31,12 @@ DIRECTIVES = """
     if ($server_protocol != "{version}") {{ return 505; }}
     if ($ssl_cipher != "{cipher}") {{ return 500; }}
     if ($http_authorization != "Bearer {key}") {{ return 401; }}
-    location = /upload {{ echo_read_request_body; echo -n; }}
+    location = /upload {{
+        if ($http_content_length != {upload}) {{ return 400; }}
+        echo_read_request_body;
+        echo_exec /uploaded;
+    }}
+    location = /uploaded {{ internal; return 200 "ok"; }}
 """
 
 
@@ -44,13 +50,25 @@ def _text(size: int) -> bytes:
     return (lines * (size // len(lines) + 1)).encode()[:size]
 
 
-def start(lab: Lab, protocol: Protocol) -> None:
-    """It serves /small, /text and /binary, and reads what is posted to /upload. `lab.work` gets a copy of /binary."""
-    binary = random.Random(1).randbytes(LARGE_BYTES)
-    for name, content in (("small", _text(SMALL_BYTES)), ("text", _text(LARGE_BYTES)), ("binary", binary)):
-        lab.write(lab.home / HOST / name, content)
-    lab.write("binary", binary)
+@functools.cache
+def _files() -> dict[str, bytes]:
+    return {"small": _text(SMALL_BYTES), "text": _text(LARGE_BYTES), "binary": random.Random(1).randbytes(LARGE_BYTES)}
+
+
+def start(lab: Lab, protocol: Protocol = HTTP1, host: str = HOST) -> list[int]:
+    """It serves /small, /text and /binary, and reads what is posted to /upload. Returns its pids."""
+    for name, content in _files().items():
+        lab.write(lab.home / host / name, content)
     # IPv4 alone, so that every gateway takes the same way.
-    lab.dns.names[HOST] = lab.addresses(HOST)[:1]
-    directives = DIRECTIVES.format(version=protocol.version, cipher=CIPHER, key=KEY, large=2 * LARGE_BYTES)
-    cores.pin_load(nginx(lab, HOST, directives, http2=protocol is HTTP2, modules=("echo",)).family())
+    lab.dns.names[host] = lab.addresses(host)[:1]
+    directives = DIRECTIVES.format(version=protocol.version, cipher=CIPHER, key=KEY, upload=LARGE_BYTES,
+                                   large=2 * LARGE_BYTES)
+    pids = nginx(lab, host, directives, http2=protocol is HTTP2, modules=("echo",)).family()
+    usage.pin_load(pids)
+    return pids
+
+
+def curl(url: str) -> str:
+    """A line of shell that fetches /small, and fails unless it gets a whole 200."""
+    return (f'[ "$(curl -sS --curves X25519 --tls13-ciphers {CIPHER} -H "Authorization: Bearer $KEY" -o /dev/null '
+            f'-w "%{{http_code}} %{{size_download}}" {url}/small)" = "200 {SMALL_BYTES}" ]')

@@ -7,6 +7,7 @@ from lab import Lab, Request, Response, python
 
 from .. import gateways
 from ..measure import Mark, Row, Side
+from ..names import DIRECT
 from ..origin import HOST, KEY
 
 EVENTS, GAP_S = 100, 0.003
@@ -37,10 +38,10 @@ def _median_ms(gateway: gateways.Gateway) -> float:
     return statistics.median(delays_ns) / 1e6
 
 
-def _set_up(lab: Lab) -> tuple[Side, Side]:
-    lab.https(HOST, _serve)
-    ours, theirs = gateways.lychgate(lab), gateways.direct(lab)
-    return lambda: _median_ms(ours), lambda: _median_ms(theirs)
+def _side(lab: Lab, name: str, _: float) -> Side:
+    gateway = gateways.start(lab, name)
+    return lambda: _median_ms(gateway)
 
 
-ROWS = [Row("event", "delay of a server-sent event", "ms", "no gateway", Mark(1, is_difference=True), _set_up)]
+ROWS = [Row("event", "delay of a server-sent event", "ms", (DIRECT,), (Mark(1),), lambda lab: lab.https(HOST, _serve),
+            _side)]

@@ -3,15 +3,21 @@ from lab import Lab
 
 from .. import sandboxes
 from ..measure import Mark, Row, Side
+from ..names import BUBBLEWRAP
 
 FILES = 100
 
 
-def _set_up(lab: Lab) -> tuple[Side, Side]:
+def _prepare(lab: Lab) -> None:
     for number in range(FILES):
         lab.write(f"part{number}.c", f"int part{number}(int value) {{ return value * {number}; }}\n")
+
+
+def _side(lab: Lab, name: str, _: float) -> Side:
     objects = [f"part{number}.o" for number in range(FILES)]
-    return sandboxes.sides(lab, ["make", "--directory=/tmp", f"VPATH={lab.work}", *objects], repeats=1)
+    argv = [*sandboxes.prefix(lab, name), "make", "--silent", "--directory=/tmp", f"VPATH={lab.work}", *objects]
+    return lambda: sandboxes.median_ms(lab, argv)
 
 
-ROWS = [Row("exec-log", f"time of `make` for {FILES} small C files", "ms", "bubblewrap", Mark(1.1), _set_up)]
+ROWS = [Row("exec-log", f"time of `make` for {FILES} small C files", "ms", (BUBBLEWRAP,), (Mark(1.1, (BUBBLEWRAP,)),),
+            _prepare, _side, max_rounds=5)]

@@ -1,41 +1,54 @@
-"""The CPU time that the gateway's processes spend on a request and on a gigabyte."""
+"""The CPU time that the gateway's processes spend on a request, a gigabyte and a connection."""
 import functools
 
 from lab import Lab
 
 from .. import gateways, origin
-from ..load import BINARY_DOWNLOAD, BULK_GB, TEXT_DOWNLOAD, UPLOAD, Load
+from ..load import BINARY_DOWNLOAD, SMALL, TEXT_DOWNLOAD, UPLOAD, Http2Load, Load
 from ..measure import Mark, Row, Side
+from ..names import HAPROXY, INTERCEPTORS, MITMPROXY, NGINX, RELAY
 
-REQUESTS = 10_000
-MARK = Mark(1.25)
-
-
-def _set_up(load: Load, scale: float, lab: Lab) -> tuple[Side, Side]:
-    def cpu(gateway: gateways.Gateway) -> float:
-        before = gateway.cpu_seconds()
-        load.run(gateway)
-        return (gateway.cpu_seconds() - before) * scale
-
-    origin.start(lab, load.protocol)
-    ours, theirs = gateways.lychgate(lab), gateways.haproxy(lab, load.protocol)
-    return lambda: cpu(ours), lambda: cpu(theirs)
+SERVERS = (HAPROXY, NGINX)
+ALL = (*SERVERS, *INTERCEPTORS, RELAY)
 
 
-def _per_request(name: str, protocol: origin.Protocol, connections: int, streams: int) -> Row:
-    load = Load("/small", REQUESTS, origin.SMALL_BYTES, protocol, connections, streams)
-    return Row(name, f"CPU per 1 KiB request, {protocol.version.removesuffix('.0')}, {connections * streams} at a time",
-               "µs", "HAProxy", MARK, functools.partial(_set_up, load, 1e6 / REQUESTS))
+def _side(load: Load | Http2Load, protocol: origin.Protocol, scale: float, lab: Lab, name: str, seconds: float) -> Side:
+    def run() -> float:
+        figures = load.run(gateway, seconds)
+        return scale * figures.cpu_seconds / figures.requests
+
+    gateway = gateways.start(lab, name, protocol)
+    return run
 
 
-def _per_gigabyte(name: str, work: str, load: Load) -> Row:
-    return Row(name, f"CPU per GB {work}", "ms", "HAProxy", MARK, functools.partial(_set_up, load, 1e3 / BULK_GB))
+def _per_request(name: str, load: Load | Http2Load, protocol: origin.Protocol, peers: tuple[str, ...]) -> Row:
+    marks = Mark(0.8, (HAPROXY,)), Mark(0.5, tuple(peer for peer in peers if peer in INTERCEPTORS))
+    return Row(name, f"CPU per 1 KiB keep-alive request, {protocol.version.removesuffix('.0')}", "µs", peers, marks,
+               functools.partial(origin.start, protocol=protocol), functools.partial(_side, load, protocol, 1e6),
+               floor=Mark(1.1, (RELAY,)))
+
+
+def _per_gigabyte(name: str, work: str, load: Load, peers: tuple[str, ...]) -> Row:
+    return Row(name, f"CPU per GB {work}", "ms", peers, (Mark(1, SERVERS),), origin.start,
+               functools.partial(_side, load, origin.HTTP1, 1e3 / load.gigabytes))
+
+
+def _connecting_side(lab: Lab, name: str, seconds: float) -> Side:
+    def run() -> float:
+        figures = Load(manner="fresh").run(gateway, seconds)
+        assert figures.tickets == 0, "it pays for session tickets, which the others do not"
+        return 1e6 * figures.cpu_seconds / figures.requests
+
+    gateway = gateways.start(lab, name)
+    return run
 
 
 ROWS = [
-    _per_request("http1", origin.HTTP1, connections=16, streams=1),
-    _per_request("http2", origin.HTTP2, connections=2, streams=8),
-    _per_gigabyte("down", "down, binary", BINARY_DOWNLOAD),
-    _per_gigabyte("down-text", "down, JSON", TEXT_DOWNLOAD),
-    _per_gigabyte("up", "up", UPLOAD),
+    _per_request("http1", SMALL, origin.HTTP1, ALL),
+    _per_request("http2", Http2Load(connections=2, streams=8), origin.HTTP2, (HAPROXY, MITMPROXY, RELAY)),
+    _per_gigabyte("down", "down, binary", BINARY_DOWNLOAD, ALL),
+    _per_gigabyte("down-text", "down, JSON", TEXT_DOWNLOAD, SERVERS),
+    _per_gigabyte("up", "up", UPLOAD, ALL),
+    Row("connect", "CPU per new connection with one request", "µs", SERVERS, (Mark(0.7, SERVERS),), origin.start,
+        _connecting_side),
 ]

@@ -1,0 +1,42 @@
+"""The memory of a task and of a connection that have been used, and are now idle. Each run starts new gateways."""
+from lab import Lab
+
+from .. import gateways, origin, usage
+from ..load import Load
+from ..measure import Mark, Row, Side
+from ..names import HAPROXY, LYCHGATE, NGINX
+
+TASKS, CONNECTIONS = 20, 1000
+ALONE = "alone"
+
+
+def _task_side(lab: Lab, name: str, _: float) -> Side:
+    """PSS divides the pages of programs and libraries among those that share them, so one task alone has more."""
+    def run() -> float:
+        tasks = [gateways.lychgate(lab) for _ in range(TASKS if name == LYCHGATE else 1)]
+        for task in tasks:
+            Load().run(task, 0)
+        total = sum(usage.megabytes(task.pids) for task in tasks)
+        for task in tasks:
+            task.shell.wait().check()
+        return total / len(tasks)
+    return run
+
+
+def _connection_side(lab: Lab, name: str, _: float) -> Side:
+    """Only anonymous pages count, since the share of a library's pages shifts as clients come and go."""
+    def run() -> float:
+        gateway = gateways.start(lab, name)
+        Load().run(gateway, 0)
+        before = usage.megabytes(gateway.pids, "Pss_Anon")
+        with Load(connections=CONNECTIONS).held(gateway):
+            return usage.megabytes(gateway.pids, "Pss_Anon") - before
+    return run
+
+
+ROWS = [
+    Row("idle-task", f"memory (PSS) per idle task, of {TASKS}", "MB", (ALONE,), (Mark(3),), origin.start, _task_side,
+        max_rounds=3, warms_up=False),
+    Row("idle-connections", f"memory for {CONNECTIONS:,} idle connections", "MB", (HAPROXY, NGINX),
+        (Mark(1, (HAPROXY,)),), origin.start, _connection_side, max_rounds=3, warms_up=False),
+]

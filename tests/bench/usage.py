@@ -1,0 +1,43 @@
+"""Gives the gateway a core of its own, and reads what processes have used."""
+import contextlib
+import ctypes
+import os
+import re
+import time
+
+from lab.process import read_proc
+
+_CORES = sorted(os.sched_getaffinity(0))
+
+
+def _pin(pids: list[int], cores: list[int]) -> None:
+    for pid in pids:
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
+
+
+def pin_gateway(pids: list[int]) -> None:
+    _pin(pids, _CORES[-1:])
+
+
+def pin_load(pids: list[int]) -> None:
+    _pin(pids, _CORES[:-1] or _CORES)
+
+
+def _cpu_clock(pid: int) -> int:
+    clock = ctypes.c_int()
+    if number := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(number, os.strerror(number))
+    return clock.value
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    """User and system time of all their threads, to the nanosecond."""
+    return sum(time.clock_gettime(_cpu_clock(pid)) for pid in pids)
+
+
+def megabytes(pids: list[int], field: str = "Pss") -> float:
+    """The sum of a field of smaps_rollup, in millions of bytes."""
+    return sum(int(re.search(rf"^{field}: *(\d+) kB", read_proc(pid, "smaps_rollup"), re.MULTILINE)[1])
+               for pid in pids) * 1024 / 1e6
