@@ -19,6 +19,7 @@ MAY_INCLUDE = {
     "gateway/keeper": PARTS,
     "gateway/cli": PARTS + ["gateway/proxy", "gateway/keeper"],
     "sandbox-shim": [],
+    "packaging": ["rules", "gateway/cli"],
 }
 # The shim is built from these, and links no TLS library.
 WITHOUT_OPENSSL = ["base", "sandbox-shim"]
