@@ -9,6 +9,7 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     parcel_add_bytes(parcel, (struct span){start->chain.prev, CHAIN_HASH_BYTES});
     parcel_add_fd(parcel, start->log);
     parcel_add_fd(parcel, start->shim);
+    parcel_add_number(parcel, start->is_hearsay);
     parcel_add_bytes(parcel, start->upstream.extra_roots);
     parcel_add_bytes(parcel, start->upstream.proxy);
     parcel_add_bytes(parcel, start->upstream.no_proxy);
@@ -29,6 +30,7 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     memcpy(out->chain.prev, prev.ptr, prev.len);
     out->log = parcel_take_fd(parcel);
     out->shim = parcel_take_fd(parcel);
+    out->is_hearsay = parcel_number(parcel);
     out->upstream.extra_roots = arena_copy(arena, parcel_bytes(parcel));
     out->upstream.proxy = arena_copy(arena, parcel_bytes(parcel));
     out->upstream.no_proxy = arena_copy(arena, parcel_bytes(parcel));
@@ -67,6 +69,12 @@ struct proxy_file proxy_file_unpack(struct parcel *parcel)
 {
     const char *path = parcel_string(parcel);
     return (struct proxy_file){path, parcel_string(parcel)};
+}
+
+void proxy_emit_hearsay(struct buffer *out, bool is_hearsay)
+{
+    if (is_hearsay)
+        emit_string(out, "reported_by", "client");
 }
 
 void proxy_file_emit(struct buffer *out, const struct proxy_file *file)

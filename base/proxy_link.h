@@ -40,6 +40,7 @@ struct proxy_start {
     struct chain chain;
     int log; /* write-only, appending */
     int shim;
+    bool is_hearsay; /* what comes over the link is the word of a gateway's client */
     struct upstream_access upstream;
     struct proxy_credential *credentials; /* in the policy's order */
     size_t credential_count;
@@ -66,6 +67,9 @@ void proxy_usage_unpack(struct parcel *parcel, struct proxy_usage *out);
 
 void proxy_file_pack(struct parcel *parcel, const struct proxy_file *file);
 struct proxy_file proxy_file_unpack(struct parcel *parcel);
+
+/* Marks a record, if it is such. */
+void proxy_emit_hearsay(struct buffer *out, bool is_hearsay);
 
 /* Emits the fields of a `file` record. */
 void proxy_file_emit(struct buffer *out, const struct proxy_file *file);

@@ -182,5 +182,5 @@ bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out)
     out->peak_memory_bytes = parcel_number(parcel);
     out->hits.kinds = (unsigned)parcel_number_up_to(parcel, (1 << LIMIT_COUNT) - 1);
     out->hits.worst = (enum limit_kind)parcel_number_up_to(parcel, LIMIT_COUNT - 1);
-    return parcel->type == SANDBOX_ENDED && parcel_read_whole(parcel);
+    return parcel_read_whole(parcel);
 }

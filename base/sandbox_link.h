@@ -129,6 +129,7 @@ void sandbox_files_pack(const struct sandbox_files *files, struct parcel *parcel
 MUST_USE bool sandbox_files_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_files *out);
 
 void sandbox_ending_pack(const struct sandbox_ending *ending, struct parcel *parcel);
+/* It leaves the type unchecked, so that an ending can be the last part of another parcel. */
 MUST_USE bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out);
 
 /* For both of the shim's links. The list that is read has a NULL after its last item. */

@@ -18,6 +18,8 @@ struct flag {
 static const struct flag flags[] = {
     {"policy", "FILE|NAME", OPTIONS_POLICY, FLAG_TEXT, offsetof(struct options, policy),
      "The policy file. A NAME, with no / or dot, is ~/.config/lychgate/NAME.yaml."},
+    {"gateway", "SOCKET", OPTIONS_GATEWAY, FLAG_TEXT, offsetof(struct options, gateway.path),
+     "Use the `lychgate serve` that listens there, with its policies, secrets and logs."},
     {"name", "TASK", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, name), "Name the task in its record."},
     {"label", "KEY=VALUE", OPTIONS_TASK, FLAG_LIST, offsetof(struct options, labels), "Add a label to its record."},
     {"audit", "FILE", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, audit),
@@ -51,6 +53,7 @@ static const struct heading {
     const char *text;
 } headings[] = {
     {OPTIONS_POLICY, "Policy"},
+    {OPTIONS_GATEWAY, "Shared gateway"},
     {OPTIONS_SANDBOX, "Sandbox"},
     {OPTIONS_TASK, "Task"},
     {OPTIONS_TIMELINE, "Timeline"},
@@ -158,7 +161,7 @@ bool options_parse(const char *const *arguments, unsigned groups, struct options
     return is_valid;
 }
 
-bool options_load_policy(struct options *options, struct policy **out, struct error *error)
+static bool read_policy(struct options *options, struct error *error)
 {
     const char *path = options->policy;
     /* The spelling alone decides, so that a file that a task left in the current folder never passes for a name. */
@@ -173,7 +176,15 @@ bool options_load_policy(struct options *options, struct policy **out, struct er
     }
     options->input.path = path;
     options->input.text = arena_copy(&options->arena, buffer_view(&text));
-    return policy_load(&options->input, out, error);
+    return true;
+}
+
+bool options_load_policy(struct options *options, struct policy **out, struct error *error)
+{
+    bool is_read = options->gateway.path
+                       ? gateway_connect(&options->gateway, options->policy, &options->input, &options->arena, error)
+                       : read_policy(options, error);
+    return is_read && policy_load(&options->input, out, error);
 }
 
 struct option_list options_list(unsigned groups, struct arena *arena)

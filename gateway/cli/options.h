@@ -1,7 +1,7 @@
 /* Parses a command's arguments. The flags are rows of one table, and those of the policy come from rules/input.h. */
 #pragma once
 
-#include "rules/policy.h"
+#include "gateway/keeper/lodging/client.h"
 
 /* The groups of flags that a command can take. */
 enum option_group {
@@ -12,6 +12,7 @@ enum option_group {
     OPTIONS_ALWAYS = 1 << 4,
     /* Not flags: the operands are a command line, so the first of them ends the flags. */
     OPTIONS_COMMAND_LINE = 1 << 5,
+    OPTIONS_GATEWAY = 1 << 6,
     OPTIONS_GRANT = 1 << 20,
     OPTIONS_VERIFY = 1 << 12,
     OPTIONS_TIMELINE = 1 << 13,
@@ -23,6 +24,7 @@ struct options {
     const char *policy; /* FILE or NAME */
     struct policy_input input;
     const char *name, *audit, *result;
+    struct gateway gateway; /* connected by `options_load_policy` */
     const char *hash;
     const char *task, *since;
     struct string_list events, hosts, against;
@@ -38,7 +40,8 @@ struct options {
  * other flags are still read, so that --result can report it. */
 MUST_USE bool options_parse(const char *const *arguments, unsigned groups, struct options *out, struct error *error);
 
-/* Reads the file that --policy names, if any, into `options->input`, and loads that with the flags. */
+/* Reads the file that --policy names, if any, into `options->input`, and loads that with the flags. With
+ * --gateway, the name is one of the gateway's. */
 MUST_USE bool options_load_policy(struct options *options, struct policy **out, struct error *error);
 
 struct option_list {

@@ -12,6 +12,8 @@ struct front {
     const struct front_kind *kind;
     struct peer peer;
 
+    bool is_hearsay; /* another user's process, whose share of the log is marked as its own word */
+
     /* Set by the task, before the first call. */
     struct task *task;
     struct event_base *events;

@@ -59,6 +59,7 @@ static bool instruct_proxy(struct own_gate *self, struct error *error)
     start->chain = self->gate.first_link = self->log.follower.chain;
     start->log = self->log.file.append_fd;
     start->shim = self->link;
+    start->is_hearsay = front->is_hearsay;
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_START};
     proxy_start_pack(&parcel, start);
     policy_input_add_to_parcel(front->order->input, &parcel);
@@ -78,7 +79,7 @@ static bool start_gate(struct gate *gate, struct error *error)
 
 static void follow_log(struct gate *gate)
 {
-    task_log_follow(&own(gate)->log, gate->front->outcome);
+    task_log_follow(&own(gate)->log.follower, gate->front->outcome);
 }
 
 static void end_gate(struct gate *gate, struct outcome *outcome)

@@ -19,7 +19,8 @@ static bool has_controlling_terminal(void)
 /* A terminal that closes sends SIGHUP too, and that must still end the task. */
 static bool means_reload(const struct job *job, int number)
 {
-    return number == SIGHUP && job->order->input->path && (!job->had_terminal || has_controlling_terminal());
+    bool has_own_file = job->order->input->path && !job->order->gateway;
+    return number == SIGHUP && has_own_file && (!job->had_terminal || has_controlling_terminal());
 }
 
 static void on_signal(int number, UNUSED short what, void *context)

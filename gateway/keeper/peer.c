@@ -38,6 +38,8 @@ void peer_watch(struct peer *peer, struct event_base *events, void (*on_done)(vo
 {
     peer->on_done = on_done;
     peer->context = context;
+    if (peer->readable)
+        return;
     peer->readable = memory_require(event_new(events, peer->process.channel, EV_READ | EV_PERSIST, on_readable, peer));
     if (peer->is_done)
         event_active(peer->readable, EV_READ, 0);

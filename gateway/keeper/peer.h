@@ -22,7 +22,8 @@ struct peer {
     struct parcel incoming;
 };
 
-/* `on_done` runs once, from the loop. A peer without a channel is done only through `peer_finish`. */
+/* `on_done` runs once, from the loop. A peer without a channel is done only through `peer_finish`. A second
+ * call hands the peer over to another watcher. */
 void peer_watch(struct peer *peer, struct event_base *events, void (*on_done)(void *context), void *context);
 
 /* Hears no more of it. Harmless to repeat. */

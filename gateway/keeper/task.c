@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/lodging/client.h"
 #include "gateway/keeper/task_log.h"
 
 /* The proxy may need ten seconds to pass on what the workload sent last. */
@@ -106,8 +107,8 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     front->events = events;
     front->order = order;
     front->outcome = outcome;
-    struct gate *gate;
-    if (!gate_new(&gate, error)) {
+    struct gate *gate = order->gateway ? gateway_gate_new(order->gateway) : NULL;
+    if (!gate && !gate_new(&gate, error)) {
         end_front(front);
         return false;
     }

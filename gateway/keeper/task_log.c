@@ -118,11 +118,13 @@ static void emit_start(struct buffer *out, const struct front *front)
     task_order_emit_labels(order, out);
     emit_policy(out, order);
     front->kind->describe(front, out);
+    proxy_emit_hearsay(out, front->is_hearsay);
 }
 
 bool task_log_start(struct task_log *log, const struct front *front, struct error *error)
 {
     const struct outcome *outcome = front->outcome;
+    log->is_hearsay = front->is_hearsay;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
     emit_start(audit_begin(writer, "task.start"), front);
@@ -136,9 +138,9 @@ bool task_log_start(struct task_log *log, const struct front *front, struct erro
     return true;
 }
 
-void task_log_follow(struct task_log *log, struct outcome *outcome)
+void task_log_follow(struct audit_follower *follower, struct outcome *outcome)
 {
-    for (struct span record; audit_follower_next(&log->follower, &record);) {
+    for (struct span record; audit_follower_next(follower, &record);) {
         denials_count(&outcome->denials, record);
         wants_read_record(&outcome->wants, record);
         findings_count_record(&outcome->findings, record);
@@ -152,14 +154,18 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
         return true;
     /* First, since a record that lacked only its newline becomes part of the chain. */
     bool is_mended = audit_log_mend(&file, error);
-    task_log_follow(log, outcome);
+    task_log_follow(&log->follower, outcome);
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(file.append_fd, outcome->task, &log->follower.chain);
     for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {
-        proxy_file_emit(audit_begin(writer, "file"), &outcome->findings.files[i]);
+        struct buffer *record = audit_begin(writer, "file");
+        proxy_file_emit(record, &outcome->findings.files[i]);
+        proxy_emit_hearsay(record, log->is_hearsay);
         audit_end(writer);
     }
-    outcome_emit(outcome, audit_begin(writer, "task.end"));
+    struct buffer *last = audit_begin(writer, "task.end");
+    outcome_emit(outcome, last);
+    proxy_emit_hearsay(last, log->is_hearsay);
     audit_end(writer);
     bool is_written = is_mended && audit_flush(writer, error);
     audit_follower_free(&log->follower);

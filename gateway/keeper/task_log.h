@@ -8,7 +8,7 @@
 
 /* Starts as all zeros, with its file closed. */
 struct task_log {
-    bool is_open;
+    bool is_open, is_hearsay;
     struct audit_log file;
     struct feed_source source;      /* where others find the task, once it has started */
     struct audit_follower follower; /* its chain is the task's, as far as it has been read */
@@ -25,7 +25,7 @@ MUST_USE bool task_log_open(struct task_log *log, const struct task_order *order
 MUST_USE bool task_log_start(struct task_log *log, const struct front *front, struct error *error);
 
 /* Brings the outcome's denials up to date. */
-void task_log_follow(struct task_log *log, struct outcome *outcome);
+void task_log_follow(struct audit_follower *follower, struct outcome *outcome);
 
 /* Writes `task.end`, if the log was started, and closes it. Call it once the proxy has gone. */
 MUST_USE bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error);

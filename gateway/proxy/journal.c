@@ -6,6 +6,9 @@
 #include "base/sandbox_events.h"
 #include "rules/masks.h"
 
+/* What may still be written while a task ends, whose front need not be one that obeys. */
+enum { OVERRUN_MAX_BYTES = 8 << 20 };
+
 void journal_give_up(int keeper, const struct error *error)
 {
     struct parcel parcel = {.type = PROXY_FAILED};
@@ -19,9 +22,15 @@ void journal_flush(struct journal *journal)
     struct error error;
     if (!audit_flush(journal->writer, &error))
         journal_give_up(journal->keeper, &error);
-    if (audit_writer_bytes(journal->writer) >= journal->max_bytes) {
-        journal->max_bytes = POLICY_NO_LIMIT;
+    uint64_t bytes = audit_writer_bytes(journal->writer);
+    if (bytes < journal->max_bytes)
+        return;
+    if (!journal->is_full) {
+        journal->is_full = true;
         UNUSED bool is_told = parcel_send(journal->shim, &(struct parcel){.type = SANDBOX_LOG_FULL}, &error);
+    } else if (bytes - journal->max_bytes > OVERRUN_MAX_BYTES) {
+        error_set(&error, "raise audit.max-size", "the log has reached its limit, and the task did not stop");
+        journal_give_up(journal->keeper, &error);
     }
 }
 
@@ -43,6 +52,7 @@ void journal_init(struct journal *journal, struct loop *loop, const struct proxy
                                 .tracer.channel = -1,
                                 .keeper = keeper,
                                 .shim = start->shim,
+                                .is_hearsay = start->is_hearsay,
                                 .max_bytes = max_bytes};
     loop->before_output = before_output;
     loop->context = journal;
@@ -113,6 +123,7 @@ uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt)
     emit_any_span(record, "suggest", mask ? SPAN("") : attempt->suggest);
     if (attempt->reason)
         emit_sender(record, &journal->tracer, attempt);
+    proxy_emit_hearsay(record, attempt->sender && journal->is_hearsay);
     if (attempt->count > 1)
         emit_number(record, "count", attempt->count);
     if (attempt->is_websocket)

@@ -15,7 +15,8 @@ struct journal {
     struct policy *const *policy; /* the one in force */
     struct event *flush;
     int keeper, shim;
-    uint64_t max_bytes;            /* past which the shim is told, once, to end the task */
+    uint64_t max_bytes; /* past which the front is told, once, to end the task */
+    bool is_full, is_hearsay;
     LIST_HEAD(, account) accounts; /* the newest first */
     size_t account_count;
     struct proxy_usage usage;

@@ -88,7 +88,9 @@ static _Noreturn void end_with_keeper(struct leases *leases)
 static void record_file(struct journal *journal, struct parcel *parcel)
 {
     struct proxy_file file = proxy_file_unpack(parcel);
-    proxy_file_emit(journal_begin(journal, "file"), &file);
+    struct buffer *record = journal_begin(journal, "file");
+    proxy_file_emit(record, &file);
+    proxy_emit_hearsay(record, journal->is_hearsay);
     journal_end(journal);
 }
 

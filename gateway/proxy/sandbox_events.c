@@ -93,6 +93,7 @@ static bool record_exec(struct shim *shim)
     emit_string(record, "cwd", exec.cwd);
     if (exec.is_partial)
         emit_bool(record, "partial", true);
+    proxy_emit_hearsay(record, journal->is_hearsay);
     journal_end(journal);
     journal_flush(journal);
     tell_shim(shim, &(struct parcel){.type = SANDBOX_EXEC_RECORDED});
@@ -108,6 +109,7 @@ static bool record_limit(struct shim *shim)
     struct buffer *record = journal_begin(&shim->proxy->journal, "limit");
     emit_string(record, "limit", limit_traits[kind].name);
     limit_emit(record, kind, &limit);
+    proxy_emit_hearsay(record, shim->proxy->journal.is_hearsay);
     journal_end(&shim->proxy->journal);
     return true;
 }

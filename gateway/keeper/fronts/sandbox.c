@@ -48,7 +48,7 @@ static bool hear_shim(struct peer *peer, struct parcel *parcel)
     front->outcome->has_sandbox_failed = parcel->type == SANDBOX_FAILED;
     if (parcel->type == SANDBOX_FAILED)
         parcel_error(parcel, &peer->failure);
-    else if (!sandbox_ending_unpack(parcel, &front->outcome->ending))
+    else if (parcel->type != SANDBOX_ENDED || !sandbox_ending_unpack(parcel, &front->outcome->ending))
         error_set(&peer->failure, NULL, "lychgate-shim said something that this lychgate does not understand");
     return false;
 }

@@ -106,6 +106,34 @@ void findings_emit(const struct findings *findings, struct buffer *out)
     emit_folders(findings, out, "unsearched", true);
 }
 
+void findings_pack(const struct findings *findings, struct parcel *parcel)
+{
+    parcel_add_number(parcel, findings->file_count);
+    for (size_t i = 0; i < findings->file_count; i++)
+        proxy_file_pack(parcel, &findings->files[i]);
+    parcel_add_number(parcel, findings->folder_count);
+    for (size_t i = 0; i < findings->folder_count; i++) {
+        parcel_add_string(parcel, findings->folders[i].path);
+        parcel_add_number(parcel, findings->folders[i].is_closed);
+    }
+    parcel_add_number(parcel, findings->unlisted);
+}
+
+void findings_unpack(struct parcel *parcel, struct findings *out)
+{
+    size_t known = out->file_count, count = parcel_number_up_to(parcel, MAX_LISTED);
+    for (size_t i = 0; i < count; i++) {
+        struct proxy_file file = proxy_file_unpack(parcel);
+        if (i >= known)
+            findings_add_file(out, file.path, file.moved_to);
+    }
+    for (size_t left = parcel_number_up_to(parcel, MAX_LISTED); left; left--) {
+        const char *path = parcel_string(parcel);
+        findings_add_folder(out, path, parcel_number(parcel));
+    }
+    out->unlisted += parcel_number_up_to(parcel, UINT32_MAX);
+}
+
 void findings_free(struct findings *findings)
 {
     arena_free(&findings->arena);

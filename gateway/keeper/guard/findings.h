@@ -29,4 +29,8 @@ void findings_append_summary(const struct findings *findings, struct buffer *out
 /* Emits the members "files", "repositories" and "unsearched", where they are not empty. */
 void findings_emit(const struct findings *findings, struct buffer *out);
 
+/* The second adds to `out` what it lacks: the files past those that it has, and all else. */
+void findings_pack(const struct findings *findings, struct parcel *parcel);
+void findings_unpack(struct parcel *parcel, struct findings *out);
+
 void findings_free(struct findings *findings);
