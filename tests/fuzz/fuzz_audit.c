@@ -1,0 +1,90 @@
+/* Audit logs, which may have been tampered with. What is shown of one is printable, and no change to a chain passes. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gateway/audit/openings.h"
+#include "gateway/audit/verifier.h"
+#include "gateway/audit/wording.h"
+#include "gateway/audit/writer.h"
+#include "tests/fuzz/fuzz.h"
+
+#define RECORD(seq, event, fields)                                                                                     \
+    "{\"v\":1,\"task\":\"t\",\"seq\":" #seq ",\"event\":\"" event "\"," fields ",\"prev\":\"0\"}\n"
+
+#define START RECORD(0, "task.start", "\"argv\":[\"sh\",\"a b\\u001b\"],\"labels\":{\"a\":1}")
+#define END RECORD(2, "task.end", "\"ended_by\":\"exit\",\"exit\":0,\"usage\":{\"sent\":1},\"denials\":[{}]")
+#define REQUEST                                                                                                        \
+    RECORD(1, "request", "\"verdict\":\"deny\",\"method\":\"GET\",\"scheme\":\"https\",\"host\":\"::1\",\"port\":4")
+#define RESPONSE RECORD(1, "response", "\"of\":1,\"sent\":2048,\"error\":null,\"path\":\"/\",\"count\":2")
+
+const struct seed fuzz_seeds[] = {
+    {"a_task", ACCEPTED(START END)},
+    {"an_exchange", ACCEPTED(REQUEST RESPONSE)},
+    {"a_torn_line", ACCEPTED("{\"v\":1,\"ta" RECORD(3, "exec", "\"argv\":[],\"path\":\"/a\"") "[1]")},
+    {"no_record", REFUSED("{\"task\":1}\n")},
+};
+const size_t fuzz_seed_count = COUNT(fuzz_seeds);
+
+static void require_printable(struct record *record)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    wording_append_subject(&text, record);
+    wording_append_details(&text, record);
+    buffer_append_string(&text, wording_verdict(record));
+    REQUIRE(wording_tone(record) < TONE_COUNT && record_count(record) > 0);
+    for (size_t i = 0; i < buffer_size(&text); i++)
+        REQUIRE((uint8_t)text.data[i] >= ' ' && text.data[i] != 0x7f);
+}
+
+/* Gives the number of faults. */
+static size_t read_log(struct span log, uint64_t *record_count)
+{
+    CLEANUP(audit_reader_close) struct audit_reader reader = {.path = "log", .fd = memfd_create("log", MFD_CLOEXEC)};
+    CLEANUP(verifier_free) struct verifier verifier = {0};
+    CLEANUP(openings_free) struct openings openings = {0};
+    REQUIRE(fd_write_all(reader.fd, log) && lseek(reader.fd, 0, SEEK_SET) == 0);
+    while (audit_reader_next_line(&reader)) {
+        if (!verifier_add(&verifier, &reader))
+            continue;
+        require_printable(&reader.record);
+        struct record *opening = openings_follow(&openings, &reader.record);
+        REQUIRE(!opening || record_number(opening, "seq") == record_number(&reader.record, "of"));
+    }
+    verifier_finish(&verifier, &reader);
+    REQUIRE(verifier.fault_count <= VERIFIER_MAX_FAULTS && (verifier.fault_count || !reader.damaged_count));
+    *record_count = reader.record_count;
+    return verifier.fault_count;
+}
+
+static void write_log(struct span workloads_text, struct buffer *out)
+{
+    static const char *const events[] = {"task.start", "request", "task.end"};
+    CLEANUP(fd_close) int fd = memfd_create("log", MFD_CLOEXEC);
+    CLEANUP(audit_writer_free) struct audit_writer *writer = audit_writer_new(fd, "t", &(struct chain){0});
+    for (size_t i = 0; i < COUNT(events); i++) {
+        emit_span(audit_begin(writer, events[i]), "path", i == 1 ? workloads_text : SPAN(""));
+        audit_end(writer);
+    }
+    REQUIRE(audit_flush(writer, &(struct error){0}) && lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, SIZE_MAX, out));
+}
+
+/* Only a hash that is kept elsewhere vouches for the last line. */
+static void check_chain(struct span workloads_text, unsigned chance)
+{
+    CLEANUP(buffer_free) struct buffer log = {0};
+    uint64_t count;
+    write_log(workloads_text, &log);
+    REQUIRE(read_log(buffer_view(&log), &count) == 0 && count == 3);
+    size_t last_line = (size_t)((char *)memrchr(log.data, '\n', buffer_size(&log) - 1) - log.data) + 1;
+    log.data[chance / 8 % last_line] ^= (char)(1 << chance % 8);
+    REQUIRE(read_log(buffer_view(&log), &count) > 0);
+}
+
+bool fuzz_one(struct span input, unsigned chance)
+{
+    uint64_t count;
+    check_chain(span_first(input, 64), chance);
+    read_log(input, &count);
+    return count > 0;
+}

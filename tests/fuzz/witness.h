@@ -1,0 +1,21 @@
+/* Has an HTTP/1 parser that is not ours, Node's http-parser, read what lychgate writes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/http/message.h"
+
+struct message {
+    struct http_head head;
+    struct buffer body;
+    struct http_fields trailers;
+    bool answers_head;
+};
+
+/* Writes the message as HTTP/1.1, framed as a connection would. */
+void message_write(const struct message *message, struct buffer *out);
+
+/* Appends a text that is the same for two messages only if they mean the same. */
+void message_describe(const struct message *message, struct buffer *out);
+
+/* Requires that the message, written out, reads as exactly that one message. */
+void witness_confirm(const struct message *message);
