@@ -39,6 +39,29 @@ bool sandbox_published_unpack(struct parcel *parcel, struct sandbox_published *o
     return parcel->type == SANDBOX_PUBLISHED && parcel_read_whole(parcel);
 }
 
+void sandbox_door_pack(const struct sandbox_door *door, struct parcel *parcel)
+{
+    parcel->type = SANDBOX_DOOR;
+    parcel_add_fd(parcel, door->listener);
+    parcel_add_bytes(parcel, door->token);
+    parcel_add_bytes(parcel, host_view(&door->host));
+    parcel_add_number(parcel, door->port);
+    parcel_add_bytes(parcel, door->certificates);
+    parcel_add_bytes(parcel, door->key);
+}
+
+bool sandbox_door_unpack(struct parcel *parcel, struct sandbox_door *out)
+{
+    out->listener = parcel_take_fd(parcel);
+    out->token = parcel_bytes(parcel);
+    bool has_host = host_parse(parcel_bytes(parcel), &out->host, &(struct error){0});
+    out->port = (uint16_t)parcel_number_up_to(parcel, UINT16_MAX);
+    out->certificates = parcel_bytes(parcel);
+    out->key = parcel_bytes(parcel);
+    return parcel->type == SANDBOX_DOOR && parcel_read_whole(parcel) && has_host &&
+           out->token.len == SANDBOX_DOOR_TOKEN_BYTES;
+}
+
 void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel)
 {
     parcel->type = SANDBOX_PACKET;

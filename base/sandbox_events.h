@@ -1,6 +1,7 @@
 /* What a task's front and its proxy say to each other, on their link. A shim's first parcel is SOCKETS. */
 #pragma once
 
+#include "base/host.h"
 #include "base/sandbox_link.h"
 #include "base/sender.h"
 
@@ -15,6 +16,7 @@ enum sandbox_event_type {
     SANDBOX_LIMIT,         /* a limit that was hit; each comes once at most */
     SANDBOX_SENDERS,       /* a descriptor: the channel of base/sender.h */
     SANDBOX_PUBLISHED,     /* struct sandbox_published; from the keeper, before the shim has the link */
+    SANDBOX_DOOR,          /* struct sandbox_door; from the keeper, where there is no shim */
     /* From the proxy. */
     SANDBOX_LOG_FULL,      /* no fields; the log has reached its limit */
     SANDBOX_SOCKET_WANTED, /* a port; asks for a non-blocking connection to it on the sandbox's loopback */
@@ -40,6 +42,20 @@ struct sandbox_published {
     int listeners[SANDBOX_MAX_PUBLISHED];  /* on the host's loopback, non-blocking */
     uint16_t ports[SANDBOX_MAX_PUBLISHED]; /* inside the sandbox */
     size_t count;
+};
+
+/* What comes before the token in a base URL. */
+#define SANDBOX_DOOR_PATH "/t/"
+
+enum { SANDBOX_DOOR_TOKEN_BYTES = 32 };
+
+/* A port for clients that use the gateway as their proxy, or as a base URL. The texts are borrowed. */
+struct sandbox_door {
+    int listener; /* non-blocking */
+    struct span token;
+    struct host host; /* by which clients know it */
+    uint16_t port;
+    struct span certificates, key; /* in PEM; empty unless the listener speaks TLS */
 };
 
 /* Packets other than TCP and DNS, which were rejected. */
@@ -69,6 +85,9 @@ MUST_USE bool sandbox_sockets_unpack(struct parcel *parcel, struct sandbox_socke
 
 void sandbox_published_pack(const struct sandbox_published *published, struct parcel *parcel);
 MUST_USE bool sandbox_published_unpack(struct parcel *parcel, struct sandbox_published *out);
+
+void sandbox_door_pack(const struct sandbox_door *door, struct parcel *parcel);
+MUST_USE bool sandbox_door_unpack(struct parcel *parcel, struct sandbox_door *out);
 
 void sandbox_packet_pack(const struct sandbox_packet *packet, struct parcel *parcel);
 MUST_USE bool sandbox_packet_unpack(struct parcel *parcel, struct sandbox_packet *out);

@@ -72,7 +72,9 @@ bool http_check_request(const struct http_head *head, struct error *error)
     for (size_t i = 0; i < head->method.len; i++)
         if (head->method.ptr[i] >= 'a' && head->method.ptr[i] <= 'z')
             return error_set(error, NULL, "the method is not in capitals");
-    if (count_fields(&head->fields, SPAN("Host")) != 1)
+    /* Python sends a CONNECT with none. */
+    size_t host_count = count_fields(&head->fields, SPAN("Host"));
+    if (host_count > 1 || (host_count == 0 && !span_equal(head->method, SPAN("CONNECT"))))
         return error_set(error, NULL, "a request needs exactly one Host header");
     return check_target(head, error);
 }

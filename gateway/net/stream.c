@@ -331,7 +331,9 @@ void stream_listen(struct stream *stream, const struct stream_listener *listener
 
 void stream_start_tls(struct stream *stream, SSL *ssl)
 {
+    struct tls_layer *outer = stream->tls;
     stream->tls = tls_layer_new(stream->loop, ssl, &stream->wire);
+    tls_layer_nest(stream->tls, outer);
     stream->owes_handshake = true;
     loop_run_soon(stream->writable);
 }

@@ -36,13 +36,14 @@ enum { STREAM_IDLE_LIMIT_MS = 60 * 60 * 1000 };
 
 struct stream;
 
-/* Takes a connected, non-blocking socket. */
+/* Takes a connected, non-blocking socket. With no listener, call `stream_listen` at once. */
 struct stream *stream_new(struct loop *loop, int fd, const struct stream_listener *listener, void *owner);
 
 /* Hands the stream to a new owner, who is offered the input that is left, and resets the idle limit. */
 void stream_listen(struct stream *stream, const struct stream_listener *listener, void *owner);
 
-/* Takes `ssl`. The input that has not been taken is the start of the handshake. Write nothing until `secured`. */
+/* Takes `ssl`. The input that has not been taken is the start of the handshake. Write nothing until `secured`.
+ * A stream that has TLS already gets a second layer inside the first. */
 void stream_start_tls(struct stream *stream, SSL *ssl);
 
 /* NULL without TLS. */

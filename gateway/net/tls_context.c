@@ -46,11 +46,9 @@ SSL_CTX *tls_client_context_new(X509_STORE *roots)
     return context;
 }
 
-bool tls_client_context_with_identity(SSL_CTX *plain, const struct identity *identity, SSL_CTX **out,
-                                      struct error *error)
+/* Frees the context if it fails. */
+static bool use_identity(SSL_CTX **out, const struct identity *identity, struct error *error)
 {
-    require(X509_STORE_up_ref(SSL_CTX_get_cert_store(plain)));
-    *out = tls_client_context_new(SSL_CTX_get_cert_store(plain));
     if (SSL_CTX_use_cert_and_key(*out, identity->certificate, identity->key, identity->chain, 1) == 1)
         return true;
     error_set(error, "have one issued with a key and a hash of today's strength", "TLS cannot use the certificate: %s",
@@ -58,6 +56,14 @@ bool tls_client_context_with_identity(SSL_CTX *plain, const struct identity *ide
     ERR_clear_error();
     SSL_CTX_free(*out);
     return false;
+}
+
+bool tls_client_context_with_identity(SSL_CTX *plain, const struct identity *identity, SSL_CTX **out,
+                                      struct error *error)
+{
+    require(X509_STORE_up_ref(SSL_CTX_get_cert_store(plain)));
+    *out = tls_client_context_new(SSL_CTX_get_cert_store(plain));
+    return use_identity(out, identity, error);
 }
 
 SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2, SSL_SESSION **session)
@@ -98,6 +104,13 @@ SSL_CTX *tls_server_context_new(void)
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
     return context;
+}
+
+bool tls_listener_context_new(const struct identity *identity, SSL_CTX **out, struct error *error)
+{
+    *out = tls_server_context_new();
+    SSL_CTX_set_alpn_select_cb(*out, NULL, NULL);
+    return use_identity(out, identity, error);
 }
 
 SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key)

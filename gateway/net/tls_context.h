@@ -18,7 +18,10 @@ SSL *tls_client_new(SSL_CTX *context, const struct host *host, bool offers_http2
 
 SSL_CTX *tls_server_context_new(void);
 
-/* With no certificate, or one that cannot be used, the handshake fails. */
+/* For a port of lychgate's own. It offers no HTTP/2, which clients would agree to and then not speak to a proxy. */
+MUST_USE bool tls_listener_context_new(const struct identity *identity, SSL_CTX **out, struct error *error);
+
+/* With no certificate here or in the context, or one that cannot be used, the handshake fails. */
 SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key);
 
 /* Whether the handshake agreed on HTTP/2. `ssl` may be NULL. */

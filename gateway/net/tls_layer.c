@@ -9,7 +9,8 @@ struct tls_layer {
     struct buffer *wire;
     struct span unread;
     struct buffer gathered;
-    bool is_ready, has_failed;
+    struct tls_layer *outer;
+    bool has_begun, is_ready, has_failed;
 };
 
 static int transport_read(BIO *bio, char *out, size_t room, size_t *count)
@@ -29,7 +30,10 @@ static int transport_read(BIO *bio, char *out, size_t room, size_t *count)
 static int transport_write(BIO *bio, const char *bytes, size_t size, size_t *count)
 {
     struct tls_layer *layer = BIO_get_data(bio);
-    buffer_append(layer->wire, (struct span){bytes, size});
+    if (layer->outer)
+        tls_layer_write(layer->outer, (struct span){bytes, size});
+    else
+        buffer_append(layer->wire, (struct span){bytes, size});
     *count = size;
     return 1;
 }
@@ -56,6 +60,11 @@ struct tls_layer *tls_layer_new(struct loop *loop, SSL *ssl, struct buffer *wire
     return layer;
 }
 
+void tls_layer_nest(struct tls_layer *layer, struct tls_layer *outer)
+{
+    layer->outer = outer;
+}
+
 void tls_layer_free(struct tls_layer **layer)
 {
     if (!*layer)
@@ -63,6 +72,7 @@ void tls_layer_free(struct tls_layer **layer)
     /* Or OpenSSL would take the session for a bad one, and not resume it. */
     SSL_set_shutdown((*layer)->ssl, SSL_SENT_SHUTDOWN);
     SSL_free((*layer)->ssl);
+    tls_layer_free(&(*layer)->outer);
     buffer_free(&(*layer)->gathered);
     memory_free(layer);
 }
@@ -87,7 +97,8 @@ static enum tls_status read_status(struct tls_layer *layer, int result, struct e
     return TLS_FAILED;
 }
 
-enum tls_status tls_layer_open(struct tls_layer *layer, struct span records, struct buffer *plain, struct error *error)
+static enum tls_status open_records(struct tls_layer *layer, struct span records, struct buffer *plain,
+                                    struct error *error)
 {
     layer->unread = records;
     if (!layer->is_ready) {
@@ -105,6 +116,18 @@ enum tls_status tls_layer_open(struct tls_layer *layer, struct span records, str
         buffer_commit(plain, count);
     }
     return TLS_OPEN;
+}
+
+enum tls_status tls_layer_open(struct tls_layer *layer, struct span records, struct buffer *plain, struct error *error)
+{
+    if (!layer->outer)
+        return open_records(layer, records, plain, error);
+    CLEANUP(buffer_free) struct buffer inner = {0};
+    enum tls_status outer_status = layer->has_begun ? tls_layer_open(layer->outer, records, &inner, error) : TLS_OPEN;
+    enum tls_status status = open_records(layer, layer->has_begun ? buffer_view(&inner) : records, plain, error);
+    layer->has_begun = true;
+    tls_layer_seal(layer->outer);
+    return status == TLS_OPEN ? outer_status : status;
 }
 
 static void seal_records(struct tls_layer *layer, struct span plain)
@@ -138,6 +161,8 @@ void tls_layer_seal(struct tls_layer *layer)
 {
     seal_records(layer, buffer_view(&layer->gathered));
     buffer_free(&layer->gathered);
+    if (layer->outer)
+        tls_layer_seal(layer->outer);
 }
 
 void tls_layer_finish(struct tls_layer *layer)
@@ -145,6 +170,8 @@ void tls_layer_finish(struct tls_layer *layer)
     tls_layer_seal(layer);
     if (layer->is_ready && !layer->has_failed && SSL_shutdown(layer->ssl) < 0)
         ERR_clear_error();
+    if (layer->outer)
+        tls_layer_finish(layer->outer);
 }
 
 bool tls_layer_is_ready(const struct tls_layer *layer)

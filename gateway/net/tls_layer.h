@@ -10,6 +10,11 @@ struct tls_layer;
 
 /* Takes `ssl`, which is set up to connect or to accept. Records to be sent are appended to `wire`. */
 struct tls_layer *tls_layer_new(struct loop *loop, SSL *ssl, struct buffer *wire);
+
+/* Takes `outer`, if it is not NULL, inside which the new layer's records then travel. The first that it is given to
+ * open are ones that have come out of `outer` already. */
+void tls_layer_nest(struct tls_layer *layer, struct tls_layer *outer);
+
 void tls_layer_free(struct tls_layer **layer);
 
 enum tls_status { TLS_OPEN, TLS_CLOSED_BY_PEER, TLS_FAILED };

@@ -7,7 +7,6 @@
 #include "gateway/http/http1_reader.h"
 #include "gateway/net/connection.h"
 #include "gateway/net/tls_context.h"
-#include "gateway/proxy/dns.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/hello.h"
 #include "gateway/proxy/tunnel.h"
@@ -118,6 +117,10 @@ static struct charge find_limits(const struct arrival *arrival)
 static void relay(struct arrival *arrival)
 {
     const struct client *client = &arrival->client;
+    if (client->proxy->has_ended) {
+        dismiss(arrival, ENDING_RESET);
+        return;
+    }
     struct charge charge = find_limits(arrival);
     struct limit_hit hit;
     if (!charge_admit(&charge, 0, 0, clock_steady_us(), &hit)) {
@@ -169,7 +172,7 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
         refuse(arrival, REASON_MALFORMED, "the TLS hello, or the name in it, is not valid");
     } else if (arrival->treatment == TREATMENT_PASSTHROUGH) {
         if (has_other_name(client) || (status == HELLO_UNNAMED && !client->host.is_address))
-            refuse(arrival, REASON_NAME_MISMATCH, "the TLS hello does not name the host that was looked up");
+            refuse(arrival, REASON_NAME_MISMATCH, "the TLS hello does not name the host that was asked for");
         else
             relay(arrival);
     } else {
@@ -230,16 +233,18 @@ static void on_ended(void *owner, enum ending ending, const struct error *error)
 static const struct stream_listener stream_listener = {.input = on_input, .ended = on_ended, .secured = on_secured};
 
 /* A port of the host's loopback is reached in the same way, however the policy spells it. */
-static struct host spell_loopback(const struct policy *policy, uint16_t port)
+struct client client_make(struct proxy *proxy, const struct host *host, uint16_t port)
 {
-    static const struct span spellings[] = {SPAN_INIT("localhost"), SPAN_INIT("127.0.0.1"), SPAN_INIT("::1")};
-    struct host host;
+    static const char *const spellings[] = {"localhost", "127.0.0.1", "::1"};
+    struct client client = {.proxy = proxy, .host = *host, .port = port};
     struct verdict verdict;
-    for (size_t i = 0; i < COUNT(spellings); i++)
-        if (host_parse(spellings[i], &host, &(struct error){0}) &&
-            (decide_connection(policy, &host, port, &verdict) != TREATMENT_DENY || verdict.rule))
+    for (size_t i = 0; i < COUNT(spellings) && span_is_among(host_view(host), spellings, COUNT(spellings)); i++) {
+        if (host_parse(span_view_string(spellings[i]), &client.host, &(struct error){0}) &&
+            (decide_connection(proxy->policy, &client.host, port, &verdict) != TREATMENT_DENY || verdict.rule))
             break;
-    return host;
+        client.host = *host;
+    }
+    return client;
 }
 
 /* The connection stays, so that its next request gets to read why it is refused. */
@@ -254,30 +259,15 @@ static void review(struct passage *passage)
         admit(arrival, arrival->scheme);
 }
 
-void client_accept(void *context, int fd, const union endpoint *peer)
+void client_serve(const struct client *client, struct stream *stream)
 {
-    struct proxy *proxy = context;
-    union endpoint local = {0};
-    getsockname(fd, &local.any, &(socklen_t){sizeof local});
-    struct address address = endpoint_address(&local);
-    struct client client = {.proxy = proxy, .host = names_find(proxy->names, &address), .port = endpoint_port(&local)};
-    client.socket = (struct sender_socket){IPPROTO_TCP, endpoint_port(peer), client.port, address};
-    if (address_is_loopback(&address))
-        client.host = spell_loopback(proxy->policy, client.port);
-
-    struct verdict verdict;
-    enum treatment treatment = decide_connection(proxy->policy, &client.host, client.port, &verdict);
-    if (treatment == TREATMENT_DENY && client.port == DNS_PORT) {
-        dns_serve_connection(proxy, fd, &client.socket);
-        return;
-    }
     struct arrival *arrival = memory_new(sizeof *arrival);
-    *arrival = (struct arrival){.client = client, .treatment = treatment, .verdict = verdict, .scheme = SCHEME_TCP};
-    arrival->passage.review = review;
-    passage_open(proxy, &arrival->passage);
-    arrival->stream = stream_new(&proxy->loop, fd, &stream_listener, arrival);
-    if (treatment == TREATMENT_TCP)
+    *arrival = (struct arrival){.client = *client, .passage.review = review, .stream = stream, .scheme = SCHEME_TCP};
+    arrival->treatment = decide_connection(client->proxy->policy, &client->host, client->port, &arrival->verdict);
+    passage_open(client->proxy, &arrival->passage);
+    stream_listen(stream, &stream_listener, arrival);
+    if (arrival->treatment == TREATMENT_TCP)
         relay(arrival);
-    else if (treatment == TREATMENT_DENY)
-        stream_set_idle_limit(arrival->stream, DENIED_SILENCE_MS);
+    else if (arrival->treatment == TREATMENT_DENY)
+        stream_set_idle_limit(stream, DENIED_SILENCE_MS);
 }

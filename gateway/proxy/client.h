@@ -1,22 +1,24 @@
-/* One TCP connection from the workload: finds out what it speaks, records it, and hands it to what serves that. */
+/* One connection to a host, by any door: finds out what it speaks, records it, and hands it to what serves that. */
 #pragma once
 
 #include "gateway/proxy/proxy.h"
 
-/* What a connection says about the requests on it. */
+/* What a connection says about the requests on it. A request that names its own server has one of these to itself. */
 struct client {
     struct proxy *proxy;
-    struct host host; /* the name that was looked up, or the address */
+    struct host host; /* the name that was looked up or asked for, or the address */
     uint16_t port;
     bool is_tls;
     struct host server_name; /* from TLS; empty if there was none */
     struct sender_socket socket;
     struct account account;
+    const struct base_url *base; /* if the request came under one */
 };
 
-/* Takes a connection that the sandbox steered here, whose local address is where it was meant to go. `context` is the
- * proxy. */
-void client_accept(void *context, int fd, const union endpoint *peer);
+struct client client_make(struct proxy *proxy, const struct host *host, uint16_t port);
+
+/* Takes the stream, whose input from here on is meant for the client's host. `client` is copied. */
+void client_serve(const struct client *client, struct stream *stream);
 
 /* Whether `name`, from TLS or HTTP, means the host that the client connected to. */
 bool client_agrees(const struct client *client, const struct host *name);

@@ -1,8 +1,10 @@
 #include "gateway/proxy/exchange.h"
 
 #include "base/memory.h"
+#include "gateway/proxy/door.h"
 #include "gateway/proxy/exchange_state.h"
 #include "gateway/proxy/inquiry.h"
+#include "gateway/proxy/token.h"
 
 /* git reads no answer until it has sent its whole pack, so that is let in and dropped. */
 static void refuse_when_heard(struct exchange *exchange)
@@ -70,10 +72,17 @@ static void try_verdict(struct exchange *exchange)
         conclude(&exchange->approval);
 }
 
+static void hide_token(const struct exchange *exchange, const struct http_head *head)
+{
+    if (exchange->proxy->door && head)
+        token_mask(exchange->proxy->door->token, head);
+}
+
 static void on_request_head(void *owner, struct http_head *request)
 {
     struct exchange *exchange = owner;
     exchange->request = request;
+    hide_token(exchange, request);
     passage_open(exchange->proxy, &exchange->passage);
     judge_request(exchange->client, request, &exchange->inside->arena, &exchange->judgement);
     if (exchange->is_inquiry && !exchange->judgement.attempt.reason)
@@ -142,6 +151,7 @@ static void on_client_failed(void *owner, const struct leg_failure *failure)
 {
     struct exchange *exchange = owner;
     struct attempt *attempt = &exchange->judgement.attempt;
+    hide_token(exchange, failure->head);
     if (!exchange->request)
         judge_describe(exchange->client, failure->head, &exchange->judgement);
     if (failure->fault != LEG_MALFORMED || attempt->reason) {

@@ -3,6 +3,7 @@
 
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
+#include "gateway/proxy/base_url.h"
 
 static void after_reply(struct exchange *exchange, bool is_good, const struct error *error)
 {
@@ -22,6 +23,8 @@ static void on_response_head(void *owner, struct http_head *head)
     if (!charge_has_room(&exchange->judgement.charge, BUDGET_DOWNLOAD, stated_bytes) &&
         !exchange_spend(exchange, BUDGET_DOWNLOAD, stated_bytes))
         return;
+    if (exchange->client->base)
+        base_url_adapt_response(exchange->client->base, &head->fields, &exchange->inside->arena);
     after_reply(exchange, reply_head(&exchange->reply, head, &error), &error);
 }
 

@@ -74,7 +74,7 @@ static void deny_name(struct judgement *judgement, const char *where, struct spa
     deny(judgement, REASON_NAME_MISMATCH,
          arena_printf(arena, "%s names %.*s, but the connection was made to %.*s, port %u", where, SPAN_ARG(claimed),
                       SPAN_ARG(judgement->attempt.host), judgement->attempt.port),
-         "connect to the host by its own name, with no proxy settings");
+         "connect to the host by its own name");
 }
 
 static bool check_authority(const struct client *client, const char *where, struct span authority, struct arena *arena,
@@ -193,6 +193,10 @@ void judge_request(const struct client *client, const struct http_head *head, st
     judge_describe(client, head, out);
     if (!check_names(client, head, arena, out))
         return;
+    if (proxy->has_ended) {
+        deny(out, REASON_NOT_ALLOWED, SPAN("the task has ended"), NULL);
+        return;
+    }
 
     struct rule_request question = out->question = make_question(client, head, arena);
     out->verdict = decide_pending_approval(proxy->policy, &question, &out->needs_approval);

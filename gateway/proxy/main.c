@@ -18,11 +18,12 @@ enum {
     MAX_HEAP_BYTES = 1 << 30,
     HEAP_BLOCK_MAX_BYTES = 8 << 20,
     HEAP_SLACK_BYTES = 4 << 20,
+    LAST_TURNS = 4, /* enough to accept a connection and read its request */
     DRAIN_TICK_MS = 250,
     DRAIN_MAX_TICKS = 40,
 };
 
-static void tune_process(void)
+static void tune_process(struct proxy *proxy)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -30,6 +31,7 @@ static void tune_process(void)
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max < MAX_DESCRIPTORS ? files.rlim_max : MAX_DESCRIPTORS;
     setrlimit(RLIMIT_NOFILE, &files);
+    proxy->max_descriptors = files.rlim_cur;
 #ifndef SANITIZED
     /* Each connection and stream is bounded, but a workload could open enough of them to starve the host. */
     setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_HEAP_BYTES, MAX_HEAP_BYTES});
@@ -107,12 +109,15 @@ static void on_tick(UNUSED int fd, UNUSED short what, void *context)
     *(bool *)context = true;
 }
 
-/* The workload is gone, but what it sent last may still be in the kernel's buffers or ours. Waits while that moves. */
+/* What a sandbox's workload sent last may still be in the kernel's buffers or ours. Takes in what has come already,
+ * and waits while that moves. A client that is still alive can begin nothing meanwhile. */
 static void drain(struct proxy *proxy)
 {
     bool has_ticked = false;
     struct event *tick = loop_timer_new(&proxy->loop, on_tick, &has_ticked);
-    event_base_loop(proxy->loop.events, EVLOOP_NONBLOCK);
+    for (int i = 0; i < LAST_TURNS; i++)
+        event_base_loop(proxy->loop.events, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+    proxy->has_ended = true;
     uint64_t sent_bytes = UINT64_MAX;
     for (int i = 0;
          i < DRAIN_MAX_TICKS && (sent_bytes != bytes_on_their_way(&proxy->journal) || proxy->loop.blocked_streams);
@@ -156,7 +161,7 @@ int proxy_main(int keeper)
     struct arena arena = {0};
     struct proxy_start start;
     struct error error;
-    tune_process();
+    tune_process(&proxy);
     proxy.loop.events = new_event_base();
 
     /* The slow parts need no task, so they come first, while the keeper and the shim do theirs. */
@@ -172,7 +177,9 @@ int proxy_main(int keeper)
     sandbox_events_listen(&proxy, &start, &arena);
     event_base_dispatch(proxy.loop.events);
 
-    drain(&proxy);
+    /* A door's clients outlive the task, and are cut off with it. */
+    if (!proxy.door)
+        drain(&proxy);
     /* Nothing is freed, and no exit handler runs: a confined process could not serve a leak checker's. */
     _exit(finish(&proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);
 }

@@ -33,6 +33,9 @@ struct proxy {
     struct names *names;
     struct authority *authority;
     SSL_CTX *tls_server;
+    struct door *door; /* NULL unless clients name the gateway themselves */
+    size_t max_descriptors;
+    bool has_ended; /* the link has closed, and nothing new may begin */
 
     /* Toward the internet. */
     struct dialer dialer;

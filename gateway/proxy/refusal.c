@@ -13,6 +13,7 @@ struct manner {
 };
 
 static const struct manner forbidden = {403, "Forbidden", "http_request_denied", "7"};
+static const struct manner unknown = {407, "Proxy Authentication Required", "http_request_denied", "16"};
 static const struct manner timed_out = {504, "Gateway Timeout", "connection_timeout", "14"};
 static const struct manner manners[] = {
     [REASON_MALFORMED] = {400, "Bad Request", "http_request_error", "3"},
@@ -86,18 +87,21 @@ static void write_git(struct refusal *refusal, const struct git_push *push, stru
     set_body(refusal, GIT_REPORT_TYPE, git_report_refusal(push, message, arena), arena);
 }
 
-static void write_body(struct refusal *refusal, enum reason reason, struct span message, bool is_json, bool is_github,
+static void write_body(struct refusal *refusal, const char *type, struct span message, const struct http_fields *asked,
                        struct arena *arena)
 {
+    struct span accepted = http_fields_value(asked, SPAN("Accept"));
+    bool is_json = span_contains(http_fields_value(asked, SPAN("Content-Type")), SPAN("json")) ||
+                   span_contains(accepted, SPAN("json"));
     CLEANUP(buffer_free) struct buffer body = {0};
     if (is_json) {
         emit_object(&body, NULL);
         emit_object(&body, "error");
-        emit_string(&body, "type", reason_name(reason));
+        emit_string(&body, "type", type);
         emit_span(&body, "message", message);
         emit_object_end(&body);
         /* The only place where gh and Octokit look. */
-        if (is_github)
+        if (span_contains(accepted, SPAN("vnd.github")))
             emit_span(&body, "message", message);
         emit_object_end(&body);
     } else {
@@ -108,14 +112,29 @@ static void write_body(struct refusal *refusal, enum reason reason, struct span 
              arena);
 }
 
+static struct refusal begin(const struct manner *manner, const char *reason, struct arena *arena)
+{
+    struct refusal refusal = {.head = {.status = manner->status, .phrase = span_view_string(manner->phrase)}};
+    add_field(&refusal, arena, "Lychgate-Reason", reason);
+    add_field(&refusal, arena, "Proxy-Status", arena_printf(arena, "lychgate; error=%s", manner->proxy_error).ptr);
+    return refusal;
+}
+
+static struct refusal fit_to_method(struct refusal refusal, struct span method)
+{
+    if (span_equal(method, SPAN("HEAD"))) {
+        refusal.head.body = HTTP_BODY_NONE;
+        refusal.body = SPAN("");
+    }
+    return refusal;
+}
+
 struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
                             struct arena *arena)
 {
     enum reason reason = judgement->attempt.reason;
     const struct manner *manner = is_timeout ? &timed_out : manners[reason].status ? &manners[reason] : &forbidden;
-    struct refusal refusal = {.head = {.status = manner->status, .phrase = span_view_string(manner->phrase)}};
-    add_field(&refusal, arena, "Lychgate-Reason", reason_name(reason));
-    add_field(&refusal, arena, "Proxy-Status", arena_printf(arena, "lychgate; error=%s", manner->proxy_error).ptr);
+    struct refusal refusal = begin(manner, reason_name(reason), arena);
     if (judgement->retry_after_seconds)
         add_field(&refusal, arena, "Retry-After",
                   arena_printf(arena, "%ju", (uintmax_t)judgement->retry_after_seconds).ptr);
@@ -124,18 +143,26 @@ struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, 
     append_message(&message, judgement);
     struct http_fields fields = request ? request->fields : (struct http_fields){0};
     struct span type = http_fields_value(&fields, SPAN("Content-Type"));
-    bool is_json =
-        span_contains(type, SPAN("json")) || span_contains(http_fields_value(&fields, SPAN("Accept")), SPAN("json"));
     if (judgement->inspection.push.wants_report)
         write_git(&refusal, &judgement->inspection.push, buffer_view(&message), arena);
     else if (span_starts_with_nocase(type, SPAN("application/grpc")))
         write_grpc(&refusal, manner, buffer_view(&message), arena);
     else
-        write_body(&refusal, reason, buffer_view(&message), is_json,
-                   span_contains(http_fields_value(&fields, SPAN("Accept")), SPAN("vnd.github")), arena);
-    if (span_equal(judgement->attempt.method, SPAN("HEAD"))) {
-        refusal.head.body = HTTP_BODY_NONE;
-        refusal.body = SPAN("");
-    }
-    return refusal;
+        write_body(&refusal, reason_name(reason), buffer_view(&message), &fields, arena);
+    return fit_to_method(refusal, judgement->attempt.method);
+}
+
+struct refusal refusal_make_for_stranger(const struct error *malformed, const struct http_head *request,
+                                         struct arena *arena)
+{
+    const char *reason = malformed ? reason_name(REASON_MALFORMED) : "no-token";
+    struct refusal refusal = begin(malformed ? &manners[REASON_MALFORMED] : &unknown, reason, arena);
+    if (!malformed)
+        add_field(&refusal, arena, "Proxy-Authenticate", "Basic realm=\"lychgate\"");
+    const char *cause = malformed ? malformed->cause
+                                  : "it lacks this task's token. To fix it, use HTTPS_PROXY or LYCHGATE_URL as the "
+                                    "running task's env file gives them";
+    write_body(&refusal, reason, arena_printf(arena, "lychgate refused the request (%s): %s.", reason, cause),
+               &request->fields, arena);
+    return fit_to_method(refusal, request->method);
 }

@@ -12,3 +12,7 @@ struct refusal {
  * arena. */
 struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
                             struct arena *arena);
+
+/* For a request to the door that lacks the task's token. `malformed` is NULL unless it could not even be read. */
+struct refusal refusal_make_for_stranger(const struct error *malformed, const struct http_head *request,
+                                         struct arena *arena);

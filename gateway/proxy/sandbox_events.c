@@ -7,8 +7,9 @@
 #include "base/memory.h"
 #include "base/sandbox_events.h"
 #include "gateway/net/listener.h"
-#include "gateway/proxy/client.h"
 #include "gateway/proxy/dns.h"
+#include "gateway/proxy/door.h"
+#include "gateway/proxy/transparent.h"
 #include "gateway/proxy/tunnel.h"
 
 /* A connection from the host to a published port, waiting for its other half from the shim. */
@@ -45,7 +46,18 @@ static bool take_sockets(struct shim *shim)
         return false;
     dns_serve_datagrams(shim->proxy, sockets.dns);
     for (size_t i = 0; i < sockets.listener_count; i++)
-        listener_start(&shim->proxy->loop, sockets.listeners[i], client_accept, shim->proxy);
+        listener_start(&shim->proxy->loop, sockets.listeners[i], transparent_accept, shim->proxy);
+    return true;
+}
+
+static bool take_door(struct shim *shim)
+{
+    struct sandbox_door door;
+    struct error error;
+    if (shim->proxy->door || !sandbox_door_unpack(&shim->parcel, &door))
+        return false;
+    if (!door_open(shim->proxy, &door, &error))
+        journal_give_up(shim->proxy->journal.keeper, &error);
     return true;
 }
 
@@ -170,7 +182,7 @@ static const struct {
 } handlers[] = {
     {SANDBOX_SOCKETS, take_sockets},     {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
     {SANDBOX_EXEC, record_exec},         {SANDBOX_LIMIT, record_limit},   {SANDBOX_SENDERS, take_tracer_channel},
-    {SANDBOX_PUBLISHED, take_published},
+    {SANDBOX_PUBLISHED, take_published}, {SANDBOX_DOOR, take_door},
 };
 
 static bool handle(struct shim *shim)
