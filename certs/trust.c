@@ -12,20 +12,24 @@
 #define JAVA_STORE_PATH "/etc/ssl/certs/java/cacerts"
 #define PYTHON_FOLDER "/etc/lychgate/python"
 
-static const char *const variables[] = {
-    "SSL_CERT_FILE=" BUNDLE_PATH,       /* OpenSSL, Go, Ruby, rustls-native-certs, httpx, uv */
-    "NODE_EXTRA_CA_CERTS=" BUNDLE_PATH, /* Bun too */
-    "AWS_CA_BUNDLE=" BUNDLE_PATH,
-    "CARGO_HTTP_CAINFO=" BUNDLE_PATH,
-    "CONDA_SSL_VERIFY=" BUNDLE_PATH,
-    "CURL_CA_BUNDLE=" BUNDLE_PATH,
-    "DENO_CERT=" BUNDLE_PATH,
-    "GIT_SSL_CAINFO=" BUNDLE_PATH,
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=" BUNDLE_PATH,
-    "HTTPLIB2_CA_CERTS=" BUNDLE_PATH,
-    "NIX_SSL_CERT_FILE=" BUNDLE_PATH,
-    "PIP_CERT=" BUNDLE_PATH,
-    "REQUESTS_CA_BUNDLE=" BUNDLE_PATH,
+const char *const trust_bundle_variables[] = {
+    "SSL_CERT_FILE",       /* OpenSSL, Go, Ruby, rustls-native-certs, httpx, uv */
+    "NODE_EXTRA_CA_CERTS", /* Bun too */
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "CONDA_SSL_VERIFY",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
+    "NIX_SSL_CERT_FILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    NULL,
+};
+
+static const char *const sandbox_variables[] = {
     /* A JDK that has a store of its own, perhaps one that the task downloads, can be reached in no quieter way. */
     "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" JAVA_STORE_PATH,
     "PYTHONPATH=" PYTHON_FOLDER,
@@ -64,9 +68,15 @@ static const char certifi_module[] =
     "for module in (installed, sys.modules.get('certifi.core', installed)):\n"
     "    vars(module).update(where=where, contents=contents)\n";
 
-struct sandbox_strings trust_variables(void)
+struct sandbox_strings trust_variables(struct arena *arena)
 {
-    return (struct sandbox_strings){variables, COUNT(variables)};
+    const char **items = NULL;
+    size_t count = 0;
+    for (const char *const *name = trust_bundle_variables; *name; name++)
+        *ARENA_PUSH(arena, items, count) = arena_printf(arena, "%s=" BUNDLE_PATH, *name).ptr;
+    for (size_t i = 0; i < COUNT(sandbox_variables); i++)
+        *ARENA_PUSH(arena, items, count) = sandbox_variables[i];
+    return (struct sandbox_strings){items, count};
 }
 
 struct certificates {
@@ -125,25 +135,39 @@ static void add_copies(struct file_list *files, const char *const *paths, struct
         add_file(files, *paths, content);
 }
 
+/* Leaves in `own_bytes` how much of it is not the system's. */
+static bool append_bundle(const struct trust_input *input, struct buffer *out, size_t *own_bytes, struct error *error)
+{
+    buffer_append(out, input->ca_pem);
+    if (input->meets_real_servers && input->extra_pem.len)
+        buffer_printf(out, "%.*s\n", SPAN_ARG(input->extra_pem));
+    *own_bytes = buffer_size(out);
+    return !input->meets_real_servers || bundle_read_system(out, error);
+}
+
+bool trust_append_bundle(const struct trust_input *input, struct buffer *out, struct error *error)
+{
+    return append_bundle(input, out, &(size_t){0}, error);
+}
+
 bool trust_files(const struct trust_input *input, struct arena *arena, struct sandbox_files *out, struct error *error)
 {
-    CLEANUP(buffer_free) struct buffer system = {0};
-    if (input->meets_real_servers && !bundle_read_system(&system, error))
+    CLEANUP(buffer_free) struct buffer text = {0};
+    size_t own_bytes;
+    if (!append_bundle(input, &text, &own_bytes, error))
         return false;
-    struct span own = input->ca_pem;
-    if (input->meets_real_servers && input->extra_pem.len)
-        own = arena_printf(arena, "%.*s%.*s\n", SPAN_ARG(own), SPAN_ARG(input->extra_pem));
+    struct span bundle = arena_copy(arena, buffer_view(&text));
 
     struct file_list files = {.arena = arena};
-    add_copies(&files, bundle_paths, arena_printf(arena, "%.*s%s", SPAN_ARG(own), buffer_view_string(&system)));
+    add_copies(&files, bundle_paths, bundle);
     add_file(&files, HASHED_CA_PATH, arena_copy(arena, input->ca_pem));
     add_file(&files, PYTHON_FOLDER "/certifi.py", span_view_string(certifi_module));
 
     struct certificates certificates = {0};
-    add_certificates(&certificates, own, arena);
+    add_certificates(&certificates, span_first(bundle, own_bytes), arena);
     /* Chromium has the public roots built in. */
     add_copies(&files, chromium_policy_paths, chromium_policy(&certificates, arena));
-    add_certificates(&certificates, buffer_view(&system), arena);
+    add_certificates(&certificates, span_skip(bundle, own_bytes), arena);
     add_copies(&files, java_store_paths, java_store_new(certificates.items, certificates.count, arena));
 
     *out = (struct sandbox_files){files.items, files.count};

@@ -3,11 +3,15 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/sandbox_link.h"
 
-/* NAME=value for each. They do not depend on the CA, and the user's own settings should override them. */
-struct sandbox_strings trust_variables(void);
+/* The names of those that name a file of roots in PEM, and then NULL. */
+extern const char *const trust_bundle_variables[];
+
+/* NAME=value for each of a sandbox. They do not depend on the CA, and the user's own settings should override them. */
+struct sandbox_strings trust_variables(struct arena *arena);
 
 struct trust_input {
     struct span ca_pem;
@@ -16,6 +20,9 @@ struct trust_input {
     bool meets_real_servers;
     struct span extra_pem;
 };
+
+/* Appends all the roots as one PEM text, the CA first. */
+MUST_USE bool trust_append_bundle(const struct trust_input *input, struct buffer *out, struct error *error);
 
 /* The result lives in `arena`. */
 MUST_USE bool trust_files(const struct trust_input *input, struct arena *arena, struct sandbox_files *out,

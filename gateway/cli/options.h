@@ -13,6 +13,8 @@ enum option_group {
     /* Not flags: the operands are a command line, so the first of them ends the flags. */
     OPTIONS_COMMAND_LINE = 1 << 5,
     OPTIONS_GATEWAY = 1 << 6,
+    OPTIONS_LISTEN = 1 << 8, /* --listen and the like */
+    OPTIONS_ENV_FILE = 1 << 9,
     OPTIONS_GRANT = 1 << 20,
     OPTIONS_VERIFY = 1 << 12,
     OPTIONS_TIMELINE = 1 << 13,
@@ -25,6 +27,7 @@ struct options {
     struct policy_input input;
     const char *name, *audit, *result;
     struct gateway gateway; /* connected by `options_load_policy` */
+    const char *env_file, *listen, *advertise, *tls_certificate, *tls_key;
     const char *hash;
     const char *task, *since;
     struct string_list events, hosts, against;

@@ -63,7 +63,8 @@ enum http1_event http2_peek(struct span start, struct http_head *head, struct ar
 void http2_peek_answer(struct span start, const struct http_head *response, struct buffer *out)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    struct peek peek = {.head = &(struct http_head){0}, .arena = &arena};
+    struct http_head request = {0};
+    struct peek peek = {.head = &request, .arena = &arena};
     nghttp2_session *session = read_start(start, &peek);
     struct http_head head = *response;
     head.fields = http_fields_copy(&response->fields, &arena);

@@ -108,10 +108,12 @@ void job_close(struct job *job)
 
 static void end_on_signal(struct job *job, int number)
 {
-    if (number == SIGTSTP)
+    if (number == SIGTSTP) {
         raise(SIGSTOP);
-    else if (number != SIGCONT && number != SIGWINCH)
+    } else if (number != SIGCONT && number != SIGWINCH) {
+        job->outcome->was_dismissed = true;
         task_wind_down(job->task);
+    }
 }
 
 void job_run(const struct task_order *order, struct front *front, struct outcome *outcome)

@@ -17,7 +17,7 @@ int outcome_exit_status(const struct outcome *outcome)
 {
     int status = outcome->ending.wait_status;
     if (outcome->has_failed)
-        return EXIT_LYCHGATE_FAILED;
+        return outcome->early_failure_status ? outcome->early_failure_status : EXIT_LYCHGATE_FAILED;
     if (outcome->stopped_on || outcome->was_stopped)
         return EXIT_SIGNAL_BASE + SIGKILL;
     if (limit_hits_exit_status(&outcome->ending.hits))
@@ -33,7 +33,7 @@ static const char *ended_by(const struct outcome *outcome)
         return "stop";
     if (limit_hits_exit_status(&outcome->ending.hits))
         return "limit";
-    return WIFSIGNALED(outcome->ending.wait_status) ? "signal" : "exit";
+    return WIFSIGNALED(outcome->ending.wait_status) || outcome->was_dismissed ? "signal" : "exit";
 }
 
 void outcome_emit(const struct outcome *outcome, struct buffer *out)

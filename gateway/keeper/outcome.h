@@ -23,6 +23,8 @@ struct outcome {
     bool was_stopped;          /* by a person */
     bool has_failed;           /* lychgate itself */
     bool has_sandbox_failed;   /* and that is why */
+    bool was_dismissed;        /* by a signal, which is the good end of a task with no workload of ours */
+    int early_failure_status;  /* in the place of the usual one until the task is running; or 0 */
     struct error error;
 };
 

@@ -43,8 +43,10 @@ static void open_front(struct task *task, struct span ca_pem)
         return;
     struct error error;
     task->is_running = task->front->kind->open(task->front, ca_pem, &error);
-    if (task->is_running)
+    if (task->is_running) {
+        task->outcome->early_failure_status = 0;
         return;
+    }
     outcome_fail(task->outcome, &error);
     task_wind_down(task);
 }

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/host.h"
 #include "base/memory.h"
 
 enum { ACCEPTS_PER_TURN = 32, REST_MS = 50 };
@@ -13,6 +15,25 @@ struct listener {
     void (*accepted)(void *context, int fd, const union endpoint *peer);
     void *context;
 };
+
+bool listener_bind(const struct address *address, uint16_t *port, int *out, struct error *error)
+{
+    union endpoint endpoint = endpoint_make(address, *port);
+    *out = socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (*out >= 0 && setsockopt(*out, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(*out, &endpoint.any, endpoint_size(&endpoint)) == 0 && listen(*out, SOMAXCONN) == 0 &&
+        getsockname(*out, &endpoint.any, &(socklen_t){sizeof endpoint}) == 0) {
+        *port = endpoint_port(&endpoint);
+        return true;
+    }
+    fd_close(out);
+    int number = errno;
+    struct host host = host_from_address(address);
+    CLEANUP(buffer_free) struct buffer name = {0};
+    host_append_authority(&name, &host, *port);
+    return error_set(error, "pick an address of this machine and a free port above 1023; port 0 finds one",
+                     "cannot listen on %s: %s", buffer_view_string(&name), strerror(number));
+}
 
 static void on_readable(int fd, UNUSED short what, void *context)
 {

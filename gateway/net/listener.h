@@ -2,7 +2,11 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/error.h"
 #include "gateway/net/loop.h"
+
+/* Makes a non-blocking listening socket, or leaves -1. A `port` of 0 is replaced by a free one. */
+MUST_USE bool listener_bind(const struct address *address, uint16_t *port, int *out, struct error *error);
 
 /* Takes the listening socket. `accepted` gets each connection, non-blocking. */
 struct listener *listener_start(struct loop *loop, int fd,

@@ -2,6 +2,7 @@
 
 docs/testing.md is the guide.
 """
+from .door import Gateway
 from .git import GitServer
 from .lab import Lab, python
 from .network import CLIENTS, USERS
@@ -11,5 +12,5 @@ from .task import Sandbox, Task
 from .upstream import Upstream
 from .wire import Peer, Request, Response
 
-__all__ = ["CLIENTS", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox", "Task",
-           "USERS", "Upstream", "nginx", "python", "wait_until"]
+__all__ = ["CLIENTS", "Gateway", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox",
+           "Task", "USERS", "Upstream", "nginx", "python", "wait_until"]

@@ -12,6 +12,7 @@ from typing import Any, Callable, ContextManager, Mapping, TypeVar
 from . import kernel, network
 from .authority import Authority
 from .dns import NameServer
+from .door import Gateway
 from .network import ORDINARY_USER, ROOT
 from .process import Process, wait_until
 from .task import Sandbox, Task
@@ -160,17 +161,26 @@ class Lab:
         sandbox.enter()
         return sandbox
 
-    def _start_task(self, kind: type[Started], command: Command, flags: tuple[Any, ...], log: Path | None = None,
+    def gateway(self, verb: str, *flags: Any, **options: Any) -> Gateway:
+        """Starts `lychgate proxy` or `attach`, and waits for its env file. The options are those of `start`."""
+        env_file = self._records / f"{next(self._numbers)}.env"
+        gateway = self._start_task(Gateway, None, ("--env-file", env_file, *flags), verb=verb, **options)
+        self.defer(gateway.end)
+        gateway.enter(env_file)
+        return gateway
+
+    def _start_task(self, kind: type[Started], command: Command | None, flags: tuple[Any, ...], log: Path | None = None,
                     policy: str | Mapping[str, Any] | None = None, under: list[Any] | None = None,
-                    **options: Any) -> Started:
+                    verb: str = "run", **options: Any) -> Started:
         """`policy` is YAML, or a dict. `under` is a command, such as strace, that runs lychgate."""
         stem = self._records / str(next(self._numbers))
         log, result_file = Path(log or stem.with_suffix(".jsonl")), stem.with_suffix(".json")
         if policy is not None:
             text = policy if isinstance(policy, str) else json.dumps(policy, indent=2, default=str, ensure_ascii=False)
             flags = ("--policy", self.write(self.home / "task.yaml", text), *flags)
-        argv = [*(under or []), "lychgate", "run", "--audit", log, "--result", result_file, *flags, "--"]
-        return self._start(kind, argv + _argv(command), log=log, result_file=result_file, **options)
+        argv = [*(under or []), "lychgate", verb, "--audit", log, "--result", result_file, *flags]
+        argv += [] if command is None else ["--", *_argv(command)]
+        return self._start(kind, argv, log=log, result_file=result_file, **options)
 
     def _start(self, kind: type[Started], argv: list[Any], user: str = ORDINARY_USER, side: str = "host",
                env: Mapping[str, Any] | None = None, launcher: list[str] | None = None, **options: Any) -> Started:

@@ -1,17 +1,13 @@
 #include "gateway/keeper/fronts/publish.h"
 
 #include "base/file.h"
+#include "gateway/net/listener.h"
 
 static bool listen_on_loopback(uint16_t port, int *out, struct error *error)
 {
     struct address loopback = address_from_ipv4(INADDR_LOOPBACK);
-    union endpoint endpoint = endpoint_make(&loopback, port);
-    *out = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (*out < 0 || setsockopt(*out, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(*out, &endpoint.any, endpoint_size(&endpoint)) < 0 || listen(*out, SOMAXCONN) < 0)
-        return error_set_errno(error, "pick a free port of the host, above 1023, with HOSTPORT:PORT",
-                               "cannot listen on 127.0.0.1:%u", port);
-    return true;
+    return listener_bind(&loopback, &port, out, error) ||
+           error_set_fix(error, "pick a free port of the host, above 1023, with HOSTPORT:PORT");
 }
 
 bool publish_listen(const struct policy_sandbox *sandbox, struct sandbox_published *out, struct error *error)

@@ -11,7 +11,7 @@ static const struct {
     json_type type;
 } members[] = {
     {"cwd", JSON_STRING},          {"mounts", JSON_ARRAY},  {"home", JSON_STRING},
-    {"host_sockets", JSON_STRING}, {"limits", JSON_OBJECT},
+    {"host_sockets", JSON_STRING}, {"limits", JSON_OBJECT}, {"listen", JSON_STRING},
 };
 
 void description_emit(struct span json, struct buffer *record)
