@@ -22,7 +22,8 @@ STEPS = {
     "foreign": f'-H "Authorization: Bearer sk-mine" $HTTPS/{API}/v1/echo',
     "over-budget": f'-H "Authorization: Bearer $KEY" $HTTPS/{API}/v1/echo',
 }
-SCRIPT = "".join(f"""echo "{name} $(curl -sS -w ' %{{http_code}}' {step} | tr -d '\\n')"\n""" for name, step in STEPS.items())
+SCRIPT = "".join(f"""echo "{name} $(curl -sS -w ' %{{http_code}}' {step} | tr -d '\\n')"\n"""
+                 for name, step in STEPS.items())
 
 
 @dataclasses.dataclass
