@@ -6,9 +6,10 @@ import time
 
 import pytest
 
-from clients import SLOW_S, serve_npm, slow
+from clients import SLOW_S, slow
 from github import TOKEN, GitHub
 from lab import CLIENTS, wait_until
+from lab.registries import serve_npm
 from model_apis import FAREWELL, Anthropic, OpenAI, Write
 from tmux import Tmux
 

@@ -6,8 +6,9 @@ import random
 
 import pytest
 
-from clients import run_cleanly, site, slow
+from clients import run_cleanly, slow
 from lab import GitServer, Response
+from lab.registries import site
 
 TOKEN = "ghp_" + "madeUpToken0" * 3
 WITH_TOKEN = {"env": {"GITHUB_TOKEN": TOKEN}}

@@ -1,24 +1,16 @@
 """Package managers, each with its preset and nothing else, against nginx with a registry's layout."""
 import gzip
 import hashlib
-import io
 import json
-import zipfile
 
 import pytest
 
-from clients import CONDA, run_cleanly, run_client, serve_npm, site, slow, tarball
+from clients import CONDA, run_cleanly, run_client, slow
+from lab.registries import serve_npm, site, tarball, wheel, zipped
 
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
-
-
-def zipped(files):
-    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return out.getvalue()
 
 
 NPM = "npm.example.com"
@@ -54,13 +46,10 @@ def test_npm_cannot_publish_and_says_why(lab, npm_registry):
     pytest.param(f"{CONDA}/bin/uv pip install --python /usr/bin/python3", id="uv"),
 ])
 def test_a_python_package_is_installed(lab, install):
-    wheel = zipped({"thing.py": "print('installed')", "thing-1.0.dist-info/RECORD": "",
-                    "thing-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: thing\nVersion: 1.0\n",
-                    "thing-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"})
-    name = "thing-1.0-py3-none-any.whl"
-    link = f'<!doctype html><a href="https://files.pythonhosted.org/packages/{name}#sha256={sha256(wheel)}">{name}</a>'
+    name, data = wheel("thing", {"thing.py": "print('installed')"})
+    link = f'<!doctype html><a href="https://files.pythonhosted.org/packages/{name}#sha256={sha256(data)}">{name}</a>'
     site(lab, "pypi.org", {"simple/thing/index.html": link})
-    site(lab, "files.pythonhosted.org", {f"packages/{name}": wheel})
+    site(lab, "files.pythonhosted.org", {f"packages/{name}": data})
     output = run_cleanly(lab, f"{install} --target ~/lib thing >&2 && python3 ~/lib/thing.py", "--use", "pypi")
     assert output == "installed\n"
 

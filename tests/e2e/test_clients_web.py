@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from clients import SLOW_S, run_cleanly, site, slow
+from clients import SLOW_S, run_cleanly, slow
 from keyed import API, KEY, with_key
 from lab import Response, python
+from lab.registries import site
 
 URL = f"https://{API}"
 LARGE = random.Random(1).randbytes(3 << 20)
