@@ -53,7 +53,7 @@ def _publish(_: argparse.Namespace) -> None:
         sys.exit(f"Some rows lack figures or peers. Run `make bench ROWS='{' '.join(lacking)}'` first.")
     page = DOCS / "performance.md"
     before, after = FIGURES.split(page.read_text())
-    page.write_text(before + report(results) + after)
+    page.write_text(f"{before}![The figures of the table below, as bars](performance.svg)\n\n{report(results)}{after}")
     (DOCS / "performance.svg").write_text(chart(results))
 
 
@@ -78,7 +78,7 @@ def main() -> None:
     commands.add_parser("publish").set_defaults(run=_publish)
     measuring = commands.add_parser("measure")
     measuring.set_defaults(run=_measure)
-    measuring.add_argument("--rounds", type=int, default=7, choices=range(1, 52), metavar="1..51")
+    measuring.add_argument("--rounds", type=int, default=5, choices=range(1, 52), metavar="1..51")
     measuring.add_argument("--seconds", type=_seconds, default=0.5, help="the length of a run")
     measuring.add_argument("--peer", dest="peers", action="append",
                            type=_one_of({peer.lower(): peer for row in ROWS for peer in row.peers} | {"none": ""}))

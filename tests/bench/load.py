@@ -6,9 +6,11 @@ import re
 import shlex
 from typing import Iterator
 
-from . import places
+from . import places, usage
 from .gateways import Gateway
 from .origin import CIPHER, HTTP2, LARGE_BYTES, SMALL_BYTES
+
+LEAST_BULK_GB_PER_S = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,11 +63,13 @@ class Load:
     @contextlib.contextmanager
     def beside(self, gateway: Gateway) -> Iterator[None]:
         """Goes on all through the block. Its client gives way to any other that shares the core."""
-        gateway.shell.send(f"nice -n 19 {self._command(gateway, 3600)} </dev/null 2>&1 &\n")
+        gateway.shell.send(f"setsid {self._command(gateway, 3600)} </dev/null 2>&1 &\n")
         gateway.expect("ready")
+        usage.give_way(gateway.shell.family()[-1])
         yield
         gateway.begin("kill $! && wait $!")
-        assert json.loads(gateway.finish())["requests"] > 0
+        printed = json.loads(gateway.finish())
+        assert printed["requests"] * self.gigabytes / printed["seconds"] > LEAST_BULK_GB_PER_S, "the bulk hardly flowed"
 
 
 # h2load's summary lumps all 2xx together, so the statuses are counted from its log.

@@ -5,6 +5,7 @@ import json
 import random
 
 from lab import Lab, nginx
+from lab.process import read_proc
 
 from . import usage
 
@@ -51,13 +52,13 @@ def _text(size: int) -> bytes:
 
 
 @functools.cache
-def _files() -> dict[str, bytes]:
+def files() -> dict[str, bytes]:
     return {"small": _text(SMALL_BYTES), "text": _text(LARGE_BYTES), "binary": random.Random(1).randbytes(LARGE_BYTES)}
 
 
 def start(lab: Lab, protocol: Protocol = HTTP1, host: str = HOST) -> list[int]:
     """It serves /small, /text and /binary, and reads what is posted to /upload. Returns its pids."""
-    for name, content in _files().items():
+    for name, content in files().items():
         lab.write(lab.home / host / name, content)
     # IPv4 alone, so that every gateway takes the same way.
     lab.dns.names[host] = lab.addresses(host)[:1]
@@ -66,6 +67,14 @@ def start(lab: Lab, protocol: Protocol = HTTP1, host: str = HOST) -> list[int]:
     pids = nginx(lab, host, directives, http2=protocol is HTTP2, modules=("echo",)).family()
     usage.pin_load(pids)
     return pids
+
+
+def connections(lab: Lab) -> int:
+    """How many all the servers of the internet have accepted."""
+    with lab.inside("internet"):
+        names, values = (line.split() for line in read_proc("thread-self", "net/snmp").splitlines()
+                         if line.startswith("Tcp:"))
+    return int(values[names.index("PassiveOpens")])
 
 
 def curl(url: str) -> str:

@@ -97,6 +97,8 @@ acl upstream dstdomain -n {host}
 http_access allow upstream
 request_header_access Authorization deny all
 request_header_replace Authorization Bearer {key}
+via off
+forwarded_for transparent
 cache deny all
 cache_mem 0
 client_db off

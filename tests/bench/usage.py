@@ -4,9 +4,11 @@ import ctypes
 import os
 import re
 import time
+from pathlib import Path
 
 from lab.process import read_proc
 
+NICENESS = 10
 _CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -23,6 +25,15 @@ def pin_gateway(pids: list[int]) -> None:
 
 def pin_load(pids: list[int]) -> None:
     _pin(pids, _CORES[:-1] or _CORES)
+
+
+def give_way(pid: int) -> None:
+    """Lets all else on its core go first. Most kernels share a core out by session, so it must have its own."""
+    os.setpriority(os.PRIO_PROCESS, pid, NICENESS)
+    if (group := Path(f"/proc/{pid}/autogroup")).exists():
+        # An ordinary user may write there only ten times a second.
+        time.sleep(0.1)
+        group.write_text(str(NICENESS))
 
 
 def _cpu_clock(pid: int) -> int:

@@ -1,5 +1,5 @@
 """Every row of the table, in its order."""
-from . import event_delay, exec_log, latency, many_rules, memory, proxy_cpu, scrubbing, start_up
+from . import event_delay, exec_log, far_calls, installs, latency, many_rules, memory, proxy_cpu, scrubbing, start_up
 
-ROWS = [row for module in (proxy_cpu, latency, start_up, many_rules, memory, scrubbing, event_delay, exec_log)
-        for row in module.ROWS]
+MODULES = proxy_cpu, far_calls, latency, start_up, many_rules, memory, installs, scrubbing, event_delay, exec_log
+ROWS = [row for module in MODULES for row in module.ROWS]

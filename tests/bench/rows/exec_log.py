@@ -20,4 +20,4 @@ def _side(lab: Lab, name: str, _: float) -> Side:
 
 
 ROWS = [Row("exec-log", f"time of `make` for {FILES} small C files", "ms", (BUBBLEWRAP,), (Mark(1.1, (BUBBLEWRAP,)),),
-            _prepare, _side, max_rounds=5)]
+            _prepare, _side)]

@@ -1,12 +1,11 @@
 """How long a small request takes. What a gateway adds is its figure less that of `direct`."""
 import dataclasses
 import functools
-import os
 import statistics
 
 from lab import Lab
 
-from .. import gateways, origin, sandboxes
+from .. import gateways, origin, sandboxes, usage
 from ..load import BINARY_DOWNLOAD, Load
 from ..measure import Mark, Row, Side
 from ..names import DIRECT, HAPROXY, LYCHGATE
@@ -28,8 +27,7 @@ def _steady_side(percentile: int, lab: Lab, name: str, seconds: float) -> Side:
 def _two_origins(lab: Lab) -> None:
     """The download has a server of its own, which gives way, so that only the gateway can hold a request up."""
     origin.start(lab)
-    for pid in origin.start(lab, host=BULK.host):
-        os.setpriority(os.PRIO_PROCESS, pid, 19)
+    usage.give_way(origin.start(lab, host=BULK.host)[-1])
 
 
 def _crowded_side(lab: Lab, name: str, seconds: float) -> Side:

@@ -10,11 +10,17 @@ from ..names import HAPROXY, INTERCEPTORS, MITMPROXY, NGINX, RELAY
 
 SERVERS = (HAPROXY, NGINX)
 ALL = (*SERVERS, *INTERCEPTORS, RELAY)
+FRESH = Load(manner="fresh")
+# In one run, which has at most 16 requests under way.
+MAX_DIALS = 32
 
 
 def _side(load: Load | Http2Load, protocol: origin.Protocol, scale: float, lab: Lab, name: str, seconds: float) -> Side:
     def run() -> float:
+        before = origin.connections(lab)
         figures = load.run(gateway, seconds)
+        assert origin.connections(lab) - before <= MAX_DIALS, "it does not keep its connections"
+        assert not (load == FRESH and figures.tickets), "it pays for session tickets, which the others do not"
         return scale * figures.cpu_seconds / figures.requests
 
     gateway = gateways.start(lab, name, protocol)
@@ -33,16 +39,6 @@ def _per_gigabyte(name: str, work: str, load: Load, peers: tuple[str, ...]) -> R
                functools.partial(_side, load, origin.HTTP1, 1e3 / load.gigabytes))
 
 
-def _connecting_side(lab: Lab, name: str, seconds: float) -> Side:
-    def run() -> float:
-        figures = Load(manner="fresh").run(gateway, seconds)
-        assert figures.tickets == 0, "it pays for session tickets, which the others do not"
-        return 1e6 * figures.cpu_seconds / figures.requests
-
-    gateway = gateways.start(lab, name)
-    return run
-
-
 ROWS = [
     _per_request("http1", SMALL, origin.HTTP1, ALL),
     _per_request("http2", Http2Load(connections=2, streams=8), origin.HTTP2, (HAPROXY, MITMPROXY, RELAY)),
@@ -50,5 +46,5 @@ ROWS = [
     _per_gigabyte("down-text", "down, JSON", TEXT_DOWNLOAD, SERVERS),
     _per_gigabyte("up", "up", UPLOAD, ALL),
     Row("connect", "CPU per new connection with one request", "µs", SERVERS, (Mark(0.7, SERVERS),), origin.start,
-        _connecting_side),
+        functools.partial(_side, FRESH, origin.HTTP1, 1e6)),
 ]
