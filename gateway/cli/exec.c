@@ -67,8 +67,9 @@ static bool await_exit(int link, int signals, const struct terminal *terminal, i
             pass_signal(link, number, terminal);
     }
     if (heard == PARCEL_CLOSED)
-        return error_set(error, "`lychgate ps` shows whether it is running",
-                         "the task did not see the command through");
+        return error_set(
+            error, "`lychgate ps` shows whether it is running; only a task of `lychgate run` has a sandbox to enter",
+            "the task did not see the command through");
     if (parcel.type != SANDBOX_EXITED) {
         parcel_error(&parcel, error);
         return false;

@@ -93,7 +93,7 @@ static bool route_absolute(struct visit *visit, const struct http_head *head, st
 {
     struct host host;
     uint16_t port;
-    enum scheme scheme = scheme_from_name(head->scheme);
+    enum scheme scheme = scheme_from_name(head->scheme) == SCHEME_HTTPS ? SCHEME_HTTPS : SCHEME_HTTP;
     if (!head->scheme.len || names_door(visit->door, head->authority))
         return error_set(error, "set HTTPS_PROXY, or start the URL with $LYCHGATE_URL/HOST",
                          "the target names no server");
@@ -116,12 +116,33 @@ static bool route_connect(struct visit *visit, const struct http_head *head, str
                      "this CONNECT cannot open a tunnel");
 }
 
-static void on_failed(void *owner, const struct leg_failure *failure)
+static bool route(struct visit *visit, struct http_head *head, struct error *error)
 {
-    struct visit *visit = owner;
+    struct span rest;
+    bool is_base_url = token_leads_target(visit->door->token, head->target, &rest);
+    token_mask(visit->door->token, head);
+    if (is_connect(head))
+        return route_connect(visit, head, error);
+    if (is_base_url ? route_base_url(visit, head, rest, error) : route_absolute(visit, head, error))
+        return true;
+    /* With no host, no rule could mask the path in the record. */
+    head->target = SPAN("");
+    return false;
+}
+
+static void fail(struct visit *visit, const struct leg_failure *failure)
+{
     struct leg *leg = visit->leg;
     exchange_start(&visit->client, leg);
     leg->listener->failed(leg->owner, failure);
+}
+
+static void on_failed(void *owner, const struct leg_failure *failure)
+{
+    struct visit *visit = owner;
+    struct http_head head = failure->head ? *failure->head : (struct http_head){0};
+    UNUSED bool is_routed = route(visit, &head, &(struct error){0});
+    fail(visit, &(struct leg_failure){failure->fault, failure->ending, failure->error, &head});
 }
 
 static void turn_away(struct leg *leg, const struct http_head *head)
@@ -137,21 +158,14 @@ static void on_head(void *owner, struct http_head *head)
 {
     struct visit *visit = owner;
     struct leg *leg = visit->leg;
+    struct error error;
     if (!door_requests_admits(visit->door, head)) {
         turn_away(leg, head);
-        return;
-    }
-    struct span rest;
-    struct error error;
-    bool is_base_url = token_leads_target(visit->door->token, head->target, &rest);
-    token_mask(visit->door->token, head);
-    if (is_connect(head) ? route_connect(visit, head, &error)
-        : is_base_url    ? route_base_url(visit, head, rest, &error)
-                         : route_absolute(visit, head, &error)) {
+    } else if (route(visit, head, &error)) {
         exchange_start(&visit->client, leg);
         leg->listener->head(leg->owner, head);
     } else {
-        on_failed(visit, &(struct leg_failure){LEG_MALFORMED, ENDING_RESET, &error, head});
+        fail(visit, &(struct leg_failure){LEG_MALFORMED, ENDING_RESET, &error, head});
     }
 }
 

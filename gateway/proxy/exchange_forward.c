@@ -3,7 +3,6 @@
 
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
-#include "gateway/proxy/base_url.h"
 
 static void after_reply(struct exchange *exchange, bool is_good, const struct error *error)
 {
@@ -23,8 +22,6 @@ static void on_response_head(void *owner, struct http_head *head)
     if (!charge_has_room(&exchange->judgement.charge, BUDGET_DOWNLOAD, stated_bytes) &&
         !exchange_spend(exchange, BUDGET_DOWNLOAD, stated_bytes))
         return;
-    if (exchange->client->base)
-        base_url_adapt_response(exchange->client->base, &head->fields, &exchange->inside->arena);
     after_reply(exchange, reply_head(&exchange->reply, head, &error), &error);
 }
 
@@ -108,6 +105,7 @@ void exchange_forward(struct keying *keying)
     exchange->outside = fetch_start(proxy->pool, &origin, request, &server_listener, exchange);
     reply_init(&exchange->reply, proxy, exchange->outside, exchange->inside, &exchange->account, secrets);
     exchange->reply.host = secrets ? arena_copy(arena, host_view(&origin.host)) : SPAN("");
+    exchange->reply.base = exchange->client->base;
     exchange->reply.usage = exchange->judgement.charge.counts_tokens ? usage_new() : NULL;
     upload_release(&exchange->upload, keying_body_leg(keying, exchange->outside));
 }

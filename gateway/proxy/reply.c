@@ -1,5 +1,7 @@
 #include "gateway/proxy/reply.h"
 
+#include "gateway/proxy/base_url.h"
+
 void reply_init(struct reply *reply, struct proxy *proxy, struct leg *from, struct leg *to, struct account *account,
                 const struct scrub_patterns *secrets)
 {
@@ -43,6 +45,9 @@ bool reply_head(struct reply *reply, struct http_head *head, struct error *error
     if (reply->filter && !response_filter_head(reply->filter, head, &reply->to->arena, error))
         return false;
     record_hits(reply);
+    /* Only now, or a secret that is a URL would no longer be found. */
+    if (reply->base)
+        base_url_adapt_response(reply->base, &head->fields, &reply->to->arena);
     reply->has_begun = head->status >= 200 || head->status == 101;
     reply->goes_unframed = head->ends_with_connection;
     if (reply->has_begun)

@@ -11,8 +11,9 @@ struct reply {
     struct proxy *proxy;
     struct leg *from, *to;
     struct account *account;
-    struct span host;    /* for `scrub` records */
-    struct usage *usage; /* set it to have tokens counted; the reply frees it */
+    struct span host;            /* for `scrub` records */
+    struct usage *usage;         /* set it to have tokens counted; the reply frees it */
+    const struct base_url *base; /* set it if the request came under one */
     bool has_begun, has_ended;
     bool is_read_out;                   /* the server has sent all that it will, though perhaps with no clean end */
     bool comes_unframed, goes_unframed; /* the body ends with its connection */
