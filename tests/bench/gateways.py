@@ -83,18 +83,19 @@ def _free_port() -> int:
         return listener.getsockname()[1]
 
 
-def _proxy(lab: Lab, name: str, protocol: Protocol) -> Gateway:
+def _proxy(lab: Lab, name: str, protocol: Protocol, is_bulk: bool) -> Gateway:
     proxy, port = PROXIES[name], _free_port()
-    _launcher, *pids = proxy.start(lab, protocol, port).family()
+    _launcher, *pids = proxy.start(lab, protocol, is_bulk, port).family()
     env = {"KEY": "x" * len(KEY) if proxy.sets_key else KEY}
     if proxy.needs_connect:
         return _ready(Gateway(lab, lab.spawn(["sh"], env=env | {"HTTPS_PROXY": f"http://127.0.0.1:{port}"}), pids))
     return _ready(Gateway(lab, lab.spawn(["sh"], env=env), pids, "localhost", port))
 
 
-def start(lab: Lab, name: str, protocol: Protocol = HTTP1) -> Gateway:
+def start(lab: Lab, name: str, protocol: Protocol = HTTP1, is_bulk: bool = False) -> Gateway:
+    """A peer is tuned for large bodies if the work `is_bulk`, and otherwise for small ones."""
     if name == DIRECT:
         return _ready(Gateway(lab, lab.spawn(["sh"], env={"KEY": KEY}), []))
     if name == SANDBOX_RUNTIME:
         return _sandbox_runtime(lab)
-    return lychgate(lab) if name == LYCHGATE else _proxy(lab, name, protocol)
+    return lychgate(lab) if name == LYCHGATE else _proxy(lab, name, protocol, is_bulk)

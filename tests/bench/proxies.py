@@ -13,6 +13,9 @@ from . import places
 from .names import HAPROXY, MITMPROXY, NGINX, RELAY, SQUID
 from .origin import CIPHER, HOST, HTTP2, KEY, Protocol
 
+# Of 16, 64 and 256 KiB, these are the buffers with which HAProxy and nginx spend the least CPU on each kind of work.
+SMALL_BUFFER_BYTES, BULK_BUFFER_BYTES = 16 << 10, 256 << 10
+
 # lychgate issues no session tickets. Not every peer has a setting of its own that spares it their cost.
 OPENSSL_CONFIG = f"""
 openssl_conf = start
@@ -25,13 +28,12 @@ Ciphersuites = {CIPHER}
 NumTickets = 0
 """
 
-# Of the buffer sizes from 16 KiB to 1 MiB, HAProxy spends the least CPU with 64 KiB.
 HAPROXY_CONFIG = """
 global
     nbthread 1
     maxconn 1500
     log stdout format raw local0
-    tune.bufsize 65536
+    tune.bufsize {buffer}
     tune.ssl.cachesize 0
     ssl-default-bind-options no-tls-tickets
     ssl-default-bind-ciphersuites {cipher}
@@ -68,7 +70,7 @@ http {{
         ssl_protocols TLSv1.3;
         ssl_session_tickets off;
         client_max_body_size 0;
-        client_body_buffer_size 256k;
+        client_body_buffer_size {buffer};
         location / {{
             proxy_pass https://origin;
             proxy_http_version 1.1;
@@ -77,8 +79,8 @@ http {{
             proxy_set_header Authorization "Bearer {key}";
             proxy_buffering off;
             proxy_request_buffering off;
-            proxy_buffer_size 256k;
-            proxy_buffers 4 256k;
+            proxy_buffer_size {buffer};
+            proxy_buffers 4 {buffer};
             proxy_ssl_protocols TLSv1.3;
             proxy_ssl_name {host};
             proxy_ssl_verify on;
@@ -102,7 +104,7 @@ forwarded_for transparent
 cache deny all
 cache_mem 0
 client_db off
-read_ahead_gap 256 KB
+read_ahead_gap {buffer} bytes
 access_log stdio:{home}/squid-{port}.log buffer-size=64KB
 buffered_logs on
 cache_log /dev/null
@@ -147,11 +149,11 @@ class Proxy:
     needs_connect: bool = False
     sets_key: bool = True
 
-    def start(self, lab: Lab, protocol: Protocol, port: int) -> Process:
+    def start(self, lab: Lab, protocol: Protocol, is_bulk: bool, port: int) -> Process:
         command = self.command(lab, {
             "port": port, "certificate": lab.authority.issue("localhost", HOST), "root": lab.authority.file,
             "alpn": protocol.alpn, "cipher": CIPHER, "key": KEY, "host": HOST, "address": lab.addresses(HOST)[0],
-            "home": lab.home})
+            "home": lab.home, "buffer": BULK_BUFFER_BYTES if is_bulk else SMALL_BUFFER_BYTES})
         with (lab.files / f"proxy-{port}.log").open("ab") as log:
             return lab.serve(command, ("127.0.0.1", port), side="host", stdout=log,
                              env={"OPENSSL_CONF": lab.write(lab.home / f"openssl-{port}.cnf", OPENSSL_CONFIG)})

@@ -23,7 +23,7 @@ def _side(load: Load | Http2Load, protocol: origin.Protocol, scale: float, lab: 
         assert not (load == FRESH and figures.tickets), "it pays for session tickets, which the others do not"
         return scale * figures.cpu_seconds / figures.requests
 
-    gateway = gateways.start(lab, name, protocol)
+    gateway = gateways.start(lab, name, protocol, is_bulk=load in (BINARY_DOWNLOAD, TEXT_DOWNLOAD, UPLOAD))
     return run
 
 

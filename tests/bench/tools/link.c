@@ -10,10 +10,8 @@
 
 enum { TIMEOUT_S = 20, READ_BUFFER_BYTES = 256 * 1024 };
 
-void require(bool holds, const char *what)
+void give_up(const char *what)
 {
-    if (holds)
-        return;
     fprintf(stderr, "%s: failed: %s (last system error: %s)\n", program_invocation_short_name, what, strerror(errno));
     ERR_print_errors_fp(stderr);
     exit(EXIT_FAILURE);

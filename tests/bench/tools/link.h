@@ -6,8 +6,13 @@
 
 #include "base/attributes.h"
 
-/* Ends the program unless `holds`. */
-void require(bool holds, const char *what);
+_Noreturn void give_up(const char *what);
+
+static inline void require(bool holds, const char *what)
+{
+    if (!holds)
+        give_up(what);
+}
 
 /* TLS 1.3 with X25519 and AES-128-GCM, and nothing else, whatever the machine's OpenSSL prefers. */
 SSL_CTX *link_context_new(const SSL_METHOD *method);
