@@ -37,6 +37,7 @@ struct proxy_credential {
 
 struct proxy_start {
     const char *task;
+    uint64_t serial; /* see base/steering.h */
     struct chain chain;
     int log; /* write-only, appending */
     int shim;

@@ -26,6 +26,9 @@ struct steering_answer {
     struct error error;
 };
 
+/* A held request's id, divided by this, is its task's serial number, so that ids differ across a gateway. */
+enum { STEERING_IDS_PER_TASK = 1000 * 1000 };
+
 enum { STEERING_ANSWER_MAX_BYTES = 4 << 20 };
 
 /* `_pack` fills an empty parcel, type included. What `_unpack` gives points into the parcel. */

@@ -144,7 +144,7 @@ static bool refuse_key(struct loader *loader, const struct section *section, con
             spelling_offer(&spelling, section->keys[i].name);
             buffer_printf(&names, "%s%s", buffer_size(&names) ? ", " : "", section->keys[i].name);
         }
-    append_homes(&homes, &policy_section, key->text.ptr);
+    append_homes(&homes, loader->top ? loader->top : &policy_section, key->text.ptr);
     loader_fail(loader, key, NULL, "unknown key \"%.100s\" %s", key->text.ptr, section->home);
     if (buffer_size(&homes))
         return error_set_fix(loader->error, "check the indentation: it belongs %s", buffer_view_string(&homes));

@@ -12,6 +12,7 @@ struct loader {
     struct span folder;  /* that relative paths start from, with its last slash; may be empty */
     bool is_preset;
     struct error *error;
+    const struct section *top; /* of a document that is no policy */
 };
 
 /* One row is all there is to a key: parsing, its default, its flag and the help all read it. */

@@ -35,8 +35,10 @@ static bool pay(const struct debt *debt, const struct feed_source *source, struc
     if (!policy->receiver_count)
         return error_set(error, "add one under alerts:", "the policy names no receiver");
     struct alerts alerts = {0};
-    bool is_started = alerts_prepare(&alerts, &(struct sink_setting){policy, view, &access}, error) &&
-                      alerts_start(&alerts, source, debt, error);
+    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
+    CLEANUP(sinks_free) struct sinks sinks = {0};
+    bool is_started = sinks_prepare(&sinks, &(struct sink_setting){policy, view, &access, &answers}, error) &&
+                      alerts_start(&alerts, &sinks, view, source, debt, error);
     alerts_finish(&alerts, complaints);
     return is_started;
 }

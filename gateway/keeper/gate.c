@@ -5,16 +5,17 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/alerts/alerts.h"
 #include "gateway/keeper/lender.h"
 #include "gateway/keeper/provisions.h"
-#include "gateway/keeper/task_log.h"
 
 struct own_gate {
     struct gate gate;
     struct task_log log;
     struct provisions provisions;
     struct lender lender;
-    int link; /* the proxy's end */
+    struct alerts alerts; /* unless the order has a place for them */
+    int link;             /* the proxy's end */
 };
 
 static struct own_gate *own(struct gate *gate)
@@ -27,7 +28,7 @@ static bool hear_proxy(struct peer *peer, struct parcel *parcel)
     struct own_gate *self = CONTAINER_OF(peer, struct own_gate, gate.peer);
     switch (parcel->type) {
     case PROXY_LEASE_WANTED:
-        lender_hear(&self->lender, self->provisions.pantry->supplies, parcel);
+        lender_hear(&self->lender, parcel);
         return true;
     case PROXY_USAGE:
         proxy_usage_unpack(parcel, &self->gate.front->outcome->usage);
@@ -43,6 +44,8 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
     const struct front *front = gate->front;
     if (!provisions_gather(front, &self->provisions, handout, error))
         return false;
+    lender_open(&self->lender, &gate->helm.outbox, self->provisions.pantry);
+    self->log.listener = gate->records;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_set_errno(error, NULL, "cannot make a link to the proxy");
@@ -51,11 +54,12 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
     return task_log_open(&self->log, front->order, front->outcome, error);
 }
 
-static bool instruct_proxy(struct own_gate *self, struct error *error)
+static void instruct_proxy(struct own_gate *self)
 {
     const struct front *front = self->gate.front;
     struct proxy_start *start = &self->provisions.start;
     start->task = front->outcome->task;
+    start->serial = front->order->serial;
     start->chain = self->gate.first_link = self->log.follower.chain;
     start->log = self->log.file.append_fd;
     start->shim = self->link;
@@ -63,18 +67,21 @@ static bool instruct_proxy(struct own_gate *self, struct error *error)
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_START};
     proxy_start_pack(&parcel, start);
     policy_input_add_to_parcel(front->order->input, &parcel);
-    bool is_sent = parcel_send(self->gate.peer.process.channel, &parcel, error);
+    outbox_send(&self->gate.helm.outbox, &parcel);
     provisions_release(&self->provisions);
     fd_close(&self->link);
-    return is_sent;
 }
 
 static bool start_gate(struct gate *gate, struct error *error)
 {
     struct own_gate *self = own(gate);
     struct debt debt = {.input = *gate->front->order->input};
-    return task_log_start(&self->log, gate->front, error) && instruct_proxy(self, error) &&
-           alerts_start(&self->provisions.alerts, &self->log.source, &debt, error);
+    if (!task_log_start(&self->log, gate->front, error))
+        return false;
+    instruct_proxy(self);
+    const struct task_order *order = gate->front->order;
+    return alerts_start(order->alerts ? order->alerts : &self->alerts, &self->provisions.pantry->sinks, order->view,
+                        &self->log.source, &debt, error);
 }
 
 static void follow_log(struct gate *gate)
@@ -88,12 +95,17 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
     peer_close(&gate->peer);
     fd_close(&self->link);
     lender_stop(&self->lender);
-    provisions_free(&self->provisions);
     struct error error;
     if (!task_log_end(&self->log, outcome, &error))
         outcome_fail(outcome, &error);
-    alerts_finish(&self->provisions.alerts, &outcome->undelivered);
+    alerts_finish(&self->alerts, &outcome->undelivered);
+    provisions_free(&self->provisions);
     free(self);
+}
+
+void gate_restock(struct gate *gate, const struct pantry *pantry)
+{
+    lender_restock(&own(gate)->lender, pantry);
 }
 
 static const struct gate_kind own_kind = {open_gate, start_gate, follow_log, NULL, end_gate};
@@ -106,7 +118,6 @@ bool gate_new(struct gate **out, struct error *error)
     struct own_gate *self = memory_new(sizeof *self);
     self->gate.kind = &own_kind;
     self->gate.peer = (struct peer){"proxy", proxy, STEERING_ANSWER_MAX_BYTES, .hear = hear_proxy};
-    self->lender.channel = proxy.channel;
     self->log.file = (struct audit_log){-1, -1};
     self->link = -1;
     *out = &self->gate;

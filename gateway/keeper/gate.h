@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/keeper/control/helm.h"
-#include "gateway/keeper/front.h"
+#include "gateway/keeper/task_log.h"
 
 struct gate {
     /* Set by the kind. The gate is over when its peer is done. */
@@ -13,7 +13,8 @@ struct gate {
 
     /* Set by the task, before the first call. */
     const struct front *front;
-    struct helm helm;
+    struct helm helm; /* its outbox is the one way to write to the peer */
+    struct record_listener records;
     /* The peer's `hear` passes on to this what it has no use for itself: READY, STOP, ANSWER or FAILED. */
     bool (*hear)(struct gate *gate, struct parcel *parcel);
 };
@@ -37,3 +38,6 @@ struct gate_kind {
 
 /* A gate in this process. Starts its proxy at once, so that it gets ready while the keeper does. */
 MUST_USE bool gate_new(struct gate **out, struct error *error);
+
+/* For such a gate, as `task_restock`. */
+void gate_restock(struct gate *gate, const struct pantry *pantry);

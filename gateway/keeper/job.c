@@ -62,6 +62,11 @@ static bool fail(struct job *job, const struct error *error)
     return false;
 }
 
+static void on_record(void *context, struct span record)
+{
+    control_hear(((struct job *)context)->control, record);
+}
+
 bool job_open(struct job *job, struct front *front)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -69,7 +74,7 @@ bool job_open(struct job *job, struct front *front)
     /* If the caller ignored it, the kernel would throw our children's statuses away. */
     signal(SIGCHLD, SIG_DFL);
     job->events = memory_require(event_base_new());
-    struct task_listener listener = {on_over, job->on_stopped, job};
+    struct task_listener listener = {on_over, job->on_stopped, job, on_record};
     struct error error;
     return task_new(job->events, job->order, front, &listener, job->outcome, &job->task, &error) || fail(job, &error);
 }

@@ -1,34 +1,48 @@
 #include "gateway/keeper/lender.h"
 
-#include <sys/socket.h>
-
 #include "base/proxy_link.h"
 
 static void on_lease(struct supply_waiter *waiter, const struct lease *lease, const struct error *failure)
 {
     struct loan *loan = CONTAINER_OF(waiter, struct loan, waiter);
-    int channel = loan->lender->channel;
     CLEANUP(parcel_free) struct parcel parcel = {.type = lease ? PROXY_LEASE : PROXY_LEASE_REFUSED};
     parcel_add_number(&parcel, loan - loan->lender->loans);
     if (lease)
         lease_pack(&parcel, lease);
     else
         parcel_add_error(&parcel, failure);
-    /* A proxy that asks and does not listen loses its channel, and so its task, rather than hold up the keeper. */
-    setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1}, sizeof(struct timeval));
-    if (!parcel_send(channel, &parcel, &(struct error){0}))
-        shutdown(channel, SHUT_RDWR);
+    outbox_send(loan->lender->proxy, &parcel);
 }
 
-void lender_hear(struct lender *lender, struct supply *const *supplies, struct parcel *parcel)
+void lender_open(struct lender *lender, struct outbox *proxy, const struct pantry *pantry)
 {
-    size_t index = parcel_number_up_to(parcel, POLICY_MAX_CREDENTIALS - 1);
-    if (!parcel_read_whole(parcel) || !supplies[index])
-        return;
-    struct loan *loan = &lender->loans[index];
-    loan->lender = lender;
-    loan->waiter.done = on_lease;
-    supply_ask(supplies[index], &loan->waiter);
+    lender->proxy = proxy;
+    lender->first = pantry;
+    for (size_t i = 0; i < COUNT(lender->loans); i++)
+        lender->loans[i] = (struct loan){pantry->supplies[i], {.done = on_lease}, lender};
+}
+
+void lender_hear(struct lender *lender, struct parcel *parcel)
+{
+    struct loan *loan = &lender->loans[parcel_number_up_to(parcel, POLICY_MAX_CREDENTIALS - 1)];
+    if (parcel_read_whole(parcel) && loan->supply)
+        supply_ask(loan->supply, &loan->waiter);
+}
+
+void lender_restock(struct lender *lender, const struct pantry *pantry)
+{
+    for (size_t i = 0; i < COUNT(lender->loans); i++) {
+        struct loan *loan = &lender->loans[i];
+        if (!loan->supply)
+            continue;
+        struct supply *next = pantry->supplies[i] ? pantry->supplies[i] : lender->first->supplies[i];
+        bool is_due =
+            loan->waiter.is_waiting || !lease_has_same_secrets(supply_lease(loan->supply), supply_lease(next));
+        supply_cancel(&loan->waiter);
+        loan->supply = next;
+        if (is_due)
+            supply_ask(next, &loan->waiter);
+    }
 }
 
 void lender_stop(struct lender *lender)

@@ -1,19 +1,28 @@
 /* Answers one proxy's requests for fresh secrets from the supplies of its task's credentials. */
 #pragma once
 
-#include "gateway/keeper/supply.h"
+#include "gateway/keeper/outbox.h"
+#include "gateway/keeper/pantry.h"
 
-/* Start from all zeros, with `channel` set. */
+/* Starts as all zeros. */
 struct lender {
-    int channel;
+    struct outbox *proxy;
+    const struct pantry *first;
     struct loan {
+        struct supply *supply; /* NULL for a credential that the task lacks */
         struct supply_waiter waiter;
         struct lender *lender;
     } loans[POLICY_MAX_CREDENTIALS];
 };
 
-/* Takes a PROXY_LEASE_WANTED. `supplies` has POLICY_MAX_CREDENTIALS items, and NULL for each that the task lacks. */
-void lender_hear(struct lender *lender, struct supply *const *supplies, struct parcel *parcel);
+void lender_open(struct lender *lender, struct outbox *proxy, const struct pantry *pantry);
+
+/* Takes a PROXY_LEASE_WANTED. */
+void lender_hear(struct lender *lender, struct parcel *parcel);
+
+/* Turns to a pantry with the same credentials, and sends the proxy the secrets that differ. The first pantry still
+ * serves for what this one lacks. */
+void lender_restock(struct lender *lender, const struct pantry *pantry);
 
 /* Stops waiting for the supplies. */
 void lender_stop(struct lender *lender);

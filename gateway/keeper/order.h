@@ -16,6 +16,11 @@ struct task_order {
     struct string_list argv;
     struct string_list labels; /* KEY=VALUE */
     const char *name, *audit;  /* NULL for the defaults */
+
+    /* Only a gateway sets these. */
+    const char *audit_folder; /* in place of the caller's state folder */
+    uint64_t serial;          /* see base/steering.h */
+    struct alerts *alerts;    /* for the gate to start, and for the order's owner to finish */
 };
 
 /* Emits the member "labels". */

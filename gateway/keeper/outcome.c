@@ -25,7 +25,7 @@ int outcome_exit_status(const struct outcome *outcome)
     return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static const char *ended_by(const struct outcome *outcome)
+const char *outcome_ended_by(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return "error";
@@ -38,7 +38,7 @@ static const char *ended_by(const struct outcome *outcome)
 
 void outcome_emit(const struct outcome *outcome, struct buffer *out)
 {
-    emit_string(out, "ended_by", ended_by(outcome));
+    emit_string(out, "ended_by", outcome_ended_by(outcome));
     emit_number(out, "exit", outcome_exit_status(outcome));
     const struct limit_hits *hits = &outcome->ending.hits;
     emit_string(out, "limit", hits->kinds ? limit_traits[hits->worst].name : NULL);

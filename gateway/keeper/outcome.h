@@ -32,6 +32,7 @@ struct outcome {
 void outcome_fail(struct outcome *outcome, const struct error *error);
 
 int outcome_exit_status(const struct outcome *outcome);
+const char *outcome_ended_by(const struct outcome *outcome);
 
 /* Emits the members of the result, all but `task`. */
 void outcome_emit(const struct outcome *outcome, struct buffer *out);

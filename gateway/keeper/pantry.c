@@ -62,12 +62,11 @@ static bool blame_both(const struct policy *policy, const struct policy_credenti
     return error_wrap(error, "credential %s has no secret, nor has its stand-in", stand_in->stands_in_for);
 }
 
-bool pantry_open(struct event_base *events, const struct policy *policy, struct view *view, struct pantry *out,
-                 struct error *error)
+bool pantry_open(struct event_base *events, const struct policy *policy, struct secret_answers *answers,
+                 struct view *view, struct pantry *out, struct error *error)
 {
     if (!pantry_find_access(&policy->upstream, view, &out->access, error))
         return false;
-    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
     for (size_t i = 0; i < policy->credential_count; i++) {
         const struct policy_credential *credential = &policy->credentials[i];
         if (!secret_source_check_files(credential, view, error))
@@ -75,7 +74,7 @@ bool pantry_open(struct event_base *events, const struct policy *policy, struct 
         if (credential->stands_in_for && out->supplies[find_principal(policy, credential)])
             continue;
         struct renewal renewal = {credential, view, &policy->upstream.names, &out->access};
-        enum secret_finding finding = supply_open(events, &renewal, &answers, view, &out->supplies[i], error);
+        enum secret_finding finding = supply_open(events, &renewal, answers, view, &out->supplies[i], error);
         if (finding == SECRET_ABSENT && (credential->is_optional || credential->has_stand_in))
             continue;
         if (finding == SECRET_ABSENT && credential->stands_in_for)
@@ -83,11 +82,27 @@ bool pantry_open(struct event_base *events, const struct policy *policy, struct 
         if (finding != SECRET_FOUND)
             return false;
     }
-    return true;
+    return sinks_prepare(&out->sinks, &(struct sink_setting){policy, view, &out->access, answers}, error);
+}
+
+void pantry_inherit(struct pantry *pantry, const struct pantry *old)
+{
+    for (size_t i = 0; i < COUNT(pantry->supplies); i++)
+        if (pantry->supplies[i] && old->supplies[i])
+            supply_inherit(pantry->supplies[i], old->supplies[i]);
+}
+
+bool pantry_is_busy(const struct pantry *pantry)
+{
+    bool is_busy = false;
+    for (size_t i = 0; i < COUNT(pantry->supplies); i++)
+        is_busy |= pantry->supplies[i] && supply_is_busy(pantry->supplies[i]);
+    return is_busy;
 }
 
 void pantry_close(struct pantry *pantry)
 {
     for (size_t i = 0; i < COUNT(pantry->supplies); i++)
         supply_close(&pantry->supplies[i]);
+    sinks_free(&pantry->sinks);
 }

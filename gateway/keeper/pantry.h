@@ -1,21 +1,29 @@
-/* All that the credentials of one policy draw on. Any number of tasks can share it. */
+/* All that the credentials and receivers of one policy draw on. Any number of tasks can share it. */
 #pragma once
 
+#include "gateway/keeper/alerts/sink.h"
 #include "gateway/keeper/supply.h"
 
 /* Starts as all zeros, and must not move. Texts live in the view's arena. */
 struct pantry {
     struct upstream_access access;
     struct supply *supplies[POLICY_MAX_CREDENTIALS]; /* NULL for an optional credential that is absent */
+    struct sinks sinks;
 };
 
 /* Reads every secret. The policy and the view must outlive the pantry. An error's cause starts with the place in the
  * policy. `out` needs closing also after a failure. */
-MUST_USE bool pantry_open(struct event_base *events, const struct policy *policy, struct view *view, struct pantry *out,
-                          struct error *error);
+MUST_USE bool pantry_open(struct event_base *events, const struct policy *policy, struct secret_answers *answers,
+                          struct view *view, struct pantry *out, struct error *error);
 
 /* The part of that which the keeper needs to reach servers itself. */
 MUST_USE bool pantry_find_access(const struct policy_upstream *upstream, struct view *view, struct upstream_access *out,
                                  struct error *error);
+
+/* For a pantry whose policy has the same credentials as `old`'s: see `supply_inherit`. */
+void pantry_inherit(struct pantry *pantry, const struct pantry *old);
+
+/* Whether a renewal is under way, which closing might wait for. */
+bool pantry_is_busy(const struct pantry *pantry);
 
 void pantry_close(struct pantry *pantry);

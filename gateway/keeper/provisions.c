@@ -135,13 +135,10 @@ static bool lend_credentials(const struct front *front, struct provisions *out, 
     return true;
 }
 
-static bool prepare_alerts(const struct front *front, struct provisions *out, struct error *error)
+static bool check_sinks(const struct front *front, const struct sinks *sinks, struct error *error)
 {
-    const struct task_order *order = front->order;
-    if (!alerts_prepare(&out->alerts, &(struct sink_setting){order->policy, order->view, &out->start.upstream}, error))
-        return false;
-    for (size_t i = 0; i < out->alerts.count; i++) {
-        const struct sink *sink = &out->alerts.sinks[i];
+    for (size_t i = 0; i < sinks->count; i++) {
+        const struct sink *sink = &sinks->items[i];
         for (size_t k = 0; k < sink->secret_count; k++)
             if (!check_kept_out(front, &(struct sought){.secret = sink->secrets[k].secret}, error))
                 return error_wrap(error, "%s: %s", sink->secrets[k].place, receiver_kind_name(sink->receiver->kind));
@@ -155,11 +152,12 @@ bool provisions_gather(const struct front *front, struct provisions *out, struct
     if (order->input->path && !view_hold_file(order->view, order->input->path, error))
         return error_wrap(error, "--policy");
     out->pantry = order->pantry ? order->pantry : &out->own_pantry;
-    if (!order->pantry && !pantry_open(front->events, order->policy, order->view, out->pantry, error))
+    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
+    if (!order->pantry && !pantry_open(front->events, order->policy, &answers, order->view, out->pantry, error))
         return false;
     out->start.upstream = out->pantry->access;
     handout->extra_roots = out->pantry->access.extra_roots;
-    return lend_credentials(front, out, handout, error) && prepare_alerts(front, out, error);
+    return lend_credentials(front, out, handout, error) && check_sinks(front, &out->pantry->sinks, error);
 }
 
 void provisions_release(struct provisions *provisions)

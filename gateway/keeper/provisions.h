@@ -1,15 +1,13 @@
-/* Gathers what one task's proxy and alerts need, and checks that no secret would reach its workload. */
+/* Gathers what one task's proxy needs, and checks that no secret would reach its workload. */
 #pragma once
 
 #include "base/proxy_link.h"
-#include "gateway/keeper/alerts/alerts.h"
 #include "gateway/keeper/front.h"
 #include "gateway/keeper/pantry.h"
 
 /* Starts as all zeros. Texts live in the view's arena. */
 struct provisions {
     struct proxy_start start; /* but for the task, its log and its link */
-    struct alerts alerts;     /* for the owner to start and to finish */
     struct pantry *pantry;    /* the order's, or else the next */
     struct pantry own_pantry;
 };

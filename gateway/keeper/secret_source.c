@@ -103,9 +103,12 @@ static const struct secret_answer *ask(const struct secret_source *source, struc
     for (size_t i = 0; i < answers->count; i++)
         if (secret_sources_have_one_origin(source, &answers->items[i].source))
             return &answers->items[i];
-    struct secret_answer *answer = ARENA_PUSH(view->arena, answers->items, answers->count);
-    *answer = (struct secret_answer){.source = *source};
-    answer->finding = secret_source_read(source, view, &answer->text, &answer->error);
+    struct secret_answer *answer = ARENA_PUSH(&answers->arena, answers->items, answers->count);
+    *answer = (struct secret_answer){.source = *source, .finding = SECRET_FAULTY};
+    if (answers->is_sealed)
+        error_set(&answer->error, "try again", "its command changed while the files were being read");
+    else
+        answer->finding = secret_source_read(source, view, &answer->text, &answer->error);
     return answer;
 }
 
@@ -120,10 +123,56 @@ enum secret_finding secret_source_read_once(const struct secret_source *source, 
     return answer->finding;
 }
 
+enum secret_finding secret_source_fetch(const struct secret_source *source, struct secret_answers *answers,
+                                        struct view *view, struct secret **out, struct error *error)
+{
+    enum secret_finding finding = secret_source_find_shown(source, view, error) ? SECRET_FAULTY : SECRET_ABSENT;
+    for (; source && finding == SECRET_ABSENT; source = source->next) {
+        struct secret_source resolved = *source;
+        if (source->kind == SECRET_FROM_COMMAND)
+            resolved.command = secret_command_resolve(&source->command, view);
+        CLEANUP(buffer_wipe) struct buffer text = {0};
+        finding = secret_source_read_once(&resolved, answers, view, &text, error);
+        if (finding == SECRET_FOUND)
+            finding = secret_source_pick(source, buffer_view(&text), out, error);
+    }
+    return finding;
+}
+
+void secret_answers_pack(struct parcel *parcel, const struct secret_answers *answers)
+{
+    parcel_add_number(parcel, answers->count);
+    for (size_t i = 0; i < answers->count; i++) {
+        const struct secret_answer *answer = &answers->items[i];
+        parcel_add_number(parcel, answer->source.command.count);
+        for (size_t k = 0; k < answer->source.command.count; k++)
+            parcel_add_string(parcel, answer->source.command.items[k]);
+        parcel_add_number(parcel, answer->finding);
+        parcel_add_bytes(parcel, buffer_view(&answer->text));
+        parcel_add_error(parcel, &answer->error);
+    }
+}
+
+void secret_answers_unpack(struct parcel *parcel, struct secret_answers *out)
+{
+    struct arena *arena = &out->arena;
+    out->is_sealed = true;
+    for (size_t left = parcel_count(parcel); left; left--) {
+        struct secret_answer *answer = ARENA_PUSH(arena, out->items, out->count);
+        struct string_list *command = &answer->source.command;
+        for (size_t words = parcel_count(parcel); words; words--)
+            *ARENA_PUSH(arena, command->items, command->count) = arena_copy(arena, parcel_bytes(parcel)).ptr;
+        answer->finding = parcel_number_up_to(parcel, SECRET_FAULTY);
+        buffer_append(&answer->text, parcel_bytes(parcel));
+        parcel_error(parcel, &answer->error);
+    }
+}
+
 void secret_answers_free(struct secret_answers *answers)
 {
     for (size_t i = 0; i < answers->count; i++)
         buffer_wipe(&answers->items[i].text);
+    arena_free(&answers->arena);
 }
 
 /* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */

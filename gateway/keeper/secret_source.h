@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/parcel.h"
 #include "gateway/keeper/secret_command.h"
 
 /* The first of a list of sources whose file a mount shows, with the error set; or NULL. */
@@ -20,13 +21,23 @@ MUST_USE enum secret_finding secret_source_read(const struct secret_source *sour
 
 /* What commands have answered, so that credentials which share one run it once. Start from all zeros. */
 struct secret_answers {
-    struct secret_answer *items; /* in the view's arena */
+    struct secret_answer *items;
     size_t count;
+    bool is_sealed; /* a command that has not answered is not run, and fails */
+    struct arena arena;
 };
 
 /* As `secret_source_read`, but a command that has answered is not run again. */
 MUST_USE enum secret_finding secret_source_read_once(const struct secret_source *source, struct secret_answers *answers,
                                                      struct view *view, struct buffer *out, struct error *error);
+
+/* The first secret that a list of sources has, for one that is read only once. */
+MUST_USE enum secret_finding secret_source_fetch(const struct secret_source *source, struct secret_answers *answers,
+                                                 struct view *view, struct secret **out, struct error *error);
+
+/* So that an errand can wait for the commands. What is unpacked is sealed. */
+void secret_answers_pack(struct parcel *parcel, const struct secret_answers *answers);
+void secret_answers_unpack(struct parcel *parcel, struct secret_answers *out);
 
 void secret_answers_free(struct secret_answers *answers);
 

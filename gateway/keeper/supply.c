@@ -16,6 +16,7 @@ struct supply {
     struct event_base *events;
     struct renewal renewal;
     struct stock stock;
+    struct lease first_reading; /* of the stock */
     struct lease lease;
     struct errand *errand;
     LIST_HEAD(, supply_waiter) waiters;
@@ -40,7 +41,31 @@ enum secret_finding supply_open(struct event_base *events, const struct renewal 
     }
     if (finding != SECRET_FOUND)
         supply_close(out);
+    for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++)
+        supply->first_reading.parts[i] = secret_copy(supply->stock.parts[i]);
     return finding;
+}
+
+void supply_inherit(struct supply *supply, const struct supply *old)
+{
+    struct lease latest = {0};
+    memcpy(latest.parts, old->stock.parts, sizeof latest.parts);
+    bool has_own_token = old->stock.has_unsaved_token;
+    if (!lease_has_same_secrets(&supply->first_reading, has_own_token ? &old->first_reading : &latest))
+        return;
+    lease_free(&supply->lease);
+    supply->lease = lease_copy(&old->lease);
+    if (!has_own_token)
+        return;
+    secret_free(&supply->stock.parts[PART_TOKEN]);
+    supply->stock.parts[PART_TOKEN] = secret_copy(old->stock.parts[PART_TOKEN]);
+    supply->stock.stale_us[PART_TOKEN] = LEASE_NEVER;
+    supply->stock.has_unsaved_token = true;
+}
+
+bool supply_is_busy(const struct supply *supply)
+{
+    return supply->errand != NULL;
 }
 
 const struct lease *supply_lease(const struct supply *supply)
@@ -167,6 +192,7 @@ void supply_close(struct supply **supply)
         (*supply)->renewal.credential->kind == CREDENTIAL_OAUTH2 && stock_follows_file(&(*supply)->stock, PART_TOKEN);
     (may_save ? errand_finish : errand_cancel)(&(*supply)->errand);
     stock_free(&(*supply)->stock);
+    lease_free(&(*supply)->first_reading);
     lease_free(&(*supply)->lease);
     memory_free(supply);
 }

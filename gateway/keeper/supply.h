@@ -15,6 +15,12 @@ MUST_USE enum secret_finding supply_open(struct event_base *events, const struct
                                          struct secret_answers *answers, struct view *view, struct supply **out,
                                          struct error *error);
 
+/* For a new supply of the same credential. If its sources gave nothing new, it takes over the token that `old` has
+ * fetched, and a refresh token that is nowhere else. */
+void supply_inherit(struct supply *supply, const struct supply *old);
+
+bool supply_is_busy(const struct supply *supply);
+
 /* The latest, which may have run out. */
 const struct lease *supply_lease(const struct supply *supply);
 

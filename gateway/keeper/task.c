@@ -89,7 +89,7 @@ static void on_peer_done(void *context)
 static void on_tick(UNUSED int fd, UNUSED short what, void *context)
 {
     struct task *task = context;
-    task->gate->kind->follow(task->gate);
+    task_follow(task);
     if (!task->is_winding_down || --task->ticks_left)
         return;
     task->ticks_left = WIND_DOWN_TICKS;
@@ -119,7 +119,8 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     task->tick = memory_require(event_new(events, -1, EV_PERSIST, on_tick, task));
     gate->front = front;
     gate->hear = hear_gate;
-    gate->helm.channel = gate->peer.process.channel;
+    gate->records = (struct record_listener){listener->on_record, listener->context};
+    outbox_open(&gate->helm.outbox, events, gate->peer.process.channel);
     return true;
 }
 
@@ -179,6 +180,16 @@ void task_note_stopped(struct task *task)
 struct helm *task_helm(struct task *task)
 {
     return &task->gate->helm;
+}
+
+void task_follow(struct task *task)
+{
+    task->gate->kind->follow(task->gate);
+}
+
+void task_restock(struct task *task, const struct pantry *pantry)
+{
+    gate_restock(task->gate, pantry);
 }
 
 struct task_origin task_origin(const struct task *task)

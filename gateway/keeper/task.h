@@ -12,6 +12,8 @@ struct task_listener {
     /* Its first process has been stopped by a signal. SIGCONT lets it go on. May be NULL. */
     void (*on_stopped)(void *context);
     void *context;
+    /* Each record of its log, soon after it was written. It may not touch the task. May be NULL. */
+    void (*on_record)(void *context, struct span record);
 };
 
 /* Takes `front`, also when it fails. Starts the proxy first of all, unless the order names a gateway. `outcome` is
@@ -38,8 +40,14 @@ void task_admit(struct task *task, int connection);
 /* For the front: the workload's first process has been stopped by a signal. */
 void task_note_stopped(struct task *task);
 
-/* These two are for a task that has been launched. */
+/* These four are for a task that has been launched. */
 struct helm *task_helm(struct task *task);
+
+/* Looks at its log now, and not only at the next tick. */
+void task_follow(struct task *task);
+
+/* For a task whose order has a pantry: its secrets come from this one from now on, which must last likewise. */
+void task_restock(struct task *task, const struct pantry *pantry);
 
 struct task_origin {
     uint64_t started_us;

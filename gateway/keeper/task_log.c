@@ -43,7 +43,7 @@ bool task_log_open(struct task_log *log, const struct task_order *order, struct 
     const char *id = new_id(view->arena), *path = order->audit;
     outcome->task = order->name ? order->name : id;
     if (!path) {
-        const char *folder = view->caller->state_folder;
+        const char *folder = order->audit_folder ? order->audit_folder : view->caller->state_folder;
         if (!route_make_folders(folder))
             return error_set_errno(error, "set XDG_STATE_HOME to a folder that you can write to, or pass --audit FILE",
                                    "cannot make %s for the audit log", folder);
@@ -121,15 +121,35 @@ static void emit_start(struct buffer *out, const struct front *front)
     proxy_emit_hearsay(out, front->is_hearsay);
 }
 
+static void tell(const struct task_log *log, struct span record)
+{
+    if (log->listener.hear)
+        log->listener.hear(log->listener.context, record);
+}
+
+/* `pending` is what `audit_begin` gave. */
+static bool flush_and_tell(const struct task_log *log, struct audit_writer *writer, const struct buffer *pending,
+                           struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer lines = {0};
+    buffer_append(&lines, buffer_view(pending));
+    if (!audit_flush(writer, error))
+        return false;
+    for (struct span rest = buffer_view(&lines), line; span_next(&rest, '\n', &line);)
+        tell(log, line);
+    return true;
+}
+
 bool task_log_start(struct task_log *log, const struct front *front, struct error *error)
 {
     const struct outcome *outcome = front->outcome;
     log->is_hearsay = front->is_hearsay;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(log->file.append_fd, outcome->task, &(struct chain){0});
-    emit_start(audit_begin(writer, "task.start"), front);
+    struct buffer *pending = audit_begin(writer, "task.start");
+    emit_start(pending, front);
     audit_end(writer);
-    log->is_open = audit_log_mend(&log->file, error) && audit_flush(writer, error);
+    log->is_open = audit_log_mend(&log->file, error) && flush_and_tell(log, writer, pending, error);
     if (!log->is_open)
         return error_wrap(error, "%s", outcome->audit);
     log->source =
@@ -144,6 +164,7 @@ void task_log_follow(struct audit_follower *follower, struct outcome *outcome)
         denials_count(&outcome->denials, record);
         wants_read_record(&outcome->wants, record);
         findings_count_record(&outcome->findings, record);
+        tell(log, record);
     }
 }
 
@@ -163,11 +184,11 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
         proxy_emit_hearsay(record, log->is_hearsay);
         audit_end(writer);
     }
-    struct buffer *last = audit_begin(writer, "task.end");
-    outcome_emit(outcome, last);
-    proxy_emit_hearsay(last, log->is_hearsay);
+    struct buffer *pending = audit_begin(writer, "task.end");
+    outcome_emit(outcome, pending);
+    proxy_emit_hearsay(pending, log->is_hearsay);
     audit_end(writer);
-    bool is_written = is_mended && audit_flush(writer, error);
+    bool is_written = is_mended && flush_and_tell(log, writer, pending, error);
     audit_follower_free(&log->follower);
     return is_written || error_wrap(error, "%s", outcome->audit);
 }

@@ -6,8 +6,14 @@
 #include "gateway/keeper/alerts/feed.h"
 #include "gateway/keeper/front.h"
 
+struct record_listener {
+    void (*hear)(void *context, struct span record); /* may be NULL */
+    void *context;
+};
+
 /* Starts as all zeros, with its file closed. */
 struct task_log {
+    struct record_listener listener; /* hears the first and the last record too */
     bool is_open, is_hearsay;
     struct audit_log file;
     struct feed_source source;      /* where others find the task, once it has started */

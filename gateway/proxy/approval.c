@@ -1,5 +1,6 @@
 #include "gateway/proxy/approval.h"
 
+#include "base/steering.h"
 #include "rules/masks.h"
 
 enum { PATIENCE_MS = 2 * 60 * 1000, MAX_HELD = 32, MAX_BODY_BYTES = 64 << 10, MAX_SHOWN_PATH_BYTES = 8 << 10 };
@@ -67,7 +68,7 @@ bool approval_hold(struct approval *approval)
         deny(approval, "its path is too long to put before a person");
     if (attempt->reason)
         return false;
-    approval->id = ++proxy->approvals.last_id;
+    approval->id = proxy->approvals.serial * STEERING_IDS_PER_TASK + ++proxy->approvals.last_id % STEERING_IDS_PER_TASK;
     approval->deadline = loop_timer_new(&proxy->loop, on_deadline, approval);
     loop_run_after(approval->deadline, PATIENCE_MS);
     LIST_INSERT_HEAD(&proxy->approvals.held, approval, in_proxy);

@@ -21,7 +21,7 @@ struct proxy {
     struct {
         LIST_HEAD(, approval) held;
         size_t count;
-        uint64_t last_id;
+        uint64_t serial, last_id;
     } approvals;
     struct keyring *keyring;
     struct leases *leases;

@@ -5,27 +5,17 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-bool alerts_prepare(struct alerts *alerts, const struct sink_setting *setting, struct error *error)
+bool alerts_start(struct alerts *alerts, const struct sinks *sinks, const struct view *view,
+                  const struct feed_source *source, const struct debt *debt, struct error *error)
 {
-    const struct policy *policy = setting->policy;
-    alerts->setting = *setting;
-    alerts->sinks = arena_alloc(setting->view->arena, policy->receiver_count, sizeof *alerts->sinks);
-    for (size_t i = 0; i < policy->receiver_count; i++) {
-        alerts->sinks[alerts->count++] = (struct sink){&policy->receivers[i], .setting = &alerts->setting};
-        if (!sink_prepare(&alerts->sinks[i], error))
-            return false;
-    }
-    return true;
-}
-
-bool alerts_start(struct alerts *alerts, const struct feed_source *source, const struct debt *debt, struct error *error)
-{
-    if (!alerts->count)
+    if (!sinks->count)
         return true;
+    alerts->view = view;
+    alerts->sinks = sinks->items;
+    alerts->count = sinks->count;
     alerts->source = *source;
     alerts->debt = *debt;
-    alerts->is_started = true;
-    alerts->is_noted = debt_write(alerts->setting.view, &source->chain, debt);
+    alerts->is_noted = debt_write(view, &source->chain, debt);
     for (size_t i = 0; i < alerts->count; i++)
         if (debt->owed_seqs[i] != COURIER_DONE &&
             !courier_start(&alerts->sinks[i], &alerts->source, debt->owed_seqs[i], &alerts->couriers[i], error))
@@ -36,8 +26,9 @@ bool alerts_start(struct alerts *alerts, const struct feed_source *source, const
 static void append_owed(const struct alerts *alerts, size_t index, struct buffer *out)
 {
     const struct receiver *receiver = alerts->sinks[index].receiver;
-    CLEANUP(feed_close) struct feed feed = {0};
-    if (!feed_open(&alerts->source, receiver, alerts->debt.owed_seqs[index], &feed, &(struct error){0}) ||
+    CLEANUP(feed_close) struct feed feed = {.follower.fd = -1};
+    if (alerts->is_brief ||
+        !feed_open(&alerts->source, receiver, alerts->debt.owed_seqs[index], &feed, &(struct error){0}) ||
         receiver->wants_all) {
         buffer_printf(out, "the log from record %" PRIu64 " on", alerts->debt.owed_seqs[index]);
         return;
@@ -63,18 +54,29 @@ static void complain(const struct alerts *alerts, size_t index, const struct err
     buffer_append_byte(out, '\n');
 }
 
+bool alerts_recall(struct alerts *alerts, uint64_t patience_us)
+{
+    if (!alerts->recalled_us)
+        alerts->recalled_us = clock_steady_us();
+    bool are_over = true;
+    for (size_t i = 0; i < alerts->count; i++) {
+        if (!alerts->couriers[i].report)
+            continue;
+        courier_recall(&alerts->couriers[i]);
+        are_over &= courier_is_over(&alerts->couriers[i], alerts->recalled_us, patience_us);
+    }
+    return are_over;
+}
+
 /* Says whether all has been delivered. */
 static bool call_in(struct alerts *alerts, struct buffer *complaints)
 {
-    for (size_t i = 0; i < alerts->count; i++)
-        if (alerts->couriers[i].report)
-            courier_recall(&alerts->couriers[i]);
-    uint64_t recalled_us = clock_steady_us();
+    alerts_recall(alerts, ALERTS_PATIENCE_US);
     bool is_settled = true;
     for (size_t i = 0; i < alerts->count; i++) {
         struct courier_report report = {alerts->debt.owed_seqs[i], .failure.cause = "it was never tried"};
         if (alerts->couriers[i].report)
-            report = courier_finish(&alerts->couriers[i], recalled_us);
+            report = courier_finish(&alerts->couriers[i], alerts->recalled_us, ALERTS_PATIENCE_US);
         alerts->debt.owed_seqs[i] = report.owed_seq;
         if (report.owed_seq != COURIER_DONE)
             complain(alerts, i, &report.failure, complaints);
@@ -85,7 +87,7 @@ static bool call_in(struct alerts *alerts, struct buffer *complaints)
 
 static void settle(struct alerts *alerts, struct buffer *complaints)
 {
-    const struct view *view = alerts->setting.view;
+    const struct view *view = alerts->view;
     if (call_in(alerts, complaints)) {
         debt_clear(view, &alerts->source.chain);
         return;
@@ -103,8 +105,6 @@ static void settle(struct alerts *alerts, struct buffer *complaints)
 
 void alerts_finish(struct alerts *alerts, struct buffer *complaints)
 {
-    if (alerts->is_started)
+    if (alerts->count)
         settle(alerts, complaints);
-    for (size_t i = 0; i < alerts->count; i++)
-        sink_free(&alerts->sinks[i]);
 }

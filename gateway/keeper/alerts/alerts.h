@@ -6,21 +6,26 @@
 
 /* Starts as all zeros, and must not move. Without receivers no call does any work. */
 struct alerts {
-    struct sink_setting setting;
-    struct sink *sinks; /* in the view's arena */
+    bool is_brief; /* the owner's to set: complaints do not count what is owed, for which the log would be read */
+    const struct view *view;
+    struct sink *sinks;
     size_t count;
     struct courier couriers[POLICY_MAX_RECEIVERS];
     struct feed_source source;
     struct debt debt;
-    bool is_started, is_noted;
+    uint64_t recalled_us;
+    bool is_noted;
 };
 
-/* Prepares the sinks, which covers their secrets' files in the view. `alerts_finish` must follow, also a failure. */
-MUST_USE bool alerts_prepare(struct alerts *alerts, const struct sink_setting *setting, struct error *error);
+/* Sets the couriers going. The debt is noted first, so that it outlasts a keeper that is killed. The sinks and the view
+ * must last until `alerts_finish`, which must follow a failure too. */
+MUST_USE bool alerts_start(struct alerts *alerts, const struct sinks *sinks, const struct view *view,
+                           const struct feed_source *source, const struct debt *debt, struct error *error);
 
-/* Sets the couriers going. The debt is noted first, so that it outlasts a keeper that is killed. */
-MUST_USE bool alerts_start(struct alerts *alerts, const struct feed_source *source, const struct debt *debt,
-                           struct error *error);
+/* For when the log is whole, and harmless to repeat. Says whether each courier has finished, or has delivered nothing
+ * for `patience_us`, which is at least ALERTS_PATIENCE_US; `alerts_finish` then does not wait. */
+bool alerts_recall(struct alerts *alerts, uint64_t patience_us);
+enum { ALERTS_PATIENCE_US = 3 * 1000 * 1000 };
 
 /* For when the log is whole. Waits briefly, and appends lines about what was not delivered, if anything. */
 void alerts_finish(struct alerts *alerts, struct buffer *complaints);

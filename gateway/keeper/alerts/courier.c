@@ -19,7 +19,6 @@ enum {
     FIRST_RETRY_MS = 100,
     LAST_RETRY_MS = 15 * 1000,
     HURRIED_RETRY_MS = 500, /* the longest, once it is recalled */
-    PATIENCE_US = 3 * 1000 * 1000,
     LAST_CALL_S = 30,
     MESSAGE_BYTES = 128 << 10,
 };
@@ -124,19 +123,23 @@ void courier_recall(struct courier *courier)
     shutdown(courier->process.channel, SHUT_WR);
 }
 
-static bool await_end(const struct courier *courier, uint64_t recalled_us)
+static bool has_finished(const struct courier *courier, int wait_ms)
 {
-    while (poll(&(struct pollfd){courier->process.channel, POLLIN, 0}, 1, LOOK_MS) != 1) {
-        uint64_t progress_us = courier->report->progress_us;
-        if (clock_steady_us() > (progress_us > recalled_us ? progress_us : recalled_us) + PATIENCE_US)
-            return false;
-    }
-    return true;
+    return poll(&(struct pollfd){courier->process.channel, POLLIN, 0}, 1, wait_ms) == 1;
 }
 
-struct courier_report courier_finish(struct courier *courier, uint64_t recalled_us)
+bool courier_is_over(const struct courier *courier, uint64_t recalled_us, uint64_t patience_us)
 {
-    if (!await_end(courier, recalled_us)) {
+    uint64_t progress_us = courier->report->progress_us;
+    return has_finished(courier, 0) ||
+           clock_steady_us() > (progress_us > recalled_us ? progress_us : recalled_us) + patience_us;
+}
+
+struct courier_report courier_finish(struct courier *courier, uint64_t recalled_us, uint64_t patience_us)
+{
+    while (!courier_is_over(courier, recalled_us, patience_us))
+        has_finished(courier, LOOK_MS);
+    if (!has_finished(courier, 0)) {
         kill(courier->process.pid, SIGKILL);
         kill(-courier->process.pid, SIGKILL);
     }

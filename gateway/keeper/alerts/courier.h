@@ -26,5 +26,8 @@ MUST_USE bool courier_start(struct sink *sink, const struct feed_source *source,
 /* Tells it that the log will not grow any more. */
 void courier_recall(struct courier *courier);
 
-/* Waits for a recalled courier, but only briefly unless it keeps delivering, and ends it. */
-struct courier_report courier_finish(struct courier *courier, uint64_t recalled_us);
+/* Whether a recalled courier has finished, or has delivered nothing for `patience_us`. */
+bool courier_is_over(const struct courier *courier, uint64_t recalled_us, uint64_t patience_us);
+
+/* Waits until then, and ends it. */
+struct courier_report courier_finish(struct courier *courier, uint64_t recalled_us, uint64_t patience_us);

@@ -1,7 +1,6 @@
 #include "gateway/keeper/alerts/sink.h"
 
 #include "base/memory.h"
-#include "gateway/keeper/secret_source.h"
 #include "gateway/net/dialer.h"
 
 static const struct sink_kind *const kinds[] = {
@@ -10,11 +9,18 @@ static const struct sink_kind *const kinds[] = {
     [RECEIVER_COMMAND] = &command_sink,
 };
 
-bool sink_prepare(struct sink *sink, struct error *error)
+bool sinks_prepare(struct sinks *sinks, const struct sink_setting *setting, struct error *error)
 {
-    const struct receiver *receiver = sink->receiver;
-    return kinds[receiver->kind]->prepare(sink, error) ||
-           error_wrap(error, "%s: %s", receiver->place, receiver_kind_name(receiver->kind));
+    const struct policy *policy = setting->policy;
+    sinks->setting = *setting;
+    sinks->items = arena_alloc(setting->view->arena, policy->receiver_count, sizeof *sinks->items);
+    for (size_t i = 0; i < policy->receiver_count; i++) {
+        const struct receiver *receiver = &policy->receivers[i];
+        sinks->items[sinks->count++] = (struct sink){receiver, .setting = &sinks->setting};
+        if (!kinds[receiver->kind]->prepare(&sinks->items[i], error))
+            return error_wrap(error, "%s: %s", receiver->place, receiver_kind_name(receiver->kind));
+    }
+    return true;
 }
 
 enum sink_result sink_send(struct sink *sink, const json_t *alerts, struct error *error)
@@ -22,20 +28,11 @@ enum sink_result sink_send(struct sink *sink, const json_t *alerts, struct error
     return kinds[sink->receiver->kind]->send(sink, alerts, error);
 }
 
-void sink_free(struct sink *sink)
+void sinks_free(struct sinks *sinks)
 {
-    for (size_t i = 0; i < sink->secret_count; i++)
-        secret_free(&sink->secrets[i].secret);
-}
-
-static enum secret_finding read_one(struct secret_source source, struct view *view, struct secret **out,
-                                    struct error *error)
-{
-    if (source.kind == SECRET_FROM_COMMAND)
-        source.command = secret_command_resolve(&source.command, view);
-    CLEANUP(buffer_wipe) struct buffer text = {0};
-    enum secret_finding finding = secret_source_read(&source, view, &text, error);
-    return finding == SECRET_FOUND ? secret_source_pick(&source, buffer_view(&text), out, error) : finding;
+    for (size_t i = 0; i < sinks->count; i++)
+        for (size_t k = 0; k < sinks->items[i].secret_count; k++)
+            secret_free(&sinks->items[i].secrets[k].secret);
 }
 
 bool sink_read_secret(struct sink *sink, const struct secret_source *source, struct span *out, struct error *error)
@@ -43,9 +40,7 @@ bool sink_read_secret(struct sink *sink, const struct secret_source *source, str
     struct view *view = sink->setting->view;
     struct sink_secret *kept = ARENA_PUSH(view->arena, sink->secrets, sink->secret_count);
     kept->place = source->place;
-    enum secret_finding finding = secret_source_find_shown(source, view, error) ? SECRET_FAULTY : SECRET_ABSENT;
-    for (; source && finding == SECRET_ABSENT; source = source->next)
-        finding = read_one(*source, view, &kept->secret, error);
+    enum secret_finding finding = secret_source_fetch(source, sink->setting->answers, view, &kept->secret, error);
     if (finding == SECRET_ABSENT)
         error_set_fix(error, "put the secret there before you start lychgate, or take the receiver out");
     *out = secret_expose(kept->secret);

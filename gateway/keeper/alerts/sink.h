@@ -2,16 +2,17 @@
 #pragma once
 
 #include "gateway/keeper/alerts/alert.h"
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/secret_source.h"
 #include "gateway/net/pool.h"
 
 enum { SINK_LIMIT_S = 10 };
 
-/* What the sinks of one task share. All of it must outlive them. */
+/* What the sinks of one policy share. All of it must outlive them. */
 struct sink_setting {
     const struct policy *policy;
     struct view *view;
     const struct upstream_access *access;
+    struct secret_answers *answers; /* only while they are prepared */
 };
 
 struct sink_secret {
@@ -53,10 +54,19 @@ struct sink_kind {
 
 extern const struct sink_kind webhook_sink, syslog_sink, command_sink;
 
-/* An error's cause starts with the place in the policy. `sink` needs freeing also after a failure. */
-MUST_USE bool sink_prepare(struct sink *sink, struct error *error);
+/* One for each of a policy's receivers. Starts as all zeros, and must not move. */
+struct sinks {
+    struct sink_setting setting;
+    struct sink *items; /* in the view's arena */
+    size_t count;
+};
+
+/* Covers their secrets' files in the view. An error's cause starts with the place in the policy. They need freeing also
+ * after a failure. */
+MUST_USE bool sinks_prepare(struct sinks *sinks, const struct sink_setting *setting, struct error *error);
+void sinks_free(struct sinks *sinks);
+
 MUST_USE enum sink_result sink_send(struct sink *sink, const json_t *alerts, struct error *error);
-void sink_free(struct sink *sink);
 
 /* For the kinds. The secret's bytes last as long as the sink. */
 MUST_USE bool sink_read_secret(struct sink *sink, const struct secret_source *source, struct span *out,

@@ -1,146 +1,306 @@
 #include "gateway/keeper/control/api.h"
 
-#include <jansson.h>
-#include <unistd.h>
-
-#include "base/clock.h"
 #include "base/emit.h"
 #include "base/encoding.h"
+#include "gateway/keeper/control/relay.h"
+
+/* A call, and what its route has made of it. */
+struct request {
+    struct api *api;
+    struct call *call;
+    struct entry *entry;         /* that TASK names, or that holds ID */
+    struct steering_order order; /* its text is ID */
+};
+
+enum audience {
+    FOR_ANYBODY,
+    FOR_CLIENTS,
+    FOR_GATEWAYS_CLIENTS,
+    FOR_THE_VERB, /* the clients that may give its order */
+};
 
 struct route_entry {
     const char *method;
-    const char *path; /* TASK stands for the task's id, and ID for any segment */
-    void (*serve)(struct api *api, struct call *call, struct steering_order order);
+    const char *path; /* TASK stands for a task's id, and ID for a held request's */
+    void (*serve)(struct request *request);
+    enum audience audience;
     enum steering_verb verb;
 };
 
-static void emit_task(struct buffer *out, const struct api *api)
-{
-    const struct task_order *order = api->order;
-    struct task_origin origin = task_origin(api->task);
-    CLEANUP(buffer_free) struct buffer digits = {0};
-    hex_encode(&digits, (struct span){origin.chain.prev, CHAIN_HASH_BYTES});
-    emit_object(out, NULL);
-    emit_string(out, "id", api->outcome->task);
-    emit_number(out, "pid", getpid());
-    emit_number(out, "ms", (clock_steady_us() - origin.started_us) / 1000);
-    emit_strings(out, "argv", order->argv.items, order->argv.count);
-    emit_string(out, "cwd", order->view->workdir);
-    emit_string(out, "policy", order->input->path);
-    task_order_emit_labels(order, out);
-    emit_string(out, "audit", api->outcome->audit);
-    emit_span(out, "start_hash", buffer_view(&digits));
-    emit_object_end(out);
-}
-
-static void list_tasks(struct api *api, struct call *call, UNUSED struct steering_order order)
+static void list_tasks(struct request *request)
 {
     CLEANUP(buffer_free) struct buffer json = {0};
-    buffer_append_string(&json, "{\"tasks\":[");
-    emit_task(&json, api);
-    buffer_append_string(&json, "]}");
-    call_answer(call, 200, buffer_view(&json));
+    emit_object(&json, NULL);
+    emit_list(&json, "tasks");
+    const struct entry *entry;
+    TAILQ_FOREACH (entry, &request->api->roster, in_roster) {
+        if (!entry_is_seen_by(entry, &request->call->client))
+            continue;
+        emit_object(&json, NULL);
+        entry_emit(entry, &json);
+        emit_object_end(&json);
+    }
+    emit_list_end(&json);
+    emit_object_end(&json);
+    call_answer(request->call, STATUS_OK, buffer_view(&json));
 }
 
-static void show_task(struct api *api, struct call *call, UNUSED struct steering_order order)
+static void create_task(struct request *request)
+{
+    request->api->gateway->create(request->api->context, request->call);
+}
+
+static void show_task(struct request *request)
 {
     CLEANUP(buffer_free) struct buffer json = {0};
-    emit_task(&json, api);
-    call_answer(call, 200, buffer_view(&json));
+    emit_object(&json, NULL);
+    entry_emit(request->entry, &json);
+    emit_object_end(&json);
+    call_answer(request->call, STATUS_OK, buffer_view(&json));
 }
 
-static void stop_task(struct api *api, struct call *call, UNUSED struct steering_order order)
+static void renew_task(struct request *request)
 {
-    *ARENA_PUSH(&api->arena, api->stoppers, api->stopper_count) = call;
-    helm_note(task_helm(api->task), SPAN("stop"));
-    task_stop(api->task);
+    request->api->gateway->renew(request->api->context, request->call, request->entry);
 }
 
-static void on_answer(void *context, const struct steering_answer *answer)
+static void stop_task(struct request *request)
 {
-    if (answer->json.len)
-        call_answer(context, 200, answer->json);
-    else
-        call_fail(context, 400, &answer->error);
+    struct entry *entry = request->entry;
+    if (!entry->stopper_count)
+        helm_note(task_helm(entry->task), SPAN("stop"));
+    *ARENA_PUSH(&entry->arena, entry->stoppers, entry->stopper_count) = request->call;
+    task_stop(entry->task);
 }
 
-static void pass_on(struct api *api, struct call *call, struct steering_order order)
+static void pass_on(struct request *request)
 {
-    helm_order(task_helm(api->task), &order, on_answer, call);
+    relay_order(request->api->loop, request->call, request->entry, &request->order);
 }
 
 static bool read_rule(struct call *call, struct steering_order *order, struct error *error)
 {
-    struct span text = buffer_view(&call->body);
-    json_t *body = json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, NULL);
     const char *rule, *time = NULL;
-    bool is_read = json_unpack(body, "{s:s, s?s !}", "rule", &rule, "for", &time) == 0 ||
-                   error_set(error, "send {\"rule\":RULE}, with \"for\":TIME if you like", "cannot read the body");
-    if (is_read) {
-        order->text = arena_printf(&call->arena, "%s", rule);
-        is_read = !time || (units_parse_duration(span_view_string(time), &order->lasts_us, error) &&
-                            (order->lasts_us || error_set(error, "give a longer time", "a grant cannot last no time")));
-    }
-    json_decref(body);
-    return is_read;
+    if (!call_read(call, error, "{\"rule\":RULE}, with \"for\":TIME if you like", "{s:s, s?s !}", "rule", &rule, "for",
+                   &time))
+        return false;
+    order->text = span_view_string(rule);
+    return !time || (units_parse_duration(span_view_string(time), &order->lasts_us, error) &&
+                     (order->lasts_us || error_set(error, "give a longer time", "a grant cannot last no time")));
 }
 
-static void pass_rule_on(struct api *api, struct call *call, struct steering_order order)
+static void pass_rule_on(struct request *request)
 {
     struct error error;
-    if (read_rule(call, &order, &error))
-        pass_on(api, call, order);
+    if (read_rule(request->call, &request->order, &error))
+        pass_on(request);
     else
-        call_fail(call, 400, &error);
+        call_fail(request->call, STATUS_BAD_REQUEST, &error);
+}
+
+static void list_approvals(struct request *request)
+{
+    relay_list_approvals(request->api->loop, request->call, &request->api->roster, request->entry);
+}
+
+static void stream_events(struct request *request)
+{
+    events_subscribe(&request->api->events, request->call);
+}
+
+static void show_metrics(struct request *request)
+{
+    struct api *api = request->api;
+    const struct entry *entry;
+    TAILQ_FOREACH (entry, &api->roster, in_roster)
+        task_follow(entry->task);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    metrics_append(&api->metrics, &text);
+    metrics_append_one(&text, "events_dropped_total", "Events that slow readers have missed.",
+                       api->events.dropped_count);
+    if (api->gateway)
+        api->gateway->append_metrics(api->context, &text);
+    call_answer_text(request->call, "text/plain; version=0.0.4; charset=utf-8", buffer_view(&text));
+}
+
+static void show_health(struct request *request)
+{
+    if (request->api->is_draining)
+        call_fail(request->call, STATUS_UNAVAILABLE, &(struct error){.cause = "the gateway is shutting down"});
+    else
+        call_answer(request->call, STATUS_OK, SPAN("{\"status\":\"ok\"}"));
 }
 
 static const struct route_entry routes[] = {
-    {"GET", "/v1/tasks", .serve = list_tasks},
-    {"GET", "/v1/tasks/TASK", .serve = show_task},
-    {"DELETE", "/v1/tasks/TASK", .serve = stop_task},
-    {"GET", "/v1/tasks/TASK/grants", pass_on, STEER_GRANTS},
-    {"POST", "/v1/tasks/TASK/grants", pass_rule_on, STEER_GRANT},
-    {"DELETE", "/v1/tasks/TASK/grants", pass_rule_on, STEER_REVOKE},
-    {"GET", "/v1/approvals", pass_on, STEER_APPROVALS},
-    {"POST", "/v1/approvals/ID", pass_on, STEER_APPROVE},
-    {"DELETE", "/v1/approvals/ID", pass_on, STEER_REFUSE},
+    {"GET", "/v1/tasks", list_tasks, .audience = FOR_CLIENTS},
+    {"POST", "/v1/tasks", create_task, .audience = FOR_GATEWAYS_CLIENTS},
+    {"GET", "/v1/tasks/TASK", show_task, .audience = FOR_CLIENTS},
+    {"PATCH", "/v1/tasks/TASK", renew_task, .audience = FOR_GATEWAYS_CLIENTS},
+    {"DELETE", "/v1/tasks/TASK", stop_task, .audience = FOR_CLIENTS},
+    {"GET", "/v1/tasks/TASK/grants", pass_on, FOR_THE_VERB, STEER_GRANTS},
+    {"POST", "/v1/tasks/TASK/grants", pass_rule_on, FOR_THE_VERB, STEER_GRANT},
+    {"DELETE", "/v1/tasks/TASK/grants", pass_rule_on, FOR_THE_VERB, STEER_REVOKE},
+    {"GET", "/v1/tasks/TASK/approvals", list_approvals, FOR_THE_VERB, STEER_APPROVALS},
+    {"GET", "/v1/approvals", list_approvals, FOR_THE_VERB, STEER_APPROVALS},
+    {"POST", "/v1/approvals/ID", pass_on, FOR_THE_VERB, STEER_APPROVE},
+    {"DELETE", "/v1/approvals/ID", pass_on, FOR_THE_VERB, STEER_REFUSE},
+    {"GET", "/v1/events", stream_events, .audience = FOR_CLIENTS},
+    {"GET", "/metrics", show_metrics, .audience = FOR_CLIENTS},
+    {"GET", "/healthz", show_health, .audience = FOR_ANYBODY},
 };
 
-static bool fits(struct span pattern, struct span path, const char *task, struct span *id)
+static bool fits(struct span pattern, struct span path, struct span *id)
 {
     for (struct span wanted, given; span_next(&pattern, '/', &wanted);) {
         if (!span_next(&path, '/', &given))
             return false;
-        if (span_equal(wanted, SPAN("ID")))
+        if (span_equal(wanted, SPAN("TASK")) || span_equal(wanted, SPAN("ID")))
             *id = given;
-        else if (!span_equal(given, span_equal(wanted, SPAN("TASK")) ? span_view_string(task) : wanted))
+        else if (!span_equal(given, wanted))
             return false;
     }
     return path.len == 0;
 }
 
-void api_serve(void *context, struct call *call)
+static const struct route_entry *find_route(const struct api *api, const struct call *call, struct span *id)
 {
-    struct api *api = context;
-    if (!api->task) {
-        call_fail(call, 503, &(struct error){.cause = "the task has ended"});
-        return;
-    }
     for (const struct route_entry *route = routes; route < routes + COUNT(routes); route++) {
-        struct steering_order order = {.verb = route->verb};
+        *id = SPAN("");
         if (span_equal(call->method, span_view_string(route->method)) &&
-            fits(span_view_string(route->path), call->path, api->outcome->task, &order.text)) {
-            route->serve(api, call, order);
-            return;
-        }
+            fits(span_view_string(route->path), call->path, id) &&
+            (api->gateway || route->audience != FOR_GATEWAYS_CLIENTS))
+            return route;
     }
-    call_fail(call, 404, &(struct error){.cause = "the control API has no such method and path"});
+    return NULL;
 }
 
-void api_finish(struct api *api)
+static enum status identify(struct api *api, struct call *call, struct error *error)
 {
-    api->task = NULL;
-    for (size_t i = 0; i < api->stopper_count; i++)
-        call_answer(api->stoppers[i], 200, SPAN("{}"));
-    arena_free(&api->arena);
+    call->client = (struct api_client){.key = "", .is_admin = !api->gateway};
+    return api->gateway ? api->gateway->identify(api->context, call, error) : STATUS_OK;
+}
+
+static struct entry *find_holder(const struct request *request)
+{
+    uint64_t id;
+    struct entry *entry =
+        span_parse_number(request->order.text, UINT64_MAX, &id) ? TAILQ_FIRST(&request->api->roster) : NULL;
+    while (entry && entry->order->serial != id / STEERING_IDS_PER_TASK)
+        entry = TAILQ_NEXT(entry, in_roster);
+    return entry && entry_is_seen_by(entry, &request->call->client) ? entry : NULL;
+}
+
+/* Another client's task looks like none. */
+static bool find_subject(struct request *request, const struct route_entry *route, struct span id, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer name = {0};
+    percent_decode(&name, id);
+    if (strstr(route->path, "TASK"))
+        return (request->entry = entry_find(&request->api->roster, &request->call->client, buffer_view(&name))) ||
+               error_set(error, "GET /v1/tasks lists your tasks", "no running task has the id \"%.*s\"", SPAN_ARG(id));
+    request->order.text = id;
+    return !strstr(route->path, "ID") || (request->entry = find_holder(request)) ||
+           error_set(error, "`lychgate ps` lists those that are", "no request with the id \"%.*s\" is held",
+                     SPAN_ARG(id));
+}
+
+static enum status check(struct request *request, const struct route_entry *route, struct span id, struct error *error)
+{
+    struct call *call = request->call;
+    if (!request->api->loop) {
+        error_set(error, NULL, request->api->gateway ? "the gateway is shutting down" : "the task has ended");
+        return STATUS_UNAVAILABLE;
+    }
+    if (route && route->audience == FOR_ANYBODY)
+        return STATUS_OK;
+    enum status status = identify(request->api, call, error);
+    if (status != STATUS_OK)
+        return status;
+    if (!visitor_admit(call->visitor)) {
+        error_set(error, "close some", "you have too many connections to the gateway");
+        return STATUS_TOO_MANY;
+    }
+    if (!route) {
+        error_set(error, NULL, "the control API has no such method and path");
+        return STATUS_NOT_FOUND;
+    }
+    if (!find_subject(request, route, id, error))
+        return STATUS_NOT_FOUND;
+    request->order.verb = route->verb;
+    if (route->audience != FOR_THE_VERB || client_may_order(&call->client, route->verb))
+        return STATUS_OK;
+    error_set(error, "ask a client that has `admin: true` in the gateway's config",
+              "only an admin may grant or approve");
+    return STATUS_FORBIDDEN;
+}
+
+static void on_arrived(void *context, struct call *call)
+{
+    struct request request = {context, .call = call};
+    struct span id;
+    const struct route_entry *route = find_route(request.api, call, &id);
+    struct error error;
+    enum status status = check(&request, route, id, &error);
+    if (route && status == STATUS_OK)
+        route->serve(&request);
+    else
+        call_fail(call, status, &error);
+}
+
+void api_open(struct api *api, struct loop *loop, const struct api_gateway *gateway, void *context)
+{
+    *api = (struct api){loop, gateway, context, .events = {loop, .roster = &api->roster}};
+    TAILQ_INIT(&api->roster);
+}
+
+void api_serve(struct api *api, struct visitor *visitor, struct leg *leg)
+{
+    call_start(visitor, leg, on_arrived, api);
+}
+
+void api_add(struct api *api, struct entry *entry)
+{
+    TAILQ_INSERT_TAIL(&api->roster, entry, in_roster);
+    entry->counters = metrics_counters(&api->metrics, api->gateway ? entry->policy : "");
+    counters_add_start(entry->counters);
+}
+
+void api_hear(struct api *api, const struct entry *entry, struct span line)
+{
+    CLEANUP(record_free) struct record record = {0};
+    if (!record_parse(&record, line))
+        return;
+    counters_add_record(entry->counters, &record);
+    events_publish(&api->events, entry, &record);
+}
+
+void api_remove(struct api *api, struct entry *entry)
+{
+    TAILQ_REMOVE(&api->roster, entry, in_roster);
+    counters_add_end(entry->counters, outcome_ended_by(entry->outcome));
+    CLEANUP(buffer_free) struct buffer result = {0};
+    emit_object(&result, NULL);
+    emit_string(&result, "task", entry->outcome->task);
+    outcome_emit(entry->outcome, &result);
+    emit_object_end(&result);
+    for (size_t i = 0; i < entry->stopper_count; i++)
+        call_answer(entry->stoppers[i], STATUS_OK, buffer_view(&result));
+    arena_free(&entry->arena);
+}
+
+static bool is_still_known(void *context, struct call *call)
+{
+    return identify(context, call, &(struct error){0}) == STATUS_OK;
+}
+
+void api_review_clients(struct api *api)
+{
+    events_review(&api->events, is_still_known, api);
+}
+
+void api_close(struct api *api)
+{
+    events_review(&api->events, NULL, NULL);
+    metrics_free(&api->metrics);
+    api->loop = NULL;
 }

@@ -1,22 +1,49 @@
-/* The control API's paths, for one task. */
+/* The control API's routes, over the one task of a job or the many of a gateway. docs/openapi.yaml describes them. */
 #pragma once
 
-#include "gateway/keeper/control/call.h"
-#include "gateway/keeper/task.h"
+#include "gateway/keeper/control/events.h"
+#include "gateway/keeper/control/metrics.h"
 
-/* Set the first three members, and zero the rest. */
-struct api {
-    struct task *task; /* NULL once it has ended */
-    const struct task_order *order;
-    const struct outcome *outcome;
+/* What only a gateway does. */
+struct api_gateway {
+    /* Fills in the call's client. Gives STATUS_OK, or why not. */
+    enum status (*identify)(void *context, struct call *call, struct error *error);
 
-    struct call **stoppers; /* that wait for its end */
-    size_t stopper_count;
-    struct arena arena;
+    /* These take the call. */
+    void (*create)(void *context, struct call *call);
+    void (*renew)(void *context, struct call *call, struct entry *entry);
+
+    void (*append_metrics)(void *context, struct buffer *out);
 };
 
-/* `context` is the API. */
-void api_serve(void *context, struct call *call);
+/* It must not move. */
+struct api {
+    struct loop *loop;
+    const struct api_gateway *gateway; /* NULL for a job, whose every caller is its admin */
+    void *context;
+    bool is_draining; /* the owner's to set */
+
+    struct roster roster;
+    struct events events;
+    struct metrics metrics;
+};
+
+void api_open(struct api *api, struct loop *loop, const struct api_gateway *gateway, void *context);
+
+/* Takes `leg`. */
+void api_serve(struct api *api, struct visitor *visitor, struct leg *leg);
+
+/* For a task that has been launched. */
+void api_add(struct api *api, struct entry *entry);
+
+/* Takes one of the task's records, from `api_add` to `api_remove`. */
+void api_hear(struct api *api, const struct entry *entry, struct span line);
 
 /* For when the task has ended and its log is complete. */
-void api_finish(struct api *api);
+void api_remove(struct api *api, struct entry *entry);
+
+/* Asks anew who each reader of events is. */
+void api_review_clients(struct api *api);
+
+/* For when no task is left. Calls that arrive later are refused. */
+void api_close(struct api *api);

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+enum { MAX_WAITERS = 128 };
+
 struct helm_waiter {
     void (*done)(void *context, const struct steering_answer *answer);
     void *context;
@@ -18,6 +20,7 @@ static void answer_oldest(struct helm *helm, const struct steering_answer *answe
     if (!waiter)
         return;
     helm->waiters = waiter->next;
+    helm->waiter_count--;
     if (waiter->done)
         waiter->done(waiter->context, answer);
     free(waiter);
@@ -33,8 +36,13 @@ void helm_order(struct helm *helm, const struct steering_order *order,
     **last = (struct helm_waiter){done, context, NULL};
     CLEANUP(parcel_free) struct parcel parcel = {0};
     steering_order_pack(order, &parcel);
-    if (!parcel_send(helm->channel, &parcel, &(struct error){0}))
-        helm_stop(helm);
+    helm->waiter_count++;
+    outbox_send(&helm->outbox, &parcel);
+}
+
+bool helm_is_swamped(const struct helm *helm)
+{
+    return helm->waiter_count >= MAX_WAITERS;
 }
 
 void helm_note(struct helm *helm, struct span action)
@@ -88,4 +96,5 @@ void helm_stop(struct helm *helm)
     error_set(&failure.error, NULL, "the task has ended");
     while (helm->waiters)
         answer_oldest(helm, &failure);
+    outbox_close(&helm->outbox);
 }

@@ -3,16 +3,21 @@
 
 #include "base/steering.h"
 #include "gateway/keeper/order.h"
+#include "gateway/keeper/outbox.h"
 
-/* Set `channel`, to the proxy, and zero the rest. */
+/* Open `outbox` to the proxy, and zero the rest. */
 struct helm {
-    int channel;
+    struct outbox outbox;
+    size_t waiter_count;
     struct helm_waiter *waiters; /* the oldest first, as the proxy answers */
 };
 
-/* `done`, if there is one, is called once, be it at once or by `helm_stop`. */
+/* `done`, if there is one, is called once, by `helm_hear` or by `helm_stop`. */
 void helm_order(struct helm *helm, const struct steering_order *order,
                 void (*done)(void *context, const struct steering_answer *answer), void *context);
+
+/* Whether so many orders are unanswered that a client may add no more. */
+bool helm_is_swamped(const struct helm *helm);
 
 /* Puts on record something that a person did. */
 void helm_note(struct helm *helm, struct span action);
@@ -23,5 +28,5 @@ void helm_reload(struct helm *helm, const struct task_order *order);
 /* Takes a PROXY_ANSWER. */
 void helm_hear(struct helm *helm, struct parcel *parcel);
 
-/* Fails the orders that have no answer yet. */
+/* Fails the orders that have no answer yet, and closes the outbox. */
 void helm_stop(struct helm *helm);

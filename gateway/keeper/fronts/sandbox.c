@@ -160,7 +160,7 @@ static bool release_workload(struct front *front, struct span ca_pem, struct err
     workspace_add_files(&self->workspace, &files, &arena);
     sandbox_files_pack(&files, &parcel);
     self->sentry =
-        sentry_start(front->events, order->guard, &front->outcome->findings, task_helm(front->task)->channel);
+        sentry_start(front->events, order->guard, &front->outcome->findings, &task_helm(front->task)->outbox);
     /* If the shim has gone, its last parcel says why. */
     if (!tell_shim(front, &parcel))
         task_wind_down(front->task);

@@ -25,7 +25,8 @@ static const struct timeval polling_period = {.tv_usec = 100000};
 struct sentry {
     struct guard *guard;
     struct findings *findings;
-    int proxy, inotify; /* -1 during the last round */
+    struct outbox *proxy; /* NULL during the last round */
+    int inotify;          /* -1 then */
     struct event *readable, *timer;
     struct map names; /* each part of each path; no other name is worth a round */
 };
@@ -33,12 +34,12 @@ struct sentry {
 static void report(struct sentry *sentry, const char *path, const char *moved_to)
 {
     const struct proxy_file *file = findings_add_file(sentry->findings, path, moved_to);
-    if (!file || sentry->proxy < 0)
+    if (!file || !sentry->proxy)
         return;
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_FILE};
     proxy_file_pack(&parcel, file);
     /* What the proxy does not get to, the keeper records at the end. */
-    UNUSED bool is_sent = parcel_send(sentry->proxy, &parcel, &(struct error){0});
+    outbox_send(sentry->proxy, &parcel);
 }
 
 /* After a call has failed: if the task has taken the owner's rights from the folder, gives them back for a retry. */
@@ -67,7 +68,7 @@ static bool move_aside(struct sentry *sentry, int folder, const char *folder_pat
 /* A folder that the task has swapped meanwhile is no matter: that is an event in its parent, and brings a new round. */
 static bool watch(const struct sentry *sentry, int folder, const char *path)
 {
-    return sentry->proxy < 0 || inotify_add_watch(sentry->inotify, path, WATCHED) >= 0 ||
+    return !sentry->proxy || inotify_add_watch(sentry->inotify, path, WATCHED) >= 0 ||
            (unlock(folder) && inotify_add_watch(sentry->inotify, path, WATCHED) >= 0);
 }
 
@@ -143,10 +144,10 @@ static void on_readable(int fd, short what, void *context)
 }
 
 struct sentry *sentry_start(struct event_base *events, struct guard *guard, struct findings *findings,
-                            int proxy_channel)
+                            struct outbox *proxy)
 {
     struct sentry *sentry = memory_new(sizeof *sentry);
-    *sentry = (struct sentry){.guard = guard, .findings = findings, .proxy = proxy_channel, .inotify = -1};
+    *sentry = (struct sentry){.guard = guard, .findings = findings, .proxy = proxy, .inotify = -1};
     if (!guard->vacancy_count)
         return sentry;
     for (size_t i = 0; i < guard->vacancy_count; i++)
@@ -174,7 +175,7 @@ bool sentry_finish(struct sentry **pointer, struct error *error)
         event_free(sentry->timer);
     }
     fd_close(&sentry->inotify);
-    sentry->proxy = -1;
+    sentry->proxy = NULL;
     bool is_clear = make_round(sentry, error);
     guard_find_new_repositories(sentry->guard, sentry->findings);
     map_free(&sentry->names);

@@ -4,13 +4,14 @@
 #include <event2/event.h>
 
 #include "gateway/keeper/guard/guard.h"
+#include "gateway/keeper/outbox.h"
 
 struct sentry;
 
 /* Each file that is added to `findings` is sent to the proxy for the log, too. The arguments must outlive the sentry.
  */
 struct sentry *sentry_start(struct event_base *events, struct guard *guard, struct findings *findings,
-                            int proxy_channel);
+                            struct outbox *proxy);
 
 /* Call it once the workload and the proxy have gone. Checks every name again, whatever the watch has or has not told,
  * looks for new repositories, and frees the sentry. Fails if something could not be moved. Accepts NULL. */

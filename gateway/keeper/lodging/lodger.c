@@ -159,7 +159,8 @@ static bool pass_on_file(struct lodger *lodger, struct parcel *parcel, struct er
         return true;
     CLEANUP(parcel_free) struct parcel copy = {.type = PROXY_FILE};
     proxy_file_pack(&copy, &file);
-    return parcel_send(task_helm(lodger->front.task)->channel, &copy, error);
+    outbox_send(&task_helm(lodger->front.task)->outbox, &copy);
+    return true;
 }
 
 /* A shim that is cut off takes that for a failure, and what the gateway has decided stands. */

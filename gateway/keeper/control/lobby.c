@@ -1,0 +1,242 @@
+#include "gateway/keeper/control/lobby.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "gateway/net/connection.h"
+#include "gateway/net/listener.h"
+#include "gateway/net/tls_context.h"
+
+enum {
+    MAX_STRANGERS = 256,       /* in all */
+    MAX_KNOWN_PER_PEER = 1024, /* a user, or an address */
+    IDLE_LIMIT_S = 120,
+    IPV6_NETWORK_BYTES = 8,
+    FAREWELL_US = 1000 * 1000,
+};
+
+struct peer_name {
+    bool is_local;
+    uid_t uid;
+    struct address address;
+};
+
+/* The visitors of one peer that have one standing, the oldest first. */
+struct crowd {
+    struct peer_name name;
+    bool is_known;
+    size_t count;
+    TAILQ_HEAD(, visitor) visitors;
+    LIST_ENTRY(crowd) in_lobby;
+};
+
+struct entrance {
+    struct lobby *lobby;
+    struct listener *listener;
+    int fd;
+    bool is_local;
+    struct entrance *next;
+};
+
+struct lobby {
+    struct loop *loop;
+    struct lobby_host host;
+    SSL_CTX *tls;
+    struct entrance *entrances;
+    LIST_HEAD(, crowd) crowds;
+    LIST_HEAD(, visitor) visitors;
+    size_t stranger_count;
+};
+
+static void leave_crowd(struct visitor *visitor)
+{
+    struct crowd *crowd = visitor->crowd;
+    if (!crowd)
+        return;
+    visitor->crowd = NULL;
+    visitor->lobby->stranger_count -= !crowd->is_known;
+    TAILQ_REMOVE(&crowd->visitors, visitor, in_crowd);
+    if (--crowd->count)
+        return;
+    LIST_REMOVE(crowd, in_lobby);
+    free(crowd);
+}
+
+static bool join_crowd(struct visitor *visitor, struct peer_name name, bool is_known)
+{
+    struct lobby *lobby = visitor->lobby;
+    struct crowd *crowd;
+    LIST_FOREACH (crowd, &lobby->crowds, in_lobby)
+        if (crowd->is_known == is_known && crowd->name.is_local == name.is_local && crowd->name.uid == name.uid &&
+            address_equal(&crowd->name.address, &name.address))
+            break;
+    if (!crowd) {
+        crowd = memory_new(sizeof *crowd);
+        *crowd = (struct crowd){name, .is_known = is_known};
+        TAILQ_INIT(&crowd->visitors);
+        LIST_INSERT_HEAD(&lobby->crowds, crowd, in_lobby);
+    }
+    if (crowd->count == MAX_KNOWN_PER_PEER)
+        return false;
+    leave_crowd(visitor);
+    visitor->crowd = crowd;
+    crowd->count++;
+    lobby->stranger_count += !is_known;
+    TAILQ_INSERT_TAIL(&crowd->visitors, visitor, in_crowd);
+    return true;
+}
+
+bool visitor_admit(struct visitor *visitor)
+{
+    return visitor->crowd && (visitor->crowd->is_known || join_crowd(visitor, visitor->crowd->name, true));
+}
+
+/* From the peer that has the most, so that a flood pushes out only its own. */
+static void throw_out_stranger(struct lobby *lobby)
+{
+    struct crowd *crowd, *largest = NULL;
+    LIST_FOREACH (crowd, &lobby->crowds, in_lobby)
+        if (!crowd->is_known && (!largest || crowd->count >= largest->count))
+            largest = crowd;
+    if (!largest)
+        return;
+    struct visitor *oldest = TAILQ_FIRST(&largest->visitors);
+    shutdown(oldest->fd, SHUT_RDWR);
+    leave_crowd(oldest);
+}
+
+void visitor_dismiss(struct visitor **visitor)
+{
+    if (!*visitor)
+        return;
+    leave_crowd(*visitor);
+    LIST_REMOVE(*visitor, in_lobby);
+    loop_event_free(&(*visitor)->first_byte);
+    fd_close(&(*visitor)->fd);
+    memory_free(visitor);
+}
+
+static void on_request(void *owner, struct leg *leg)
+{
+    struct visitor *visitor = owner;
+    visitor->lobby->host.request(visitor->lobby->host.context, visitor, leg);
+}
+
+static void on_closed(UNUSED void *owner, UNUSED const struct error *error)
+{
+}
+
+/* Only now, since a peer that does not read can keep a closed stream alive. */
+static void on_gone(void *context)
+{
+    struct visitor *visitor = context;
+    visitor->fd = -1;
+    visitor_dismiss(&visitor);
+}
+
+static void speak_http(struct visitor *visitor)
+{
+    static const struct connection_listener listener = {.request = on_request, .closed = on_closed};
+    struct stream *stream = stream_new(visitor->lobby->loop, visitor->fd, NULL, NULL);
+    stream_tell_when_gone(stream, on_gone, visitor);
+    http1_connection_new(stream, &listener, visitor);
+    stream_set_idle_limit(stream, IDLE_LIMIT_S * 1000);
+    if (!visitor->is_local)
+        stream_start_tls(stream, tls_server_new(visitor->lobby->tls, NULL, NULL));
+}
+
+static void on_first_byte(int fd, UNUSED short what, void *context)
+{
+    struct visitor *visitor = context;
+    char first;
+    loop_event_free(&visitor->first_byte);
+    if (!visitor->crowd || recv(fd, &first, 1, MSG_PEEK) != 1)
+        visitor_dismiss(&visitor);
+    else if (first || !visitor->is_local)
+        speak_http(visitor);
+    else
+        visitor->lobby->host.parcel(visitor->lobby->host.context, visitor);
+}
+
+/* Whoever has one IPv6 address has its whole network. */
+static struct peer_name name_peer(int fd, bool is_local, const union endpoint *endpoint)
+{
+    struct ucred peer = {0};
+    if (is_local)
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct address address = is_local ? (struct address){0} : endpoint_address(endpoint);
+    if (!address_is_ipv4(&address))
+        memset(address.bytes + IPV6_NETWORK_BYTES, 0, sizeof address.bytes - IPV6_NETWORK_BYTES);
+    return (struct peer_name){is_local, peer.uid, address};
+}
+
+static void on_accepted(void *context, int fd, const union endpoint *endpoint)
+{
+    const struct entrance *entrance = context;
+    struct lobby *lobby = entrance->lobby;
+    struct visitor *visitor = memory_new(sizeof *visitor);
+    *visitor = (struct visitor){fd, entrance->is_local, .lobby = lobby};
+    LIST_INSERT_HEAD(&lobby->visitors, visitor, in_lobby);
+    visitor->first_byte = memory_require(event_new(lobby->loop->events, fd, EV_READ, on_first_byte, visitor));
+    enum standing standing =
+        entrance->is_local ? lobby->host.greet(lobby->host.context, entrance->fd, fd) : STANDING_STRANGER;
+    if (!standing || !join_crowd(visitor, name_peer(fd, entrance->is_local, endpoint), standing == STANDING_KNOWN) ||
+        event_add(visitor->first_byte, &(struct timeval){.tv_sec = IDLE_LIMIT_S}) < 0)
+        visitor_dismiss(&visitor);
+    else if (lobby->stranger_count > MAX_STRANGERS)
+        throw_out_stranger(lobby);
+}
+
+struct lobby *lobby_new(struct loop *loop, const struct lobby_host *host)
+{
+    struct lobby *lobby = memory_new(sizeof *lobby);
+    lobby->loop = loop;
+    lobby->host = *host;
+    return lobby;
+}
+
+void lobby_listen(struct lobby *lobby, int fd, bool is_local)
+{
+    struct entrance *entrance = memory_new(sizeof *entrance);
+    *entrance = (struct entrance){lobby, .fd = fd, .is_local = is_local, .next = lobby->entrances};
+    entrance->listener = listener_start(lobby->loop, fd, on_accepted, entrance);
+    lobby->entrances = entrance;
+}
+
+void lobby_set_tls(struct lobby *lobby, SSL_CTX *context)
+{
+    if (context)
+        SSL_CTX_up_ref(context);
+    SSL_CTX_free(lobby->tls);
+    lobby->tls = context;
+}
+
+static void hang_up(struct lobby *lobby, int how)
+{
+    const struct visitor *visitor;
+    LIST_FOREACH (visitor, &lobby->visitors, in_lobby)
+        shutdown(visitor->fd, how);
+    for (uint64_t end_us = clock_steady_us() + FAREWELL_US;
+         !LIST_EMPTY(&lobby->visitors) && clock_steady_us() < end_us;) {
+        event_base_loop(lobby->loop->events, EVLOOP_NONBLOCK);
+        if (!LIST_EMPTY(&lobby->visitors))
+            usleep(1000);
+    }
+}
+
+void lobby_close(struct lobby **lobby)
+{
+    if (!*lobby)
+        return;
+    for (struct entrance *entrance; (entrance = (*lobby)->entrances); free(entrance)) {
+        (*lobby)->entrances = entrance->next;
+        listener_free(&entrance->listener);
+    }
+    hang_up(*lobby, SHUT_RD);
+    hang_up(*lobby, SHUT_RDWR);
+    SSL_CTX_free((*lobby)->tls);
+    memory_free(lobby);
+}

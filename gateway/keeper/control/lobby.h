@@ -1,0 +1,53 @@
+/* Holds the connections to the control API, and bounds them so that no peer can crowd out another. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "gateway/net/leg.h"
+
+enum standing {
+    STANDING_NONE,     /* is hung up on */
+    STANDING_STRANGER, /* may yet show a token; the first to go when there are many */
+    STANDING_KNOWN,
+};
+
+struct visitor {
+    int fd;
+    bool is_local; /* it came through a Unix socket */
+
+    struct lobby *lobby;
+    struct crowd *crowd; /* NULL once it has been thrown out */
+    struct event *first_byte;
+    TAILQ_ENTRY(visitor) in_crowd;
+    LIST_ENTRY(visitor) in_lobby;
+};
+
+struct lobby_host {
+    /* For a connection to a Unix socket. One over TCP starts as a stranger. */
+    enum standing (*greet)(void *context, int listener, int connection);
+
+    /* The host must listen to `leg`. The visitor lasts as long as that is open. */
+    void (*request)(void *context, struct visitor *visitor, struct leg *leg);
+
+    /* The visitor has sent a parcel, whose first byte no HTTP method has, and none of it has been read. The host must
+     * dismiss it: at once if it is a stranger, and otherwise at the latest when its socket closes. */
+    void (*parcel)(void *context, struct visitor *visitor);
+    void *context;
+};
+
+struct lobby *lobby_new(struct loop *loop, const struct lobby_host *host);
+
+/* Takes a listening socket. One for TCP needs `lobby_set_tls`. */
+void lobby_listen(struct lobby *lobby, int fd, bool is_local);
+
+/* For new connections. `context` may be NULL, and the lobby takes a reference of its own. */
+void lobby_set_tls(struct lobby *lobby, SSL_CTX *context);
+
+/* Counts a visitor that has proved who it is among the known. False if its peer has too many connections. */
+MUST_USE bool visitor_admit(struct visitor *visitor);
+
+/* Closes `fd`, unless that has been taken and left as -1. Accepts NULL, and leaves NULL. */
+void visitor_dismiss(struct visitor **visitor);
+
+/* Runs the loop, briefly, to send the last answers. Accepts NULL, and leaves NULL. */
+void lobby_close(struct lobby **lobby);

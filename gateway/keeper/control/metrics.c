@@ -1,0 +1,147 @@
+#include "gateway/keeper/control/metrics.h"
+
+#include <inttypes.h>
+
+#include "base/reason.h"
+
+enum family {
+    TASKS,
+    STARTS,
+    ENDS,
+    REQUESTS,
+    CONNECTIONS,
+    DENIALS,
+    FAILURES,
+    SCRUBS,
+    SENT,
+    RECEIVED,
+    TOKENS,
+    FAMILY_COUNT,
+};
+
+struct counters {
+    const char *policy;
+    uint64_t values[FAMILY_COUNT][REASON_COUNT];
+};
+
+static const char *ending_at(size_t index)
+{
+    static const char *const words[] = {"exit", "signal", "limit", "error", "stop", NULL};
+    return words[index];
+}
+
+static const char *verdict_at(size_t index)
+{
+    static const char *const words[] = {"allow", "deny", NULL};
+    return words[index];
+}
+
+static const char *reason_at(size_t index)
+{
+    return index + 1 < REASON_COUNT ? reason_name(index + 1) : NULL;
+}
+
+static const struct family_row {
+    const char *name, *help;
+    const char *label;                    /* besides the policy, or NULL */
+    const char *(*word_at)(size_t index); /* its values, and then NULL */
+} families[FAMILY_COUNT] = {
+    [TASKS] = {"tasks", .help = "Tasks that are running."},
+    [STARTS] = {"tasks_started_total", .help = "Tasks that have started."},
+    [ENDS] = {"tasks_ended_total", "Tasks that have ended.", "ended_by", ending_at},
+    [REQUESTS] = {"requests_total", "HTTP requests, by their first verdict.", "verdict", verdict_at},
+    [CONNECTIONS] = {"connections_total", "Connections and other packets.", "verdict", verdict_at},
+    [DENIALS] = {"denials_total", "Denied requests and connections.", "reason", reason_at},
+    [FAILURES] = {"failed_responses_total", .help = "Allowed requests that ended with an error."},
+    [SCRUBS] = {"scrubs_total", .help = "Responses in which a secret was masked."},
+    [SENT] = {"sent_bytes_total", .help = "Bytes sent to servers, in exchanges that have ended."},
+    [RECEIVED] = {"received_bytes_total", .help = "Bytes received from servers, in exchanges that have ended."},
+    [TOKENS] = {"tokens_total", .help = "Tokens that models' responses have reported."},
+};
+
+struct counters *metrics_counters(struct metrics *metrics, const char *policy)
+{
+    for (size_t i = 0; i < metrics->count; i++)
+        if (strcmp(metrics->items[i]->policy, policy) == 0)
+            return metrics->items[i];
+    struct counters *counters = arena_alloc(&metrics->arena, 1, sizeof *counters);
+    counters->policy = arena_printf(&metrics->arena, "%s", policy).ptr;
+    return *ARENA_PUSH(&metrics->arena, metrics->items, metrics->count) = counters;
+}
+
+static void count_by_label(struct counters *counters, enum family family, const struct record *record)
+{
+    const char *word;
+    for (size_t i = 0; (word = families[family].word_at(i)); i++)
+        if (record_is(record, families[family].label, word))
+            counters->values[family][i] += record_count(record);
+}
+
+void counters_add_start(struct counters *counters)
+{
+    counters->values[TASKS][0]++;
+    counters->values[STARTS][0]++;
+}
+
+void counters_add_record(struct counters *counters, const struct record *record)
+{
+    bool is_request = record_is(record, "event", "request"), is_response = record_is(record, "event", "response");
+    if (is_request || record_is(record, "event", "connect")) {
+        if (!record_value(record, "of").len)
+            count_by_label(counters, is_request ? REQUESTS : CONNECTIONS, record);
+        if (record_is(record, "verdict", "deny"))
+            count_by_label(counters, DENIALS, record);
+    } else if (is_response || record_is(record, "event", "close")) {
+        counters->values[FAILURES][0] += is_response && span_starts_with(record_value(record, "error"), SPAN("\""));
+        counters->values[SENT][0] += record_number(record, "sent");
+        counters->values[RECEIVED][0] += record_number(record, "received");
+        counters->values[TOKENS][0] += record_number(record, "tokens");
+    } else {
+        counters->values[SCRUBS][0] += record_is(record, "event", "scrub");
+    }
+}
+
+void counters_add_end(struct counters *counters, const char *ended_by)
+{
+    counters->values[TASKS][0]--;
+    for (size_t i = 0; ending_at(i); i++)
+        counters->values[ENDS][i] += strcmp(ending_at(i), ended_by) == 0;
+}
+
+static void append_heading(struct buffer *out, const char *name, const char *help)
+{
+    buffer_printf(out, "# HELP lychgate_%s %s\n# TYPE lychgate_%s %s\n", name, help, name,
+                  span_ends_with(span_view_string(name), SPAN("_total")) ? "counter" : "gauge");
+}
+
+/* A series is there from the start, or a rate would miss its first step. */
+static void append_series(struct buffer *out, enum family family, const struct counters *counters)
+{
+    const struct family_row *row = &families[family];
+    for (size_t i = 0; row->label ? row->word_at(i) != NULL : i == 0; i++) {
+        buffer_printf(out, "lychgate_%s{policy=\"%s\"", row->name, counters->policy);
+        if (row->label)
+            buffer_printf(out, ",%s=\"%s\"", row->label, row->word_at(i));
+        buffer_printf(out, "} %" PRIu64 "\n", counters->values[family][i]);
+    }
+}
+
+void metrics_append(const struct metrics *metrics, struct buffer *out)
+{
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        append_heading(out, families[family].name, families[family].help);
+        for (size_t i = 0; i < metrics->count; i++)
+            append_series(out, family, metrics->items[i]);
+    }
+}
+
+void metrics_append_one(struct buffer *out, const char *name, const char *help, uint64_t value)
+{
+    append_heading(out, name, help);
+    buffer_printf(out, "lychgate_%s %" PRIu64 "\n", name, value);
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    arena_free(&metrics->arena);
+}

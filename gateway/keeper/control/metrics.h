@@ -1,0 +1,25 @@
+/* Counts what tasks' records tell, for Prometheus. A label is a policy's name or a word from a fixed set, so no client
+ * or workload can add a series. */
+#pragma once
+
+#include "gateway/audit/record.h"
+
+/* All zeros is a set with no policy yet. */
+struct metrics {
+    struct counters **items;
+    size_t count;
+    struct arena arena;
+};
+
+/* That policy's counters, which last as long as the set. */
+struct counters *metrics_counters(struct metrics *metrics, const char *policy);
+
+void counters_add_start(struct counters *counters);
+void counters_add_record(struct counters *counters, const struct record *record);
+void counters_add_end(struct counters *counters, const char *ended_by);
+
+/* In the text format. The second is for a series with no label. */
+void metrics_append(const struct metrics *metrics, struct buffer *out);
+void metrics_append_one(struct buffer *out, const char *name, const char *help, uint64_t value);
+
+void metrics_free(struct metrics *metrics);
