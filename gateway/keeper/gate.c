@@ -86,7 +86,7 @@ static bool start_gate(struct gate *gate, struct error *error)
 
 static void follow_log(struct gate *gate)
 {
-    task_log_follow(&own(gate)->log.follower, gate->front->outcome);
+    task_log_follow(&own(gate)->log.follower, &gate->records, gate->front->outcome);
 }
 
 static void end_gate(struct gate *gate, struct outcome *outcome)

@@ -121,10 +121,10 @@ static void emit_start(struct buffer *out, const struct front *front)
     proxy_emit_hearsay(out, front->is_hearsay);
 }
 
-static void tell(const struct task_log *log, struct span record)
+static void tell(const struct record_listener *listener, struct span record)
 {
-    if (log->listener.hear)
-        log->listener.hear(log->listener.context, record);
+    if (listener->hear)
+        listener->hear(listener->context, record);
 }
 
 /* `pending` is what `audit_begin` gave. */
@@ -136,7 +136,7 @@ static bool flush_and_tell(const struct task_log *log, struct audit_writer *writ
     if (!audit_flush(writer, error))
         return false;
     for (struct span rest = buffer_view(&lines), line; span_next(&rest, '\n', &line);)
-        tell(log, line);
+        tell(&log->listener, line);
     return true;
 }
 
@@ -158,13 +158,13 @@ bool task_log_start(struct task_log *log, const struct front *front, struct erro
     return true;
 }
 
-void task_log_follow(struct audit_follower *follower, struct outcome *outcome)
+void task_log_follow(struct audit_follower *follower, const struct record_listener *listener, struct outcome *outcome)
 {
     for (struct span record; audit_follower_next(follower, &record);) {
         denials_count(&outcome->denials, record);
         wants_read_record(&outcome->wants, record);
         findings_count_record(&outcome->findings, record);
-        tell(log, record);
+        tell(listener, record);
     }
 }
 
@@ -175,7 +175,7 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
         return true;
     /* First, since a record that lacked only its newline becomes part of the chain. */
     bool is_mended = audit_log_mend(&file, error);
-    task_log_follow(&log->follower, outcome);
+    task_log_follow(&log->follower, &log->listener, outcome);
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(file.append_fd, outcome->task, &log->follower.chain);
     for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {

@@ -176,7 +176,7 @@ static bool start_gate(struct gate *gate, struct error *error)
 
 static void follow_log(struct gate *gate)
 {
-    task_log_follow(&own(gate)->follower, gate->front->outcome);
+    task_log_follow(&own(gate)->follower, &gate->records, gate->front->outcome);
 }
 
 static bool hear_gateway(struct peer *peer, struct parcel *parcel)
@@ -222,7 +222,7 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
         outcome_fail(outcome, &error);
     }
     if (self->is_started)
-        task_log_follow(&self->follower, outcome);
+        task_log_follow(&self->follower, &gate->records, outcome);
     audit_follower_free(&self->follower);
     fd_close(&self->log);
     peer_close(&gate->peer);
