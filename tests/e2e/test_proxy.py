@@ -238,7 +238,9 @@ def test_strangers_cannot_use_up_the_descriptors(lab):
     strangers = [gateway.connect() for _ in range(200)]
     assert gateway.request("GET", f"/t/{gateway.token}/{API}/").status == 200
     strangers[-1].send_request(Request("GET", "/", {"Host": "late"}))
-    assert is_cut(strangers[0]) and strangers[-1].read_response().status == 407
+    assert strangers[-1].read_response().status == 407
+    with pytest.raises((EOFError, ConnectionError)):
+        gateway.request("GET", "/", peer=strangers[-40])
 
 
 @slow
