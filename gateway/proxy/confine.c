@@ -84,6 +84,11 @@ static const struct condition allowed_if[] = {
 static const struct condition allowed_with_landlock[] = {
     {SCMP_SYS(openat), {MASKED(2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, O_RDONLY)}},
     {SCMP_SYS(newfstatat), {{0}}},
+    /* Libraries that were built for a glibc before 2.33 use these two. */
+    {SCMP_SYS(stat), {{0}}},
+    {SCMP_SYS(lstat), {{0}}},
+    /* Recent releases of c-ares measure the hosts file so. */
+    {SCMP_SYS(lseek), {{0}}},
 };
 
 bool confine_allows_reading(void)
@@ -148,6 +153,25 @@ static int allow_all_of(scmp_filter_ctx filter, const struct condition *conditio
     return result;
 }
 
+/* `result` is that of adding the rules. */
+static bool load_filter(scmp_filter_ctx filter, int result, struct error *error)
+{
+    if (result == 0)
+        result = seccomp_load(filter);
+    seccomp_release(filter);
+    return result == 0 || error_set(error, fix, "cannot load the proxy's seccomp filter: %s", strerror(-result));
+}
+
+/* Without O_APPEND, earlier records could be overwritten. A filter of allowed calls cannot leave out one descriptor:
+ * the kernel reads only the lower half of the number, and "is not" compares all of it. */
+static bool keep_appending(int log, struct error *error)
+{
+    scmp_filter_ctx filter = memory_require(seccomp_init(SCMP_ACT_ALLOW));
+    struct scmp_arg_cmp is_log = MASKED(0, UINT32_MAX, (scmp_datum_t)log);
+    return load_filter(filter, seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(fcntl), 1, &is_log),
+                       error);
+}
+
 static bool limit_calls(bool allows_reading, struct error *error)
 {
     scmp_filter_ctx filter = memory_require(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
@@ -156,14 +180,12 @@ static bool limit_calls(bool allows_reading, struct error *error)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
     if (result == 0 && allows_reading)
         result = allow_all_of(filter, allowed_with_landlock, COUNT(allowed_with_landlock));
-    if (result == 0)
-        result = seccomp_load(filter);
-    seccomp_release(filter);
-    return result == 0 || error_set(error, fix, "cannot load the proxy's seccomp filter: %s", strerror(-result));
+    return load_filter(filter, result, error);
 }
 
-bool confine_self(struct error *error)
+bool confine_self(int log, struct error *error)
 {
     bool allows_reading = confine_allows_reading();
-    return stop_reading_terminal(error) && drop_privileges(error) && limit_files(error) && limit_calls(allows_reading, error);
+    return stop_reading_terminal(error) && drop_privileges(error) && limit_files(error) && keep_appending(log, error) &&
+           limit_calls(allows_reading, error);
 }

@@ -7,5 +7,6 @@
 bool confine_allows_reading(void);
 
 /* Leaves the descriptors that are open, new IP sockets, and reading the system's roots and hosts file. There is no way
- * left to run a program, reach a Unix socket, read the terminal, or signal or trace a process, and root has become nobody. */
-MUST_USE bool confine_self(struct error *error);
+ * left to run a program, reach a Unix socket, read the terminal, or signal or trace a process, and root has become
+ * nobody. The descriptor `log` can only be appended to. */
+MUST_USE bool confine_self(int log, struct error *error);

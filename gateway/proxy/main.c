@@ -169,7 +169,7 @@ int proxy_main(int keeper)
     proxy.tls_server = tls_server_context_new();
     if (!authority_new(clock_wall_us(), &proxy.authority, &error) ||
         !receive_task(&proxy, keeper, &arena, &start, &error) || !set_up_upstream(&proxy, &start, &arena, &error) ||
-        !leases_new(&proxy, keeper, &proxy.leases, &error) || !confine_self(&error) ||
+        !leases_new(&proxy, keeper, &proxy.leases, &error) || !confine_self(start.log, &error) ||
         !announce_ready(&proxy, keeper, &error))
         journal_give_up(keeper, &error);
 

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
@@ -47,6 +48,19 @@ static long change_mode(void)
 static long read_terminal(void)
 {
     return read(STDERR_FILENO, &(char){0}, 0);
+}
+
+/* The log comes after the unconfined attempt, for which a file of the user stands in. */
+static long stop_appending(void)
+{
+    open(FILES "notes", O_WRONLY | O_APPEND);
+    for (int fd = STDERR_FILENO + 1; fd < 64; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+            return syscall(SYS_fcntl, 1L << 32 | fd, F_SETFL, O_NONBLOCK);
+    }
+    errno = ENOENT;
+    return -1;
 }
 
 static long connect_to(struct sockaddr_un address)
@@ -147,6 +161,7 @@ static const struct probe {
     PROBE(write_file),
     PROBE(change_mode),
     PROBE(read_terminal),
+    PROBE(stop_appending),
     PROBE(reach_socket),
     PROBE(reach_abstract_socket),
     PROBE(make_socket_pair),
