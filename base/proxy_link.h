@@ -27,6 +27,10 @@ enum proxy_parcel {
     PROXY_STOP,          /* from the proxy: a reason of `stop-on` is on record, and it serves no more */
     PROXY_ORDER,         /* from the keeper, as in base/steering.h; the proxy answers each in turn with the next */
     PROXY_ANSWER,
+    PROXY_SHARE_WANTED, /* this and the next three as in rules/share_link.h */
+    PROXY_SHARE_SPENT,
+    PROXY_SHARE_SETTLED,
+    PROXY_SHARE,
 };
 
 struct proxy_credential {

@@ -14,6 +14,7 @@ static const char *const names[] = {
     [REASON_PRIVATE_ADDRESS] = "private-address",
     [REASON_UPSTREAM_ERROR] = "upstream-error",
     [REASON_CREDENTIAL_ERROR] = "credential-error",
+    [REASON_STORE_UNAVAILABLE] = "store-unavailable",
 };
 
 const char *reason_name(enum reason reason)

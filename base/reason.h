@@ -19,6 +19,7 @@ enum reason {
     /* Failures, as opposed to refusals. */
     REASON_UPSTREAM_ERROR,
     REASON_CREDENTIAL_ERROR,
+    REASON_STORE_UNAVAILABLE,
     REASON_COUNT,
 };
 

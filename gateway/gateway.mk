@@ -1,11 +1,16 @@
-# Builds the report's style sheet into the binary.
+# Builds the report's style sheet and the ledger's script into the binary.
 
-$(BUILD)/lychgate $(BUILD)/everything.a: $(BUILD)/obj/page_style.o
+TEXTS := page_style ledger_script
 
-$(BUILD)/page_style.c: gateway/cli/report/page.css gateway/gateway.mk
+$(BUILD)/lychgate $(BUILD)/everything.a: $(TEXTS:%=$(BUILD)/obj/%.o)
+
+$(BUILD)/page_style.c: gateway/cli/report/page.css
+$(BUILD)/ledger_script.c: gateway/keeper/ledger/script.lua
+
+$(TEXTS:%=$(BUILD)/%.c): $(BUILD)/%.c: gateway/gateway.mk
 	@mkdir -p $(@D)
-	@{ echo 'const char page_style[] ='; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@
+	@{ echo 'const char $*[] ='; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $(filter-out %.mk,$^); echo ';'; } >$@
 
-$(BUILD)/obj/page_style.o: $(BUILD)/page_style.c
+$(TEXTS:%=$(BUILD)/obj/%.o): $(BUILD)/obj/%.o: $(BUILD)/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<

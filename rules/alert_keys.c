@@ -33,26 +33,10 @@ bool receiver_parse_url(const struct receiver *receiver, struct span text, struc
     return (sends_secret ? service_url_parse : service_url_parse_any)(text, arena, out, error);
 }
 
-/* Gives the index of the word that `value` is. Those that are NULL are no choice. */
-static bool choose(struct loader *loader, const struct node *value, const char *const *words, size_t count,
-                   unsigned *out)
-{
-    CLEANUP(buffer_free) struct buffer all = {0};
-    for (*out = 0; *out < count; ++*out) {
-        if (!words[*out])
-            continue;
-        if (span_equal_nocase(span_trim(value->text), span_view_string(words[*out])))
-            return true;
-        buffer_printf(&all, "%s%s", buffer_size(&all) ? ", " : "", words[*out]);
-    }
-    loader_fail(loader, value, NULL, "\"%.*s\" is not a choice here", SPAN_ARG(span_first(value->text, 100)));
-    return error_set_fix(loader->error, "write one of: %s", buffer_view_string(&all));
-}
-
 static bool parse_severity(struct loader *loader, const struct node *value, void *field)
 {
     unsigned index;
-    if (!choose(loader, value, severities + SEVERITY_LOW, COUNT(severities) - SEVERITY_LOW, &index))
+    if (!loader_choose(loader, value, severities + SEVERITY_LOW, COUNT(severities) - SEVERITY_LOW, &index))
         return false;
     *(enum severity *)field = SEVERITY_LOW + index;
     return true;
@@ -60,13 +44,13 @@ static bool parse_severity(struct loader *loader, const struct node *value, void
 
 static bool parse_format(struct loader *loader, const struct node *value, void *field)
 {
-    return choose(loader, value, formats, COUNT(formats), field);
+    return loader_choose(loader, value, formats, COUNT(formats), field);
 }
 
 static bool parse_events(struct loader *loader, const struct node *value, void *field)
 {
     unsigned index;
-    bool is_valid = choose(loader, value, (const char *[]){"alerts", "all"}, 2, &index);
+    bool is_valid = loader_choose(loader, value, (const char *[]){"alerts", "all"}, 2, &index);
     *(bool *)field = index == 1;
     return is_valid;
 }
@@ -210,11 +194,11 @@ bool key_add_receiver(struct loader *loader, const struct node *value, void *fie
 
 bool key_add_stop_reason(struct loader *loader, const struct node *value, void *field)
 {
-    const char *words[REASON_CREDENTIAL_ERROR + 1] = {0};
+    const char *words[REASON_COUNT] = {0};
     for (enum reason reason = REASON_MALFORMED; reason < COUNT(words); reason++)
         words[reason] = reason == REASON_UPSTREAM_ERROR ? NULL : reason_name(reason);
     unsigned reason;
-    if (!choose(loader, value, words, COUNT(words), &reason))
+    if (!loader_choose(loader, value, words, COUNT(words), &reason))
         return false;
     *(uint32_t *)field |= 1U << reason;
     return true;

@@ -1,4 +1,5 @@
 /* Declares the keys of a credential. */
+#include "rules/counter.h"
 #include "rules/kind_keys.h"
 #include "rules/source_keys.h"
 
@@ -88,6 +89,11 @@ static const struct key keys[] = {
      .help = "The requests that may carry someone else's key."},
     {"rate", key_parse_rate, FIELD(rate), .help = "How often the secret may be used."},
     {"budget", NULL, FIELD(budget), .section = &budget_section, .help = "How much it may be used in all."},
+    {"shared-rate", key_parse_rate, FIELD(shared.rate), .help = "How often all tasks together may use it."},
+    {"shared-budget", NULL, FIELD(shared), .section = &shared_budget_section,
+     .help = "How much all tasks together may use it."},
+    {"shared-name", key_parse_word, FIELD(shared_name),
+     .help = "The counter of those two; other policies that give this name share it."},
     {"optional", key_parse_bool, FIELD(is_optional), .help = "Leave the credential out if its secret is absent."},
     {"stands-in-for", parse_principal, 0,
      .help = "An earlier credential; this one is used only if that one's secret is absent."},
@@ -174,6 +180,20 @@ static const char *variable_of_secret(const struct policy_credential *credential
     return credential->kind == CREDENTIAL_SECRET ? credential->settings.sources[PART_SECRET].env : NULL;
 }
 
+static bool check_shared(const struct policy_credential *credential, struct error *error)
+{
+    const struct shared_limits *shared = &credential->shared;
+    for (enum budget_kind kind = 0; kind < SHARED_KINDS; kind++)
+        if (shared->budget.most[kind] > SHARED_MAX_AMOUNT)
+            return error_set(error, "write at most 2048T, or leave it out", "the shared budget of %s is too large",
+                             budget_kind_name(kind));
+    if (shared->period && !counter_is_needed(&(struct rate){0}, &shared->budget))
+        return error_set(error, "add one, as in {requests: 1000, per: day}",
+                         "shared-budget has a period and no amount");
+    return !credential->shared_name || counter_is_needed(&shared->rate, &shared->budget) ||
+           error_set(error, "add shared-rate or shared-budget", "has a shared-name and no limit to share");
+}
+
 static bool complete(struct policy *policy, struct policy_credential *credential, struct error *error)
 {
     const struct kind_row *kind = &kind_rows[credential->kind];
@@ -198,7 +218,7 @@ static bool complete(struct policy *policy, struct policy_credential *credential
     if (rival)
         return error_set(error, "give one of them another env, or use a preset's name to adjust its credential",
                          "%s also holds the placeholder of \"%s\" (%s)", credential->env, rival->name, rival->place);
-    return true;
+    return check_shared(credential, error);
 }
 
 bool credentials_complete(struct policy *policy, struct error *error)

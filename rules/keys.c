@@ -86,6 +86,21 @@ bool key_parse_word(struct loader *loader, const struct node *value, void *field
     return key_parse_string(loader, value, field);
 }
 
+bool loader_choose(struct loader *loader, const struct node *value, const char *const *words, size_t count,
+                   unsigned *out)
+{
+    CLEANUP(buffer_free) struct buffer all = {0};
+    for (*out = 0; *out < count; ++*out) {
+        if (!words[*out])
+            continue;
+        if (span_equal_nocase(span_trim(value->text), span_view_string(words[*out])))
+            return true;
+        buffer_printf(&all, "%s%s", buffer_size(&all) ? ", " : "", words[*out]);
+    }
+    loader_fail(loader, value, NULL, "\"%.*s\" is not a choice here", SPAN_ARG(span_first(value->text, 100)));
+    return error_set_fix(loader->error, "write one of: %s", buffer_view_string(&all));
+}
+
 bool key_parse_duration(struct loader *loader, const struct node *value, void *field)
 {
     struct span text;

@@ -37,7 +37,8 @@ struct section {
 };
 
 extern const struct section policy_section, credential_section, upstream_section, sandbox_section, audit_section,
-    allow_section, deny_section, file_section, guard_section, git_section, mcp_section, graphql_section, budget_section;
+    allow_section, deny_section, file_section, guard_section, git_section, mcp_section, graphql_section, budget_section,
+    shared_budget_section;
 
 MUST_USE bool section_parse(struct loader *loader, const struct section *section, const struct node *map, void *fields);
 MUST_USE bool section_set_defaults(struct loader *loader, const struct section *section, void *fields);
@@ -55,6 +56,10 @@ PRINTF(4, 5) bool loader_fail(struct loader *loader, const struct node *node, co
 
 /* Gives a single value that is not blank, trimmed, and kept in the policy with a NUL after it. */
 MUST_USE bool loader_text(struct loader *loader, const struct node *node, struct span *out);
+
+/* Gives the index of the value among `words`, some of which may be NULL. */
+MUST_USE bool loader_choose(struct loader *loader, const struct node *value, const char *const *words, size_t count,
+                            unsigned *out);
 
 /* Joins a relative path to the policy's folder. */
 const char *loader_path(struct loader *loader, struct span path);

@@ -100,6 +100,8 @@ struct policy_credential {
     struct rule_list scope, foreign;
     struct rate rate;
     struct budget budget;
+    struct shared_limits shared;
+    const char *shared_name; /* of their counter; NULL for the default */
     bool is_optional, has_stand_in;
     const char *stands_in_for; /* an earlier credential, which if present leaves this one out; or NULL */
     bool is_in_a_file;         /* one of `sandbox.files` holds its placeholder */

@@ -5,7 +5,8 @@
 #define RESTART "undo that change, or start the task again"
 
 static const char *const live_keys[] = {"use", "mode", "allow", "deny", "ask", "guards", "relays", "tests", NULL};
-static const char *const live_credential_keys[] = {"scope", "foreign", "rate", "budget", NULL};
+static const char *const live_credential_keys[] = {"scope",       "foreign",       "rate",        "budget",
+                                                   "shared-rate", "shared-budget", "shared-name", NULL};
 static const struct node absent = {0};
 
 static bool is_among(const char *key, const char *const *keys)

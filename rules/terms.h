@@ -56,6 +56,19 @@ struct budget {
     uint64_t most[BUDGET_KINDS];
 };
 
+/* Tasks can share the kinds below this one. Their amounts must be exact in a double, as Redis's scripts need. */
+#define SHARED_KINDS BUDGET_CONCURRENT
+#define SHARED_MAX_AMOUNT (UINT64_C(1) << 51)
+
+enum budget_period { PERIOD_NONE, PERIOD_HOUR, PERIOD_DAY, PERIOD_WEEK, PERIOD_MONTH, PERIOD_COUNT };
+
+/* Limits that hold over all tasks. */
+struct shared_limits {
+    struct rate rate;
+    struct budget budget;
+    enum budget_period period; /* of the calendar, in UTC, with each of which the budget starts anew */
+};
+
 struct terms {
     /* Each condition on one line, as in "git: {push: [refs/heads/x]}". NULL for a kind that the rule does not have. */
     const char *conditions[CONDITION_KINDS];
@@ -73,6 +86,9 @@ struct terms {
 
 /* Its key: "upload", say. */
 const char *budget_kind_name(enum budget_kind kind);
+
+/* "day", say. NULL for PERIOD_NONE. */
+const char *budget_period_name(enum budget_period period);
 
 /* Accepts NULL. */
 static inline const char *terms_text(const struct terms *terms)

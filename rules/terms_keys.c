@@ -202,6 +202,31 @@ static const struct key budget_keys[] = {
 
 const struct section budget_section = {"under budget:", budget_keys, COUNT(budget_keys)};
 
+static const char *const period_names[PERIOD_COUNT] = {
+    [PERIOD_HOUR] = "hour", [PERIOD_DAY] = "day", [PERIOD_WEEK] = "week", [PERIOD_MONTH] = "month"};
+
+static bool parse_period(struct loader *loader, const struct node *value, void *field)
+{
+    return loader_choose(loader, value, period_names, COUNT(period_names), field);
+}
+
+#define SHARED(member) offsetof(struct shared_limits, member)
+
+static const struct key shared_budget_keys[] = {
+    {"requests", parse_count, SHARED(budget) + MOST(BUDGET_REQUESTS), .help = "Requests."},
+    {"upload", parse_size, SHARED(budget) + MOST(BUDGET_UPLOAD), .help = "Bytes sent, with paths and headers."},
+    {"download", parse_size, SHARED(budget) + MOST(BUDGET_DOWNLOAD), .help = "Bytes of the bodies received."},
+    {"tokens", parse_count, SHARED(budget) + MOST(BUDGET_TOKENS), .help = "Model tokens, in and out."},
+    {"per", parse_period, SHARED(period), .help = "Start anew with each hour, day, week or month, in UTC."},
+};
+
+const struct section shared_budget_section = {"under shared-budget:", shared_budget_keys, COUNT(shared_budget_keys)};
+
+const char *budget_period_name(enum budget_period period)
+{
+    return period_names[period];
+}
+
 const char *budget_kind_name(enum budget_kind kind)
 {
     return budget_keys[kind].name;

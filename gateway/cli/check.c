@@ -66,26 +66,17 @@ static json_t *describe_kind(const struct policy_credential *credential)
                      credential->kind == CREDENTIAL_GITHUB_APP ? "permissions" : "parameters", parameters);
 }
 
-static json_t *describe_budget(const struct budget *budget)
-{
-    json_t *object = json_object();
-    for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
-        if (budget->most[kind])
-            json_object_set_new(object, budget_kind_name(kind), json_integer((json_int_t)budget->most[kind]));
-    return object;
-}
-
 static json_t *describe_credential(const struct policy_credential *credential)
 {
-    const struct rate *rate = &credential->rate;
-    return json_pack("{s:o, s:b, s:o, s:o, s:o, s:o, s:b, s:o?, s:o, s:o, s:o}", credential_kind_name(credential->kind),
-                     describe_kind(credential), "optional", credential->is_optional, "stands-in-for",
-                     outline_string(credential->stands_in_for), "env", outline_string(credential->env), "header",
-                     describe_strings(&credential->headers), "query", outline_string(credential->query), "always",
-                     credential->always != NULL, "rate",
-                     rate->count ? json_sprintf("%" PRIu64 "/%s", rate->count, units_period_name(rate)) : NULL,
-                     "budget", describe_budget(&credential->budget), "scope", describe_rules(&credential->scope),
-                     "foreign", describe_rules(&credential->foreign));
+    json_t *object = json_pack("{s:o, s:b, s:o, s:o, s:o, s:o, s:b}", credential_kind_name(credential->kind),
+                               describe_kind(credential), "optional", credential->is_optional, "stands-in-for",
+                               outline_string(credential->stands_in_for), "env", outline_string(credential->env),
+                               "header", describe_strings(&credential->headers), "query",
+                               outline_string(credential->query), "always", credential->always != NULL);
+    outline_add_limits(object, credential);
+    json_object_set_new(object, "scope", describe_rules(&credential->scope));
+    json_object_set_new(object, "foreign", describe_rules(&credential->foreign));
+    return object;
 }
 
 static json_t *describe_endpoint(const union endpoint *endpoint)

@@ -31,5 +31,5 @@ MUST_USE bool command_print(const struct buffer *text, struct error *error);
 int command_catch_signals(const int *numbers, size_t count);
 
 extern const struct command run_command, proxy_command, check_command, explain_command, init_command, home_command,
-    presets_command, doctor_command, ps_command, watch_command, exec_command, grant_command, revoke_command,
-    approve_command, refuse_command, stop_command, audit_command, learn_command, schema_command;
+    budgets_command, presets_command, doctor_command, ps_command, watch_command, exec_command, grant_command,
+    revoke_command, approve_command, refuse_command, stop_command, audit_command, learn_command, schema_command;

@@ -18,6 +18,18 @@ static json_t *name_credentials(const struct policy *policy, uint64_t set)
     return names;
 }
 
+static json_t *describe_limits(const struct policy *policy, uint64_t set)
+{
+    json_t *by_name = json_object();
+    for (; set; set &= set - 1) {
+        const struct policy_credential *credential = &policy->credentials[__builtin_ctzll(set)];
+        json_t *limits = json_object();
+        outline_add_limits(limits, credential);
+        json_object_set_new(by_name, credential->name, limits);
+    }
+    return by_name;
+}
+
 /* Empty for a path that all servers read alike. */
 static json_t *list_readings(const struct rule_request *request, struct arena *arena)
 {
@@ -66,11 +78,12 @@ static bool explain(struct options *options, int *status, struct error *error)
     bool is_denied = verdict.reason != REASON_NONE;
     *status = is_denied ? EXIT_DENIED : 0;
     json_t *answer =
-        json_pack("{s:s, s:s?, s:o, s:b, s:o, s:o, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow", "reason",
-                  is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule), "quiet",
-                  verdict.is_quiet, "unmet", outline_string(unmet.cause[0] ? unmet.cause : NULL), "terms",
+        json_pack("{s:s, s:s?, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow",
+                  "reason", is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule),
+                  "quiet", verdict.is_quiet, "unmet", outline_string(unmet.cause[0] ? unmet.cause : NULL), "terms",
                   list_terms(&matches), "credentials", name_credentials(policy, is_denied ? 0 : verdict.in_scope),
-                  "readings", list_readings(&question.request, &options->arena), "flag",
+                  "limits", describe_limits(policy, is_denied ? 0 : verdict.in_scope), "readings",
+                  list_readings(&question.request, &options->arena), "flag",
                   unmet.cause[0] ? json_null() : suggest_flag(&question.request, verdict.reason));
     CLEANUP(buffer_free) struct buffer text = {0};
     outline_append(&text, answer, options->wants_json);

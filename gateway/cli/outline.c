@@ -24,6 +24,32 @@ json_t *outline_rule(const struct rule *rule)
     return object;
 }
 
+json_t *outline_rate(const struct rate *rate)
+{
+    return rate->count ? json_sprintf("%ju/%s", (uintmax_t)rate->count, units_period_name(rate)) : NULL;
+}
+
+static json_t *outline_budget(const struct budget *budget, enum budget_period period)
+{
+    json_t *object = json_object();
+    for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
+        if (budget->most[kind])
+            json_object_set_new(object, budget_kind_name(kind), json_integer((json_int_t)budget->most[kind]));
+    if (period)
+        json_object_set_new(object, "per", json_string(budget_period_name(period)));
+    return object;
+}
+
+void outline_add_limits(json_t *object, const struct policy_credential *credential)
+{
+    const struct shared_limits *shared = &credential->shared;
+    json_auto_t *limits = json_pack(
+        "{s:o?, s:o, s:o?, s:o, s:o}", "rate", outline_rate(&credential->rate), "budget",
+        outline_budget(&credential->budget, PERIOD_NONE), "shared-rate", outline_rate(&shared->rate), "shared-budget",
+        outline_budget(&shared->budget, shared->period), "shared-name", outline_string(credential->shared_name));
+    json_object_update(object, limits);
+}
+
 static bool says_nothing(json_t *value)
 {
     const char *key;

@@ -29,7 +29,7 @@ static const struct advice {
     {"credential-error", "a credential could not be renewed; the log says why"},
     {"foreign-credential", "it carried a key that is not the task's; `foreign:` exempts a request"},
     {"not-approved", "an `ask` rule held it; `lychgate watch` or `lychgate approve` lets such a request go on"},
-    {"rate", "raise the `rate:`"},
+    {"rate", "raise the `rate:`, or the `shared-rate:`"},
     {"budget", "raise the `budget:`"},
     {"private-address", "`upstream.private` or `upstream.hosts` lets a name lead to a private address"},
 };
@@ -73,7 +73,8 @@ static struct denial *add_denial(struct denials *denials, const json_t *record, 
         buffer_append_string(&flag, "--allow ");
         text_append_shell_word(&flag, span_view_string(text_of(record, "suggest")));
         denial->flag = keep(denials, buffer_view_string(&flag));
-    } else if (strcmp(reason, "not-allowed") == 0 || strcmp(reason, "budget") == 0) {
+    } else if (strcmp(reason, "not-allowed") == 0 || strcmp(reason, "budget") == 0 ||
+               strcmp(reason, "store-unavailable") == 0) {
         denial->detail = keep(denials, text_of(record, "detail"));
     }
     key = arena_copy(&denials->arena, key);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/keeper/alerts/alerts.h"
+#include "gateway/keeper/ledger/teller.h"
 #include "gateway/keeper/lender.h"
 #include "gateway/keeper/provisions.h"
 
@@ -14,6 +15,7 @@ struct own_gate {
     struct task_log log;
     struct provisions provisions;
     struct lender lender;
+    struct teller teller;
     struct alerts alerts; /* unless the order has a place for them */
     int link;             /* the proxy's end */
 };
@@ -30,6 +32,11 @@ static bool hear_proxy(struct peer *peer, struct parcel *parcel)
     case PROXY_LEASE_WANTED:
         lender_hear(&self->lender, parcel);
         return true;
+    case PROXY_SHARE_WANTED:
+    case PROXY_SHARE_SPENT:
+    case PROXY_SHARE_SETTLED:
+        teller_hear(&self->teller, parcel);
+        return true;
     case PROXY_USAGE:
         proxy_usage_unpack(parcel, &self->gate.front->outcome->usage);
         return false;
@@ -42,7 +49,9 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
 {
     struct own_gate *self = own(gate);
     const struct front *front = gate->front;
-    if (!provisions_gather(front, &self->provisions, handout, error))
+    gate->helm.teller = &self->teller;
+    if (!teller_open(&self->teller, front->events, front->order, &gate->helm.outbox, error) ||
+        !provisions_gather(front, &self->provisions, handout, error))
         return false;
     lender_open(&self->lender, &gate->helm.outbox, self->provisions.pantry);
     self->log.listener = gate->records;
@@ -95,6 +104,7 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
     peer_close(&gate->peer);
     fd_close(&self->link);
     lender_stop(&self->lender);
+    teller_close(&self->teller);
     struct error error;
     if (!task_log_end(&self->log, outcome, &error))
         outcome_fail(outcome, &error);

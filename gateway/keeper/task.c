@@ -59,7 +59,7 @@ static bool hear_gate(struct gate *gate, struct parcel *parcel)
         open_front(task, parcel_bytes(parcel));
         return true;
     case PROXY_STOP:
-        task->outcome->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_CREDENTIAL_ERROR);
+        task->outcome->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_COUNT - 1);
         task_signal(task, SIGKILL);
         return true;
     case PROXY_ANSWER:

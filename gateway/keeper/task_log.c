@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "gateway/audit/digest.h"
 #include "gateway/audit/writer.h"
+#include "rules/counter.h"
 
 bool task_log_check(const struct task_order *order, struct error *error)
 {
@@ -68,12 +69,27 @@ static void emit_rules(struct buffer *out, const char *key, const struct rule_li
     emit_list_end(out);
 }
 
-static void emit_budget(struct buffer *out, const struct budget *budget)
+static void emit_budget(struct buffer *out, const char *key, const struct budget *budget)
 {
-    emit_object(out, "budget");
+    emit_object(out, key);
     for (enum budget_kind kind = 0; kind < BUDGET_KINDS; kind++)
         if (budget->most[kind])
             emit_number(out, budget_kind_name(kind), budget->most[kind]);
+    emit_object_end(out);
+}
+
+static void emit_shared(struct buffer *out, const struct policy_credential *credential)
+{
+    const struct shared_limits *shared = &credential->shared;
+    if (!counter_is_needed(&shared->rate, &shared->budget))
+        return;
+    CLEANUP(buffer_free) struct buffer rate = {0};
+    buffer_printf(&rate, "%ju/%s", (uintmax_t)shared->rate.count, units_period_name(&shared->rate));
+    emit_object(out, "shared");
+    emit_string(out, "name", credential->shared_name);
+    emit_string(out, "rate", shared->rate.count ? buffer_view_string(&rate) : NULL);
+    emit_budget(out, "budget", &shared->budget);
+    emit_string(out, "per", budget_period_name(shared->period));
     emit_object_end(out);
 }
 
@@ -98,7 +114,8 @@ static void emit_policy(struct buffer *out, const struct task_order *order)
         emit_object(out, NULL);
         emit_string(out, "name", policy->credentials[i].name);
         emit_rules(out, "scope", &policy->credentials[i].scope);
-        emit_budget(out, &policy->credentials[i].budget);
+        emit_budget(out, "budget", &policy->credentials[i].budget);
+        emit_shared(out, &policy->credentials[i]);
         emit_object_end(out);
     }
     emit_list_end(out);

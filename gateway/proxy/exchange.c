@@ -6,6 +6,8 @@
 #include "gateway/proxy/inquiry.h"
 #include "gateway/proxy/token.h"
 
+enum { HELD_MAX_BYTES = 64 << 10 };
+
 /* git reads no answer until it has sent its whole pack, so that is let in and dropped. */
 static void refuse_when_heard(struct exchange *exchange)
 {
@@ -37,12 +39,10 @@ static void ask_about_ids(struct exchange *exchange)
     exchange_new(exchange->client, exchange->inquiry)->is_inquiry = true;
 }
 
-static void conclude(struct approval *approval)
+static void record(struct exchange *exchange)
 {
-    struct exchange *exchange = CONTAINER_OF(approval, struct exchange, approval);
     struct proxy *proxy = exchange->proxy;
     exchange->is_unjudged = false;
-    judge_charge(proxy, exchange->request, &exchange->upload, &exchange->judgement);
     uint64_t seq = journal_attempt(&proxy->journal, &exchange->judgement.attempt);
     if (exchange->judgement.attempt.reason) {
         refuse_when_heard(exchange);
@@ -52,10 +52,43 @@ static void conclude(struct approval *approval)
     keying_advance(&exchange->keying, exchange->request);
 }
 
+static void on_share(void *context, const struct limit_hit *hit)
+{
+    struct exchange *exchange = context;
+    if (hit) {
+        charge_refund(&exchange->judgement.charge);
+        judge_deny_by_limit(hit, &exchange->inside->arena, &exchange->judgement);
+    }
+    leg_set_paused(exchange->inside, exchange->upload.is_stalled);
+    record(exchange);
+}
+
+static void conclude(struct approval *approval)
+{
+    struct exchange *exchange = CONTAINER_OF(approval, struct exchange, approval);
+    struct charge *charge = &exchange->judgement.charge;
+    bool is_outdated = exchange->passage.policy != exchange->proxy->policy;
+    judge_charge(exchange->proxy, exchange->request, &exchange->upload, is_outdated, &exchange->judgement);
+    exchange->is_unjudged = charge->share && charge->is_admitted;
+    if (exchange->is_unjudged)
+        share_ask(charge->share, charge->upload_bytes, on_share, exchange);
+    else
+        record(exchange);
+}
+
+/* Whether the request is allowed but for a person's word, or the keeper's on shared limits. */
+static bool is_held(struct exchange *exchange)
+{
+    bool awaits_share = share_is_awaited(exchange->judgement.charge.share);
+    if (awaits_share && buffer_size(&exchange->upload.held) > HELD_MAX_BYTES)
+        leg_set_paused(exchange->inside, true);
+    return awaits_share || approval_is_awaited(&exchange->approval);
+}
+
 /* Goes on with a request as soon as enough of it has come for a verdict. */
 static void try_verdict(struct exchange *exchange)
 {
-    if (approval_is_awaited(&exchange->approval))
+    if (exchange->is_unjudged && is_held(exchange))
         return;
     struct judgement *judgement = &exchange->judgement;
     struct upload *upload = &exchange->upload;
@@ -96,7 +129,7 @@ static void review(struct passage *passage)
     const struct http_head *unsent = exchange->outside ? NULL : exchange->request;
     struct error error;
     enum reason reason;
-    if (exchange->is_unjudged && !approval_is_awaited(&exchange->approval)) {
+    if (exchange->is_unjudged && !is_held(exchange)) {
         inquiry_cancel(&exchange->inquiry);
         on_request_head(exchange, exchange->request);
     } else if (!exchange->judgement.attempt.reason &&

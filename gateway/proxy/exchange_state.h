@@ -17,7 +17,7 @@ struct exchange {
     struct approval approval;
     struct keying keying;
     struct reply reply;
-    bool is_unjudged;    /* the verdict waits for the body */
+    bool is_unjudged;    /* the verdict waits: for a person, the keeper, the body */
     struct leg *inquiry; /* or for the answer to this */
     bool is_inquiry;     /* the gateway wrote the body, so no condition is about it */
 };

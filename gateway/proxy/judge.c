@@ -268,12 +268,30 @@ void judge_blame_limit(const struct limit_hit *hit, struct judgement *judgement)
     judgement->retry_after_seconds = hit->retry_after_seconds;
 }
 
-void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
+void judge_deny_by_limit(const struct limit_hit *hit, struct arena *arena, struct judgement *judgement)
+{
+    judge_blame_limit(hit, judgement);
+    deny_with_error(judgement, hit->reason, &hit->error, arena);
+}
+
+static struct charge find_limits_anew(struct proxy *proxy, const struct judgement *judgement, struct arena *arena)
+{
+    struct verdict verdict = decide_pending_approval(proxy->policy, &judgement->question, &(bool){false});
+    struct rule_matches matches = {0};
+    /* The new policy has been asked already whether it allows the request. */
+    verdict.reason = REASON_NONE;
+    UNUSED bool meets_terms =
+        decide_terms(proxy->policy, &judgement->question, arena, &verdict, &matches, &(struct error){0});
+    return limits_find(proxy->limits, judgement->credentials, &matches);
+}
+
+void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload, bool is_outdated,
                   struct judgement *judgement)
 {
     struct arena *arena = &upload->from->arena;
     if (!judgement->attempt.reason)
-        judgement->charge = limits_find(proxy->limits, judgement->credentials, &judgement->matches);
+        judgement->charge = is_outdated ? find_limits_anew(proxy, judgement, arena)
+                                        : limits_find(proxy->limits, judgement->credentials, &judgement->matches);
     if (!judgement->charge.count)
         return;
     /* A budget may run out after the client's connection has gone. */
@@ -288,7 +306,6 @@ void judge_charge(struct proxy *proxy, const struct http_head *head, const struc
         deny(judgement, REASON_NOT_ALLOWED, SPAN("a WebSocket's messages are not read, and a token budget applies"),
              "use plain requests");
     } else if (!charge_admit(&judgement->charge, known_bytes, promised_bytes, clock_steady_us(), &hit)) {
-        judge_blame_limit(&hit, judgement);
-        deny_with_error(judgement, hit.reason, &hit.error, arena);
+        judge_deny_by_limit(&hit, arena, judgement);
     }
 }

@@ -104,6 +104,8 @@ static void on_keeper(int fd, UNUSED short what, void *context)
         return;
     if (leases->incoming.type == PROXY_FILE)
         record_file(&leases->proxy->journal, &leases->incoming);
+    else if (leases->incoming.type == PROXY_SHARE)
+        shares_hear(leases->proxy->shares, &leases->incoming);
     else if (leases->incoming.type == PROXY_ORDER)
         orders_obey(leases->proxy, &leases->incoming);
     else

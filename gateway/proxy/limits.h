@@ -1,13 +1,13 @@
 /* Holds credentials and rules to their rates and budgets. */
 #pragma once
 
-#include "base/reason.h"
+#include "gateway/proxy/shares.h"
 #include "rules/matches.h"
 #include "rules/policy.h"
 
 struct limits;
 
-struct limits *limits_new(struct policy *policy);
+struct limits *limits_new(struct policy *policy, struct shares *shares);
 
 /* Takes on another policy with the same credentials. What they and rules of the same text have spent stays spent.
  * Both calls give the policy's terms their `index`. */
@@ -17,22 +17,16 @@ void limits_adopt(struct limits *limits, struct policy *policy);
 struct charge {
     struct meter **meters;
     size_t count;
+    struct share *share; /* if some are shared with other tasks; the owner asks for it after `charge_admit` */
     uint64_t upload_bytes, promised_bytes; /* all that is paid for, and the part of it that has yet to come */
     bool counts_tokens, is_admitted;
-};
-
-struct limit_hit {
-    enum reason reason;
-    const char *credential, *rule; /* one of them is NULL */
-    uint64_t retry_after_seconds;
-    struct error error;
 };
 
 /* `credentials` is a mask. End the charge with `charge_close`. */
 struct charge limits_find(struct limits *limits, uint64_t credentials, const struct rule_matches *matches);
 
-/* Charges one request to every limit or, if one has no room for it, to none. `known_bytes` have come already, and
- * `promised_bytes` are announced. Those are set aside now, so that requests under way together cannot overspend. */
+/* Charges one request to the task's own limits or, if one has no room for it, to none. `known_bytes` have come already,
+ * and `promised_bytes` are announced. Those are set aside now, so that requests under way together cannot overspend. */
 MUST_USE bool charge_admit(struct charge *charge, uint64_t known_bytes, uint64_t promised_bytes, uint64_t now_us,
                            struct limit_hit *hit);
 

@@ -73,7 +73,8 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
             keyring_set(proxy->keyring, i, start->credentials[i].placeholder, &start->credentials[i].lease);
         lease_free(&start->credentials[i].lease);
     }
-    proxy->limits = limits_new(proxy->policy);
+    proxy->shares = shares_new(proxy->policy, keeper);
+    proxy->limits = limits_new(proxy->policy, proxy->shares);
     proxy->names = names_new(&proxy->policy->sandbox.addresses);
     journal_init(&proxy->journal, &proxy->loop, start, keeper, proxy->policy->sandbox.limits[LIMIT_AUDIT]);
     return true;
@@ -137,6 +138,7 @@ static bool finish(struct proxy *proxy, struct error *error)
     while (!LIST_EMPTY(&journal->accounts))
         journal_close(journal, LIST_FIRST(&journal->accounts), "the task ended");
     journal_flush(journal);
+    shares_flush(proxy->shares);
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_USAGE};
     proxy_usage_pack(&parcel, &journal->usage);
     return parcel_send(journal->keeper, &parcel, error);

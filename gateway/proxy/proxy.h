@@ -26,6 +26,7 @@ struct proxy {
     struct keyring *keyring;
     struct leases *leases;
     struct limits *limits;
+    struct shares *shares;
     struct uploads uploads;
     size_t signed_chunk_bytes; /* that uploads to AWS hold */
 

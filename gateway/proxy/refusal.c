@@ -21,6 +21,7 @@ static const struct manner manners[] = {
     [REASON_PRIVATE_ADDRESS] = {403, "Forbidden", "destination_ip_prohibited", "7"},
     [REASON_UPSTREAM_ERROR] = {502, "Bad Gateway", "destination_unavailable", "14"},
     [REASON_CREDENTIAL_ERROR] = {502, "Bad Gateway", "proxy_internal_error", "14"},
+    [REASON_STORE_UNAVAILABLE] = {503, "Service Unavailable", "proxy_internal_error", "14"},
 };
 
 static void append_request(struct buffer *out, const struct attempt *attempt)

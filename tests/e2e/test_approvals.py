@@ -1,4 +1,7 @@
 """An `ask` rule holds a request until a person decides."""
+import json
+import signal
+
 import pytest
 
 from lab import Request
@@ -108,3 +111,16 @@ def test_a_request_that_nobody_approves_is_refused_after_two_minutes(lab, steer)
     task = steer.start(f"curl -sS -d x https://{API}/deploy", policy=POLICY).wait(150)
     assert "within two minutes" in task.stdout and task.denials == [("not-approved", API)]
     assert actions(task) == ["hold", "lapse"] and api.connections == 0
+
+
+def test_a_held_request_is_charged_to_a_limit_that_a_reload_adds(lab, steer):
+    api = lab.https(API)
+    task = steer.sandbox(policy=POLICY)
+    first, second = hold(task), hold(task)
+    lab.write(lab.home / "task.yaml", json.dumps(POLICY | {"allow": [{"rule": API, "budget": {"requests": 1}}]}))
+    task.signal(signal.SIGHUP)
+    await_action(task, "reload")
+    for number in "12":
+        steer("approve", "job", number).check()
+    assert [first.read_response().reason, second.read_response().reason] == [None, "budget"]
+    assert len(api.requests) == 1

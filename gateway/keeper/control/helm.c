@@ -5,12 +5,14 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/ledger/teller.h"
 
 enum { MAX_WAITERS = 128 };
 
 struct helm_waiter {
     void (*done)(void *context, const struct steering_answer *answer);
     void *context;
+    struct buffer policy; /* the text of a reload */
     struct helm_waiter *next;
 };
 
@@ -21,6 +23,9 @@ static void answer_oldest(struct helm *helm, const struct steering_answer *answe
         return;
     helm->waiters = waiter->next;
     helm->waiter_count--;
+    if (helm->teller && buffer_size(&waiter->policy) && answer->json.len)
+        teller_reload(helm->teller, buffer_view(&waiter->policy));
+    buffer_free(&waiter->policy);
     if (waiter->done)
         waiter->done(waiter->context, answer);
     free(waiter);
@@ -33,7 +38,9 @@ void helm_order(struct helm *helm, const struct steering_order *order,
     while (*last)
         last = &(*last)->next;
     *last = memory_new(sizeof **last);
-    **last = (struct helm_waiter){done, context, NULL};
+    **last = (struct helm_waiter){done, .context = context};
+    if (order->verb == STEER_RELOAD)
+        buffer_append(&(*last)->policy, order->text);
     CLEANUP(parcel_free) struct parcel parcel = {0};
     steering_order_pack(order, &parcel);
     helm->waiter_count++;

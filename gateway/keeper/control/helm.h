@@ -8,6 +8,7 @@
 /* Open `outbox` to the proxy, and zero the rest. */
 struct helm {
     struct outbox outbox;
+    struct teller *teller; /* that must know of each new policy; may be NULL */
     size_t waiter_count;
     struct helm_waiter *waiters; /* the oldest first, as the proxy answers */
 };

@@ -89,7 +89,7 @@ bool lodging_outcome_unpack(struct parcel *parcel, struct findings *findings, st
 {
     proxy_usage_unpack(parcel, &out->usage);
     findings_unpack(parcel, findings);
-    out->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_CREDENTIAL_ERROR);
+    out->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_COUNT - 1);
     out->was_stopped = parcel_number(parcel);
     out->has_failed = parcel_number(parcel);
     out->has_sandbox_failed = parcel_number(parcel);
