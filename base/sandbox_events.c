@@ -1,5 +1,12 @@
 #include "base/sandbox_events.h"
 
+bool sandbox_check_localhost_ports(size_t count, struct error *error)
+{
+    return count <= SANDBOX_MAX_LOCALHOST_PORTS ||
+           error_set(error, "name fewer", "a policy can name at most %d ports of localhost",
+                     SANDBOX_MAX_LOCALHOST_PORTS);
+}
+
 void sandbox_sockets_pack(const struct sandbox_sockets *sockets, struct parcel *parcel)
 {
     parcel->type = SANDBOX_SOCKETS;

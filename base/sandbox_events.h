@@ -5,7 +5,8 @@
 #include "base/sandbox_link.h"
 #include "base/sender.h"
 
-enum { SANDBOX_EVENT_MAX_BYTES = 256 << 10 };
+/* The largest is the GO of base/attachment_link.h, which may hold all the system's roots. */
+enum { SANDBOX_EVENT_MAX_BYTES = 2 << 20 };
 
 enum sandbox_event_type {
     /* From the shim. */
@@ -25,6 +26,9 @@ enum sandbox_event_type {
 
 /* Two listeners are transparent, and each localhost port has two. */
 enum { SANDBOX_MAX_LISTENERS = PARCEL_MAX_FDS - 1, SANDBOX_MAX_LOCALHOST_PORTS = (SANDBOX_MAX_LISTENERS - 2) / 2 };
+
+/* For a policy that names `count` of them. */
+MUST_USE bool sandbox_check_localhost_ports(size_t count, struct error *error);
 
 /* All are non-blocking. */
 struct sandbox_sockets {

@@ -29,6 +29,9 @@ enum sandbox_parcel_type {
     SANDBOX_GUEST,
     SANDBOX_COMMAND, /* the command's words, more variables, and its three streams */
     SANDBOX_EXITED,  /* a number: its wait status */
+    /* See base/attachment_link.h. */
+    SANDBOX_ATTACH,   /* in place of SPEC: struct attachment_spec */
+    SANDBOX_DETACHED, /* a number: whether the interface has gone */
 };
 
 /* What sandboxes need of the kernel. The others are tried within the first. */

@@ -67,7 +67,9 @@ static bool build(struct init *init, struct error *error)
     struct network network;
     if (!network_start(&sandbox->spec->addresses, sandbox->identity.gid, &network, error) ||
         !packets_start(&network, init->proxy, &init->packets, error) ||
-        !network_hand_over(&network, sandbox->spec, error) || !senders_start(init->proxy, &init->senders, error))
+        !network_hand_over(&network, sandbox->spec->localhost_ports, sandbox->spec->localhost_port_count, init->proxy,
+                           error) ||
+        !senders_start(init->proxy, &init->senders, error))
         return false;
     init->packets.senders = &init->senders;
 

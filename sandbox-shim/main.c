@@ -1,9 +1,11 @@
-/* lychgate-shim: builds one sandbox for the keeper that starts it, and stays inside as pid 1. */
+/* lychgate-shim: builds one sandbox for the keeper that starts it and stays inside as pid 1, or only wires a network.
+ */
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sandbox-shim/attachment.h"
 #include "sandbox-shim/launch.h"
 #include "sandbox-shim/trial.h"
 
@@ -11,6 +13,16 @@ static bool has_channel(void)
 {
     struct stat status;
     return fstat(SANDBOX_CHANNEL_FD, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+/* No exit handler runs: a confined process could not serve a leak checker's. */
+static _Noreturn void attach(const struct attachment_spec *spec)
+{
+    struct error error;
+    if (attachment_run(spec, &error))
+        _exit(0);
+    launch_report_failure(&error);
+    _exit(EXIT_LYCHGATE_FAILED);
 }
 
 static bool run(struct error *error)
@@ -21,6 +33,9 @@ static bool run(struct error *error)
     bool is_received = parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) == PARCEL_READY;
     if (is_received && parcel.type == SANDBOX_TRY)
         return trial_run(parcel_number_up_to(&parcel, FEATURE_COUNT - 1), error);
+    struct attachment_spec attachment;
+    if (is_received && parcel.type == SANDBOX_ATTACH && attachment_spec_unpack(&parcel, &arena, &attachment))
+        attach(&attachment);
     if (!is_received || !sandbox_spec_unpack(&parcel, &arena, &spec))
         return error_set(error, "install lychgate and lychgate-shim from the same build",
                          "lychgate-shim cannot read its orders");

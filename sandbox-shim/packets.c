@@ -58,8 +58,9 @@ static bool report(const struct packets *packets, const struct sandbox_packet *p
 /* Its sender is still waiting for the rejection, if it waits at all. */
 static bool report_first(const struct packets *packets, struct sandbox_packet *packet, struct error *error)
 {
-    packet->sender =
-        senders_find(packets->senders, &(struct sender_socket){packet->protocol, .port = packet->source_port});
+    if (packets->senders)
+        packet->sender =
+            senders_find(packets->senders, &(struct sender_socket){packet->protocol, .port = packet->source_port});
     return report(packets, packet, error);
 }
 

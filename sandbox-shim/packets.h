@@ -8,14 +8,15 @@
 struct packets {
     struct mnl_socket *socket;
     int proxy;
-    struct senders *senders; /* for the owner to set before it serves */
+    struct senders *senders; /* for the owner to set before it serves; NULL if they cannot be found */
     struct address door;
     uint32_t last_id;
     struct tally tally;
     uint64_t round_end_us; /* 0 between rounds */
 };
 
-/* Installs the steering rules too. The socket stays open until the process ends. */
+/* Installs the steering rules too. The socket stays open until the process ends. Sets errno: EPERM if another process
+ * has the queue. */
 MUST_USE bool packets_start(const struct network *network, int proxy, struct packets *out, struct error *error);
 
 /* Call `packets_serve` when `packets_fd` is readable, and after `packets_timeout_ms`, which is -1 for never. */

@@ -33,11 +33,11 @@ static struct nlmsghdr *add_message(struct writer *writer, uint16_t type)
     return nftnl_nlmsg_build_hdr(netlink_next(&writer->batch), type, NFPROTO_INET, NLM_F_CREATE | NLM_F_APPEND, 0);
 }
 
-static void begin_table(struct writer *writer)
+static void write_table(struct writer *writer, uint16_t change)
 {
     struct nftnl_table *table = memory_require(nftnl_table_alloc());
     nftnl_table_set_str(table, NFTNL_TABLE_NAME, TABLE);
-    nftnl_table_nlmsg_build_payload(add_message(writer, NFT_MSG_NEWTABLE), table);
+    nftnl_table_nlmsg_build_payload(add_message(writer, change), table);
     nftnl_table_free(table);
 }
 
@@ -109,28 +109,36 @@ static void set_register(struct writer *writer, uint32_t destination, const void
     nftnl_expr_set(immediate, NFTNL_EXPR_IMM_DATA, value, size);
 }
 
-static void then_accept(struct writer *writer)
+static void then(struct writer *writer, uint32_t outcome)
 {
     struct nftnl_expr *verdict = add_expression(writer, "immediate");
     nftnl_expr_set_u32(verdict, NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT);
-    nftnl_expr_set_u32(verdict, NFTNL_EXPR_IMM_VERDICT, NF_ACCEPT);
+    nftnl_expr_set_u32(verdict, NFTNL_EXPR_IMM_VERDICT, outcome);
     end_rule(writer);
 }
 
-static void accept_prefix(struct writer *writer, uint8_t family, struct span prefix)
+static void match_loopback(struct writer *writer, uint32_t direction)
 {
+    match_meta(writer, direction, &(uint32_t){NETWORK_LOOPBACK_INDEX}, sizeof(uint32_t));
+}
+
+static void accept_prefix(struct writer *writer, const struct network *network, uint8_t family, struct span prefix)
+{
+    if (network->kind == NETWORK_SEGMENT)
+        match_loopback(writer, NFT_META_IIF);
     size_t offset = family == NFPROTO_IPV4 ? offsetof(struct iphdr, daddr) : offsetof(struct ip6_hdr, ip6_dst);
     match_meta(writer, NFT_META_NFPROTO, &family, sizeof family);
     match_bytes(writer, NFT_PAYLOAD_NETWORK_HEADER, offset, prefix.ptr, prefix.len);
-    then_accept(writer);
+    then(writer, NF_ACCEPT);
 }
 
 /* The workload's traffic with itself, and all that comes back to it. */
 static void accept_local(struct writer *writer, const struct network *network)
 {
-    accept_prefix(writer, NFPROTO_IPV4, address_view(&network->own));
-    accept_prefix(writer, NFPROTO_IPV4, SPAN("\x7f"));
-    accept_prefix(writer, NFPROTO_IPV6, (struct span){(const char *)&in6addr_loopback, sizeof in6addr_loopback});
+    accept_prefix(writer, network, NFPROTO_IPV4, address_view(&network->own));
+    accept_prefix(writer, network, NFPROTO_IPV4, SPAN("\x7f"));
+    accept_prefix(writer, network, NFPROTO_IPV6,
+                  (struct span){(const char *)&in6addr_loopback, sizeof in6addr_loopback});
 }
 
 static void queue_natively(struct writer *writer)
@@ -149,24 +157,29 @@ static void queue_by_target(struct writer *writer)
     nftnl_expr_set(target, NFTNL_EXPR_TG_INFO, options, sizeof *options);
 }
 
+/* At the output hook a queued packet still counts against its socket, so a flood waits and is not lost. */
+static uint32_t sorting_hook(const struct network *network)
+{
+    return network->kind == NETWORK_SEGMENT ? NF_INET_LOCAL_IN : NF_INET_LOCAL_OUT;
+}
+
 static void write_sort(struct writer *writer, const struct network *network, bool uses_target)
 {
-    /* At this hook a queued packet still counts against its socket, so a flood waits and is not lost. */
-    begin_chain(writer, "sort", NF_INET_LOCAL_OUT, 0);
+    begin_chain(writer, "sort", sorting_hook(network), 0);
     match_protocol(writer, IPPROTO_TCP);
-    then_accept(writer);
+    then(writer, NF_ACCEPT);
     accept_local(writer, network);
     uint16_t port = htons(NETWORK_DNS_PORT);
     match_protocol(writer, IPPROTO_UDP);
     match_bytes(writer, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, dest), &port, sizeof port);
-    then_accept(writer);
+    then(writer, NF_ACCEPT);
     (uses_target ? queue_by_target : queue_natively)(writer);
     end_rule(writer);
 }
 
-static void write_refuse(struct writer *writer)
+static void write_refuse(struct writer *writer, const struct network *network)
 {
-    begin_chain(writer, "refuse", NF_INET_LOCAL_OUT, 1);
+    begin_chain(writer, "refuse", sorting_hook(network), 1);
     match_meta(writer, NFT_META_MARK, &(uint32_t){STEERING_REFUSED_MARK}, sizeof(uint32_t));
     struct nftnl_expr *reject = add_expression(writer, "reject");
     nftnl_expr_set_u32(reject, NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_ICMPX_UNREACH);
@@ -186,7 +199,7 @@ static void divert_to(struct writer *writer, const struct address *door)
     nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_FAMILY, family);
     nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_REG_ADDR, NFT_REG_1);
     nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_REG_PORT, NFT_REG_2);
-    then_accept(writer);
+    then(writer, NF_ACCEPT);
 }
 
 static void write_divert(struct writer *writer, const struct network *network)
@@ -198,6 +211,14 @@ static void write_divert(struct writer *writer, const struct network *network)
         divert_to(writer, &network->door_v6);
 }
 
+static void write_wall(struct writer *writer)
+{
+    begin_chain(writer, "wall", NF_INET_POST_ROUTING, 0);
+    match_loopback(writer, NFT_META_OIF);
+    then(writer, NF_ACCEPT);
+    then(writer, NF_DROP);
+}
+
 /* Kernels have one way to queue, or both. Trying one in a batch is slow: a failed batch waits for an RCU grace period.
  * Asking for the target would load three modules, so a kernel that has yet to load either is given the native way. */
 static bool choose_target(struct mnl_socket *socket, bool *uses_target)
@@ -207,10 +228,9 @@ static bool choose_target(struct mnl_socket *socket, bool *uses_target)
         (access("/proc/modules", F_OK) == 0 && access("/sys/module/xt_NFQUEUE", F_OK) != 0))
         return true;
     struct netlink_batch batch = {0};
-    struct nlmsghdr *question = mnl_nlmsg_put_header(netlink_next(&batch));
-    question->nlmsg_type = NFNL_SUBSYS_NFT_COMPAT << 8 | NFNL_MSG_COMPAT_GET;
-    question->nlmsg_flags = NLM_F_REQUEST;
-    ((struct nfgenmsg *)mnl_nlmsg_put_extra_header(question, sizeof(struct nfgenmsg)))->nfgen_family = AF_INET;
+    struct nfgenmsg *header = netlink_add(&batch, NFNL_SUBSYS_NFT_COMPAT << 8 | NFNL_MSG_COMPAT_GET, 0, sizeof *header);
+    header->nfgen_family = AF_INET;
+    struct nlmsghdr *question = batch.last;
     mnl_attr_put_strz(question, NFTA_COMPAT_NAME, TARGET);
     mnl_attr_put_u32(question, NFTA_COMPAT_REV, htonl(TARGET_REVISION));
     mnl_attr_put_u32(question, NFTA_COMPAT_TYPE, htonl(1)); /* a target, as opposed to a match */
@@ -222,9 +242,15 @@ static bool send_rules(struct mnl_socket *socket, const struct network *network,
 {
     struct writer writer = {0};
     nftnl_batch_begin(netlink_next(&writer.batch), 0);
-    begin_table(&writer);
+    write_table(&writer, NFT_MSG_NEWTABLE);
+    if (network->kind == NETWORK_CONTAINER) {
+        /* An earlier gateway's rules go in the same step. Only a table that exists can be deleted. */
+        write_table(&writer, NFT_MSG_DELTABLE);
+        write_table(&writer, NFT_MSG_NEWTABLE);
+        write_wall(&writer);
+    }
     write_sort(&writer, network, uses_target);
-    write_refuse(&writer);
+    write_refuse(&writer, network);
     write_divert(&writer, network);
     nftnl_batch_end(netlink_next(&writer.batch), 0);
     return netlink_send(socket, &writer.batch);

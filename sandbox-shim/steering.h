@@ -3,6 +3,10 @@
  *     chain sort     output      what is local, TCP and DNS pass; the rest is queued
  *     chain refuse   output      what comes back from the queue is rejected
  *     chain divert   prerouting  TCP that is not local goes to the proxy's transparent listeners
+ *     chain wall     postrouting in a container, what would leave by an interface that is added later is dropped
+ *
+ * A segment's packets come in from outside, so there the first two are on the input hook. The rules outlast the shim,
+ * and then drop what they would queue.
  */
 #pragma once
 

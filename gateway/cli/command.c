@@ -7,13 +7,17 @@
 #include "base/file.h"
 
 const struct command *const commands[] = {
-    &run_command,     &proxy_command,   &check_command,
-    &explain_command, &init_command,    &learn_command,
-    &schema_command,  &presets_command, &doctor_command,
-    &home_command,    &budgets_command, &audit_command,
-    &ps_command,      &watch_command,   &exec_command,
-    &grant_command,   &revoke_command,  &approve_command,
-    &refuse_command,  &stop_command,    NULL,
+    &run_command,     &proxy_command,
+    &attach_command,  &check_command,
+    &explain_command, &init_command,
+    &learn_command,   &schema_command,
+    &presets_command, &doctor_command,
+    &home_command,    &budgets_command,
+    &audit_command,   &ps_command,
+    &watch_command,   &exec_command,
+    &grant_command,   &revoke_command,
+    &approve_command, &refuse_command,
+    &stop_command,    NULL,
 };
 
 bool command_print(const struct buffer *text, struct error *error)

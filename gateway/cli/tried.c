@@ -1,5 +1,7 @@
 #include "gateway/cli/tried.h"
 
+#include "base/attachment_link.h"
+
 static enum fate fate_of(const struct record *record)
 {
     if (record_is(record, "verdict", "allow"))
@@ -24,7 +26,8 @@ static enum scheme scheme_of_connection(struct record *record, enum fate fate)
 bool tried_read(struct record *record, struct tried *out)
 {
     bool is_request = record_is(record, "event", "request");
-    if ((!is_request && !record_is(record, "event", "connect")) || record_is(record, "masked", "true"))
+    if ((!is_request && !record_is(record, "event", "connect")) || record_is(record, "masked", "true") ||
+        (record_is(record, "rule", ATTACHMENT_RULE) && record_is(record, "host", ATTACHMENT_HOST)))
         return false;
     struct rule_request *request = &out->question.request;
     out->fate = fate_of(record);

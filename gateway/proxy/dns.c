@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "gateway/proxy/dns_message.h"
+#include "gateway/proxy/noticeboard.h"
 
 enum { DATAGRAM_BYTES = 1500, DATAGRAMS_PER_TURN = 64, CONTROL_BYTES = 128, LENGTH_WIDTH = 2 };
 
@@ -27,7 +28,8 @@ static bool is_reverse_lookup(const struct dns_query *query, const struct host *
 static void answer_host(struct proxy *proxy, const struct dns_query *query, const struct host *host,
                         struct attempt *attempt, struct buffer *out)
 {
-    struct verdict verdict = decide_name(proxy->policy, host);
+    struct verdict verdict =
+        noticeboard_is_at(proxy, host) ? (struct verdict){.rule = ATTACHMENT_RULE} : decide_name(proxy->policy, host);
     bool is_local = host_is_localhost(host);
     attempt->is_observed = verdict.reason == REASON_NOT_ALLOWED && !is_reverse_lookup(query, host) &&
                            decide_is_observed(proxy->policy, host, 0);

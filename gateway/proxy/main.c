@@ -180,8 +180,8 @@ int proxy_main(int keeper)
     sandbox_events_listen(&proxy, &start, &arena);
     event_base_dispatch(proxy.loop.events);
 
-    /* A door's clients outlive the task, and are cut off with it. */
-    if (!proxy.door)
+    /* The clients of a door or an attachment outlive the task, and are cut off with it. */
+    if (!proxy.door && !proxy.noticeboard)
         drain(&proxy);
     /* Nothing is freed, and no exit handler runs: a confined process could not serve a leak checker's. */
     _exit(finish(&proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);

@@ -34,7 +34,8 @@ struct proxy {
     struct names *names;
     struct authority *authority;
     SSL_CTX *tls_server;
-    struct door *door; /* NULL unless clients name the gateway themselves */
+    struct door *door;               /* NULL unless clients name the gateway themselves */
+    struct noticeboard *noticeboard; /* NULL except under `attach` */
     size_t max_descriptors;
     bool has_ended; /* the link has closed, and nothing new may begin */
 

@@ -9,6 +9,7 @@
 #include "gateway/net/listener.h"
 #include "gateway/proxy/dns.h"
 #include "gateway/proxy/door.h"
+#include "gateway/proxy/noticeboard.h"
 #include "gateway/proxy/transparent.h"
 #include "gateway/proxy/tunnel.h"
 
@@ -59,6 +60,11 @@ static bool take_door(struct shim *shim)
     if (!door_open(shim->proxy, &door, &error))
         journal_give_up(shim->proxy->journal.keeper, &error);
     return true;
+}
+
+static bool take_notices(struct shim *shim)
+{
+    return noticeboard_fill(shim->proxy, &shim->parcel);
 }
 
 static bool take_tracer_channel(struct shim *shim)
@@ -177,12 +183,12 @@ static bool admit_visitor(struct shim *shim)
 }
 
 static const struct {
-    enum sandbox_event_type type;
+    uint32_t type;
     bool (*handle)(struct shim *shim);
 } handlers[] = {
     {SANDBOX_SOCKETS, take_sockets},     {SANDBOX_PACKET, record_packet}, {SANDBOX_SOCKET, admit_visitor},
     {SANDBOX_EXEC, record_exec},         {SANDBOX_LIMIT, record_limit},   {SANDBOX_SENDERS, take_tracer_channel},
-    {SANDBOX_PUBLISHED, take_published}, {SANDBOX_DOOR, take_door},
+    {SANDBOX_PUBLISHED, take_published}, {SANDBOX_DOOR, take_door},       {SANDBOX_GO, take_notices},
 };
 
 static bool handle(struct shim *shim)

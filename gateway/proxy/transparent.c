@@ -4,6 +4,7 @@
 
 #include "gateway/proxy/client.h"
 #include "gateway/proxy/dns.h"
+#include "gateway/proxy/noticeboard.h"
 
 void transparent_accept(void *context, int fd, const union endpoint *peer)
 {
@@ -19,6 +20,8 @@ void transparent_accept(void *context, int fd, const union endpoint *peer)
     else if (client.port == DNS_PORT &&
              decide_connection(proxy->policy, &client.host, client.port, &(struct verdict){0}) == TREATMENT_DENY)
         dns_serve_connection(proxy, fd, &client.socket);
+    else if (client.port == scheme_default_port(SCHEME_HTTP) && noticeboard_is_at(proxy, &client.host))
+        noticeboard_serve(&client, fd);
     else
         client_serve(&client, stream_new(&proxy->loop, fd, NULL, NULL));
 }

@@ -7,6 +7,7 @@ import dataclasses
 import pytest
 
 from doors import DOORS
+from guests import ATTACHED
 from keyed import API, KEY, keys_seen, with_key
 from lab import Response, Upstream
 
@@ -37,7 +38,10 @@ class Visit:
     result: dict
 
     def events(self, event):
-        return [record for record in self.records if record["event"] == event]
+        """But for those about a guest's fetch of its CA and variables."""
+        own = {record["seq"] for record in self.records if record.get("rule") == "attach"}
+        return [record for record in self.records
+                if record["event"] == event and record.get("of", record["seq"]) not in own]
 
 
 def make_visit(lab, door):
@@ -56,7 +60,7 @@ def visits():
     return {}
 
 
-@pytest.fixture(params=[pytest.param(door, id=door.__name__, marks=door.marks) for door in DOORS])
+@pytest.fixture(params=[pytest.param(door, id=door.__name__, marks=door.marks) for door in DOORS + ATTACHED])
 def visit(request, lab, visits):
     if request.param not in visits:
         visits[request.param] = make_visit(lab, request.param)
@@ -102,5 +106,5 @@ def test_every_request_is_on_record(visit):
     assert [(record["of"], record["status"]) for record in visit.events("response")] == [
         (record["seq"], 200) for record in requests[:3]]
     assert (visit.records[0]["event"], visit.records[-1]["event"]) == ("task.start", "task.end")
-    assert visit.result["usage"]["requests"] == 3
+    assert visit.result["usage"]["requests"] == sum(record["event"] == "response" for record in visit.records)
     assert KEY not in str(visit.records)

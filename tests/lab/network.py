@@ -100,6 +100,10 @@ def enter_mounts() -> None:
         kernel.bind(CHECKOUT / "build/clients", CLIENTS)
     # Servers that are killed leave their shared memory behind.
     kernel.mount("lab", "/dev/shm", "tmpfs")
+    # Where `attach` names the namespaces of interfaces.
+    if kernel.is_real_root():
+        Path("/run/netns").mkdir(exist_ok=True)
+        kernel.mount("lab", "/run/netns", "tmpfs")
     # A name service cache would answer from outside the lab.
     if Path("/run/nscd").exists():
         kernel.mount("lab", "/run/nscd", "tmpfs")

@@ -57,10 +57,8 @@ static bool prepare(struct front *front, struct error *error)
 {
     struct sandbox_front *self = own(front);
     const struct task_order *order = front->order;
-    if (order->policy->localhost_port_count > SANDBOX_MAX_LOCALHOST_PORTS)
-        return error_set(error, "name fewer", "a policy can name at most %d ports of localhost",
-                         SANDBOX_MAX_LOCALHOST_PORTS);
-    if (!workspace_open(order, &self->workspace, error))
+    if (!sandbox_check_localhost_ports(order->policy->localhost_port_count, error) ||
+        !workspace_open(order, &self->workspace, error))
         return false;
     front->environment = environment_make(order);
     front->seed = home_seed(&self->workspace.home);

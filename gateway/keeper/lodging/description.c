@@ -10,8 +10,8 @@ static const struct {
     const char *key;
     json_type type;
 } members[] = {
-    {"cwd", JSON_STRING},          {"mounts", JSON_ARRAY},  {"home", JSON_STRING},
-    {"host_sockets", JSON_STRING}, {"limits", JSON_OBJECT}, {"listen", JSON_STRING},
+    {"cwd", JSON_STRING},    {"mounts", JSON_ARRAY},  {"home", JSON_STRING},  {"host_sockets", JSON_STRING},
+    {"limits", JSON_OBJECT}, {"listen", JSON_STRING}, {"netns", JSON_STRING}, {"interface", JSON_STRING},
 };
 
 void description_emit(struct span json, struct buffer *record)
