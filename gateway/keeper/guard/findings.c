@@ -61,7 +61,7 @@ void findings_append_summary(const struct findings *findings, struct buffer *out
         const struct proxy_file *file = &findings->files[i];
         if (file->moved_to[0])
             append_line(out, "", file->path, " is a protected name (sandbox.protect); what appeared there is now ",
-                        strrchr(file->moved_to, '/') + 1);
+                        basename(file->moved_to));
         else
             append_line(out, "", file->path, " was replaced on the host, and from then on open to the task", NULL);
     }
