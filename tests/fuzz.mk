@@ -15,7 +15,11 @@ fuzz:
 
 $(BUILD)/search/%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/search.c) $(FUZZ_SHARED) $(BUILD)/everything.a
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -o $@ $^ $(FUZZ_LIBRARIES)
+	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(FUZZ_LIBRARIES)
+
+PROXY_FUZZERS := $(BUILD)/search/proxy $(BUILD)/unit/fuzz_proxy
+$(PROXY_FUZZERS): $(call objects,tests/fuzz/proxy/stage.c)
+$(PROXY_FUZZERS): FUZZ_LIBRARIES += -Wl,--wrap=socket,--wrap=dial_start,--wrap=dial_cancel,--wrap=listener_start
 
 build/fuzz/search/%.run:
 	@mkdir -p build/fuzz/corpus/$* build/fuzz/faults
@@ -29,4 +33,4 @@ UNITS += $(FUZZ_TARGETS:%=$(BUILD)/unit/fuzz_%)
 $(FUZZ_TARGETS:%=$(BUILD)/unit/fuzz_%): $(BUILD)/unit/fuzz_%: \
 		$(call objects,tests/fuzz/fuzz_%.c tests/fuzz/replay.c) $(FUZZ_SHARED) $(BUILD)/everything.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(call libraries,cmocka) $(FUZZ_LIBRARIES)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(call libraries,cmocka) $(FUZZ_LIBRARIES)

@@ -11,6 +11,8 @@ struct testimony {
     struct http_fields *section;
     struct arena arena;
     size_t begun, completed;
+    void (*show)(void *context, const struct http_head *head); /* or NULL */
+    void *context;
 };
 
 void message_write(const struct message *message, struct buffer *out)
@@ -70,7 +72,10 @@ static struct message *heard(http_parser *parser)
 
 static int on_begin(http_parser *parser)
 {
-    ((struct testimony *)parser->data)->begun++;
+    struct testimony *testimony = parser->data;
+    testimony->begun++;
+    testimony->message.head = (struct http_head){0};
+    testimony->section = &testimony->message.head.fields;
     return 0;
 }
 
@@ -110,6 +115,8 @@ static int on_head(http_parser *parser)
     head->status = parser->status_code;
     head->upgrade = parser->upgrade ? http_fields_value(&head->fields, SPAN("Upgrade")) : SPAN("");
     http_drop_hop_fields(&head->fields);
+    if (testimony->show)
+        testimony->show(testimony->context, head);
     return head->status &&
            (testimony->message.answers_head || head->status < 200 || head->status == 204 || head->status == 304);
 }
@@ -138,28 +145,44 @@ static struct span known_method(struct span method)
     return method.len ? SPAN("REPORT") : method;
 }
 
-/* The witness takes any name that starts so for the header itself. */
-static bool misleads(const struct http_fields *fields)
+/* The witness takes any name that starts as Transfer-Encoding does for that header. */
+static bool is_misleading(struct span wire)
 {
-    for (size_t i = 0; i < fields->count; i++)
-        if (span_starts_with_nocase(fields->items[i].name, SPAN("Transfer-Encoding")) &&
-            fields->items[i].name.len > strlen("Transfer-Encoding"))
+    struct span start = SPAN("\nTransfer-Encoding");
+    for (; wire.len > start.len; wire = span_skip(wire, 1))
+        if (wire.ptr[0] == '\n' && span_starts_with_nocase(wire, start) && wire.ptr[start.len] != ':')
             return true;
     return false;
 }
 
+static void testimony_free(struct testimony *testimony)
+{
+    buffer_free(&testimony->message.body);
+    arena_free(&testimony->arena);
+}
+
+void witness_read_requests(struct span wire, void (*show)(void *context, const struct http_head *head), void *context)
+{
+    if (!wire.len || is_misleading(wire))
+        return;
+    CLEANUP(testimony_free) struct testimony testimony = {.show = show, .context = context};
+    http_parser parser = {.data = &testimony};
+    http_parser_init(&parser, HTTP_REQUEST);
+    http_parser_execute(&parser, &settings, wire.ptr, wire.len);
+    REQUIRE_SAME(span_view_string(http_errno_name(parser.http_errno)), SPAN("HPE_OK"));
+}
+
 void witness_confirm(const struct message *original)
 {
-    if (misleads(&original->head.fields))
-        return;
     CLEANUP(buffer_free) struct buffer wire = {0}, meant = {0}, understood = {0};
     struct message message = *original;
     message.head.method = known_method(message.head.method);
     message.head.scheme = SPAN("");
     message_write(&message, &wire);
+    if (is_misleading(buffer_view(&wire)))
+        return;
 
-    struct testimony testimony = {.message.answers_head = message.answers_head};
-    testimony.section = &testimony.message.head.fields;
+    CLEANUP(testimony_free) struct testimony testimony = {.message.answers_head = message.answers_head};
     http_parser parser = {.data = &testimony};
     http_parser_init(&parser, message.head.status ? HTTP_RESPONSE : HTTP_REQUEST);
     size_t taken = http_parser_execute(&parser, &settings, wire.data, buffer_size(&wire));
@@ -177,6 +200,4 @@ void witness_confirm(const struct message *original)
     message_describe(&message, &meant);
     message_describe(&testimony.message, &understood);
     REQUIRE_SAME(buffer_view(&meant), buffer_view(&understood));
-    buffer_free(&testimony.message.body);
-    arena_free(&testimony.arena);
 }

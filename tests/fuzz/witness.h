@@ -17,5 +17,8 @@ void message_write(const struct message *message, struct buffer *out);
 /* Appends a text that is the same for two messages only if they mean the same. */
 void message_describe(const struct message *message, struct buffer *out);
 
+/* Requires that the bytes are requests, of which the last may be cut short or switch protocols, and shows each head. */
+void witness_read_requests(struct span wire, void (*show)(void *context, const struct http_head *head), void *context);
+
 /* Requires that the message, written out, reads as exactly that one message. */
 void witness_confirm(const struct message *message);
