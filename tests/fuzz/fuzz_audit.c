@@ -7,6 +7,9 @@
 #include "gateway/audit/verifier.h"
 #include "gateway/audit/wording.h"
 #include "gateway/audit/writer.h"
+#include "gateway/cli/learn/needs.h"
+#include "gateway/keeper/alerts/formats.h"
+#include "gateway/keeper/denials.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RECORD(seq, event, fields)                                                                                     \
@@ -18,7 +21,16 @@
     RECORD(1, "request", "\"verdict\":\"deny\",\"method\":\"GET\",\"scheme\":\"https\",\"host\":\"::1\",\"port\":4")
 #define RESPONSE RECORD(1, "response", "\"of\":1,\"sent\":2048,\"error\":null,\"path\":\"/\",\"count\":2")
 
+#define DENIAL                                                                                                         \
+    RECORD(1, "request",                                                                                               \
+           "\"time\":\"2027-01-02T09:00:00.1Z\",\"verdict\":\"deny\",\"reason\":\"not-allowed\",\"method\":\"GET\","   \
+           "\"scheme\":\"https\",\"host\":\"a.test\",\"port\":443,\"path\":\"/a/"                                      \
+           "12345\",\"suggest\":\"a.test\",\"count\":9223372036854775807")
+
+/* A log, or after "=" a workload's text to write one with. */
 const struct seed fuzz_seeds[] = {
+    {"a_workloads_text", ACCEPTED("=\"}\n{\"v\":1,\"task\":\xff")},
+    {"denials_beyond_counting", ACCEPTED(DENIAL DENIAL DENIAL)},
     {"a_task", ACCEPTED(START END)},
     {"an_exchange", ACCEPTED(REQUEST RESPONSE)},
     {"a_torn_line", ACCEPTED("{\"v\":1,\"ta" RECORD(3, "exec", "\"argv\":[],\"path\":\"/a\"") "[1]")},
@@ -26,28 +38,89 @@ const struct seed fuzz_seeds[] = {
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
 
-static void require_printable(struct record *record)
+static void require_printable(const struct buffer *text, bool may_have_lines)
+{
+    for (const char *byte = text->data; buffer_size(text) && byte < text->data + text->end; byte++)
+        REQUIRE(((uint8_t)*byte >= ' ' && *byte != 0x7f) || (may_have_lines && *byte == '\n'));
+}
+
+static void require_json(const struct buffer *text)
+{
+    json_auto_t *value = json_loadb(text->data, buffer_size(text), JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    REQUIRE(value);
+}
+
+static void show_record(struct record *record)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     wording_append_subject(&text, record);
     wording_append_details(&text, record);
     buffer_append_string(&text, wording_verdict(record));
     REQUIRE(wording_tone(record) < TONE_COUNT && record_count(record) > 0);
-    for (size_t i = 0; i < buffer_size(&text); i++)
-        REQUIRE((uint8_t)text.data[i] >= ' ' && text.data[i] != 0x7f);
+    require_printable(&text, false);
+}
+
+static void show_alert(struct span line)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    json_auto_t *alert = json_loadb(line.ptr, line.len, JSON_ALLOW_NUL, NULL);
+    if (!json_is_object(alert) || alert_severity(alert) == SEVERITY_INFO)
+        return;
+    alert_shorten(alert);
+    alert_append_title(alert, &text);
+    json_auto_t *batch = json_pack("[O]", alert);
+    for (enum alert_format format = 0; format <= FORMAT_OCSF; format++)
+        format_append(format, batch, &text);
+    require_printable(&text, true);
+}
+
+/* The keeper reads the log that a proxy writes, which the workload may have taken over. */
+static void read_as_the_keeper(struct span log)
+{
+    CLEANUP(denials_free) struct denials denials = {0};
+    CLEANUP(buffer_free) struct buffer summary = {0}, result = {0};
+    for (struct span line; span_next(&log, '\n', &line);) {
+        denials_count(&denials, line);
+        show_alert(line);
+    }
+    denials_append_summary(&denials, &summary);
+    require_printable(&summary, true);
+    emit_object(&result, NULL);
+    denials_emit(&denials, &result);
+    emit_object_end(&result);
+    require_json(&result);
+}
+
+static struct audit_reader open_log(struct span log)
+{
+    struct audit_reader reader = {.path = "log", .fd = memfd_create("log", MFD_CLOEXEC)};
+    REQUIRE(fd_write_all(reader.fd, log) && lseek(reader.fd, 0, SEEK_SET) == 0);
+    return reader;
+}
+
+static void learn_from(struct span log)
+{
+    CLEANUP(audit_reader_close) struct audit_reader reader = open_log(log);
+    CLEANUP(needs_free) struct needs needs = {0};
+    CLEANUP(buffer_free) struct buffer text = {0};
+    UNUSED bool is_read = needs_read(&needs, &reader, &(struct error){0});
+    for (size_t i = 0; i < needs.list.count; i++)
+        buffer_append(&text, needs.list.items[i]->subject);
+    for (size_t i = 0; i < needs.left_out.count; i++)
+        buffer_append_string(&text, needs.left_out.items[i]);
+    require_printable(&text, false);
 }
 
 /* Gives the number of faults. */
 static size_t read_log(struct span log, uint64_t *record_count)
 {
-    CLEANUP(audit_reader_close) struct audit_reader reader = {.path = "log", .fd = memfd_create("log", MFD_CLOEXEC)};
+    CLEANUP(audit_reader_close) struct audit_reader reader = open_log(log);
     CLEANUP(verifier_free) struct verifier verifier = {0};
     CLEANUP(openings_free) struct openings openings = {0};
-    REQUIRE(fd_write_all(reader.fd, log) && lseek(reader.fd, 0, SEEK_SET) == 0);
     while (audit_reader_next_line(&reader)) {
         if (!verifier_add(&verifier, &reader))
             continue;
-        require_printable(&reader.record);
+        show_record(&reader.record);
         struct record *opening = openings_follow(&openings, &reader.record);
         REQUIRE(!opening || record_number(opening, "seq") == record_number(&reader.record, "of"));
     }
@@ -84,7 +157,12 @@ static void check_chain(struct span workloads_text, unsigned chance)
 bool fuzz_one(struct span input, unsigned chance)
 {
     uint64_t count;
-    check_chain(span_first(input, 64), chance);
+    if (span_drop_prefix(&input, SPAN("="))) {
+        check_chain(input, chance);
+        return true;
+    }
+    read_as_the_keeper(input);
+    learn_from(input);
     read_log(input, &count);
     return count > 0;
 }

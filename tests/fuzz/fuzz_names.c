@@ -1,15 +1,19 @@
-/* Hosts, addresses, paths, URLs and quantities, and the quoting that keeps a workload's text harmless. */
+/* Hosts, addresses, paths, URLs, quantities and terminal modes, and the quoting that keeps a workload's text harmless.
+ */
 #include <arpa/inet.h>
 #include <jansson.h>
 
 #include "base/encoding.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gateway/keeper/screen_modes.h"
 #include "gateway/net/corporate_proxy.h"
 #include "rules/query.h"
 #include "rules/readings.h"
 #include "rules/service_url.h"
 #include "tests/fuzz/fuzz.h"
+
+#define OVERRIDE "\xe2\x80\xae\xe2\x80\xac" /* right to left, and back */
 
 /* The first byte picks a row of `checks`. */
 const struct seed fuzz_seeds[] = {
@@ -23,7 +27,8 @@ const struct seed fuzz_seeds[] = {
     {"a_corporate_proxy", ACCEPTED("4*.a.test, 10.0.0.0/8,b:80\nhttp://me:p%40ss@proxy.test:3128/")},
     {"a_size", ACCEPTED("51.5 GiB")},
     {"a_rate", ACCEPTED("560/min")},
-    {"hostile_text", ACCEPTED("6a\"'\\\x1b[2J\xc2\x9b\xe2\x80\xae\xf0\x9f\x98\x80\xed\xa0\x80\xff")},
+    {"hostile_text", ACCEPTED("6a\"'\\\x1b[2J\xc2\x9b" OVERRIDE "\xf0\x9f\x98\x80\xed\xa0\x80\xff")},
+    {"screen_modes", ACCEPTED("7\033[?1049;25h\033\033[?7l\033[?99999999999h\033[?")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
 
@@ -130,7 +135,7 @@ static void require_harmless(struct span text)
 {
     for (size_t i = 0; i < text.len; i++)
         REQUIRE((uint8_t)text.ptr[i] >= ' ' && text.ptr[i] != 0x7f);
-    REQUIRE(!span_contains(text, SPAN("\xc2\x9b")) && !span_contains(text, SPAN("\xe2\x80\xae")));
+    REQUIRE(!span_contains(text, SPAN("\xc2\x9b")) && !span_contains(text, span_first(SPAN(OVERRIDE), 3)));
     json_auto_t *as_utf8 = json_stringn(text.ptr, text.len);
     REQUIRE(as_utf8);
 }
@@ -155,8 +160,22 @@ static bool check_quoting(struct span text, UNUSED struct arena *arena)
     return true;
 }
 
+static bool check_screen(struct span output, UNUSED struct arena *arena)
+{
+    CLEANUP(buffer_free) struct buffer undo = {0};
+    struct screen_modes whole = {0}, split = {0};
+    screen_modes_note(&whole, output);
+    for (size_t i = 0; i < output.len; i++)
+        screen_modes_note(&split, span_first(span_skip(output, i), 1));
+    screen_modes_append_undo(&whole, &undo);
+    screen_modes_note(&split, buffer_view(&undo));
+    REQUIRE(split.changed == 0);
+    return whole.changed;
+}
+
 static bool (*const checks[])(struct span text, struct arena *arena) = {
-    check_host, check_range, check_target, check_service, check_corporate_proxy, check_quantity, check_quoting,
+    check_host,     check_range,   check_target, check_service, check_corporate_proxy,
+    check_quantity, check_quoting, check_screen,
 };
 
 bool fuzz_one(struct span input, UNUSED unsigned chance)

@@ -21,4 +21,4 @@ void message_describe(const struct message *message, struct buffer *out);
 void witness_read_requests(struct span wire, void (*show)(void *context, const struct http_head *head), void *context);
 
 /* Requires that the message, written out, reads as exactly that one message. */
-void witness_confirm(const struct message *message);
+void witness_confirm(const struct message *original);

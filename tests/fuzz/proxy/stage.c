@@ -124,7 +124,8 @@ static void set_up(struct proxy *proxy)
     proxy->first_policy = proxy->policy;
     CLEANUP(lease_free) struct lease lease = {{secret_new(SPAN(STAGE_SECRET))}, LEASE_NEVER, LEASE_NEVER};
     keyring_set(proxy->keyring, 0, SPAN("PH"), &lease);
-    proxy->limits = limits_new(proxy->policy);
+    proxy->shares = shares_new(proxy->policy, keeper[0]);
+    proxy->limits = limits_new(proxy->policy, proxy->shares);
     proxy->names = names_new(&proxy->policy->sandbox.addresses);
     proxy->tls_server = tls_server_context_new();
     proxy->max_descriptors = FD_SETSIZE;
