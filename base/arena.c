@@ -9,7 +9,7 @@
 #include "base/memory.h"
 
 /* The first block fits malloc's fastest bins; later ones double, up to a point. */
-enum { FIRST_BLOCK_BYTES = 1008, MAX_BLOCK_BYTES = 64 * 1024, FIRST_ARRAY_ITEMS = 8 };
+enum { FIRST_BLOCK_BYTES = 1008, MAX_BLOCK_BYTES = 64 * 1024, SMALL_ITEM_BYTES = 32, FIRST_SMALL_ITEMS = 8 };
 
 struct arena_block {
     struct arena_block *previous;
@@ -69,9 +69,10 @@ struct span arena_printf(struct arena *arena, const char *format, ...)
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_size)
 {
     /* The capacity is not stored: it is the next power of two. */
+    size_t first_count = item_size <= SMALL_ITEM_BYTES ? FIRST_SMALL_ITEMS : 1;
     if (count == 0)
-        return arena_alloc(arena, FIRST_ARRAY_ITEMS, item_size);
-    if (count >= FIRST_ARRAY_ITEMS && (count & (count - 1)) == 0)
+        return arena_alloc(arena, first_count, item_size);
+    if (count >= first_count && (count & (count - 1)) == 0)
         return memcpy(arena_alloc(arena, 2 * count, item_size), items, count * item_size);
     memset((char *)items + count * item_size, 0, item_size);
     return items;

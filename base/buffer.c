@@ -8,7 +8,7 @@
 
 enum { MIN_CAPACITY = 512 };
 
-static void make_room(struct buffer *buffer, size_t count)
+void buffer_make_room(struct buffer *buffer, size_t count)
 {
     size_t size = buffer_size(buffer);
     if (buffer->data && buffer->start) {
@@ -24,35 +24,9 @@ static void make_room(struct buffer *buffer, size_t count)
     buffer->data = memory_resize(buffer->data, buffer->capacity, 1);
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t count)
-{
-    if (!buffer->data || count > buffer->capacity - buffer->end)
-        make_room(buffer, count);
-    return buffer->data + buffer->end;
-}
-
-void buffer_commit(struct buffer *buffer, size_t count)
-{
-    buffer->end += count;
-}
-
-void buffer_append(struct buffer *buffer, struct span bytes)
-{
-    if (bytes.len == 0)
-        return;
-    memcpy(buffer_reserve(buffer, bytes.len), bytes.ptr, bytes.len);
-    buffer->end += bytes.len;
-}
-
 void buffer_append_string(struct buffer *buffer, const char *string)
 {
     buffer_append(buffer, span_view_string(string));
-}
-
-void buffer_append_byte(struct buffer *buffer, char byte)
-{
-    *buffer_reserve(buffer, 1) = byte;
-    buffer->end++;
 }
 
 void buffer_append_decimal(struct buffer *buffer, uint64_t number)

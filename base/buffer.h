@@ -20,13 +20,37 @@ static inline struct span buffer_view(const struct buffer *buffer)
     return buffer->data ? (struct span){buffer->data + buffer->start, buffer_size(buffer)} : SPAN("");
 }
 
-/* Returns room for `count` more bytes, which `buffer_commit` then adds to the contents. */
-char *buffer_reserve(struct buffer *buffer, size_t count);
-void buffer_commit(struct buffer *buffer, size_t count);
+/* The rare part of `buffer_reserve`. */
+void buffer_make_room(struct buffer *buffer, size_t count);
 
-void buffer_append(struct buffer *buffer, struct span bytes);
+/* Returns room for `count` more bytes, which `buffer_commit` then adds to the contents. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t count)
+{
+    if (!buffer->data || count > buffer->capacity - buffer->end)
+        buffer_make_room(buffer, count);
+    return buffer->data + buffer->end;
+}
+
+static inline void buffer_commit(struct buffer *buffer, size_t count)
+{
+    buffer->end += count;
+}
+
+static inline void buffer_append(struct buffer *buffer, struct span bytes)
+{
+    if (bytes.len == 0)
+        return;
+    memcpy(buffer_reserve(buffer, bytes.len), bytes.ptr, bytes.len);
+    buffer_commit(buffer, bytes.len);
+}
+
+static inline void buffer_append_byte(struct buffer *buffer, char byte)
+{
+    *buffer_reserve(buffer, 1) = byte;
+    buffer_commit(buffer, 1);
+}
+
 void buffer_append_string(struct buffer *buffer, const char *string);
-void buffer_append_byte(struct buffer *buffer, char byte);
 void buffer_append_decimal(struct buffer *buffer, uint64_t number);
 void buffer_append_big_endian(struct buffer *buffer, uint64_t number, size_t width);
 PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);

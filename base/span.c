@@ -1,10 +1,5 @@
 #include "base/span.h"
 
-bool span_starts_with(struct span span, struct span prefix)
-{
-    return span_equal(span_first(span, prefix.len), prefix);
-}
-
 bool span_starts_with_nocase(struct span span, struct span prefix)
 {
     return span_equal_nocase(span_first(span, prefix.len), prefix);

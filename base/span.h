@@ -64,12 +64,25 @@ static inline bool span_equal_nocase(struct span a, struct span b)
     if (a.len != b.len)
         return false;
     for (size_t i = 0; i < a.len; i++)
-        if (ascii_lower(a.ptr[i]) != ascii_lower(b.ptr[i]))
+        if (a.ptr[i] != b.ptr[i] && ascii_lower(a.ptr[i]) != ascii_lower(b.ptr[i]))
             return false;
     return true;
 }
 
-bool span_starts_with(struct span span, struct span prefix);
+/* How many bytes at the start are in `set`, which has an entry for each byte value. */
+static inline size_t span_count_leading(struct span span, const bool set[static 256])
+{
+    size_t count = 0;
+    while (count < span.len && set[(uint8_t)span.ptr[count]])
+        count++;
+    return count;
+}
+
+static inline bool span_starts_with(struct span span, struct span prefix)
+{
+    return span_equal(span_first(span, prefix.len), prefix);
+}
+
 bool span_starts_with_nocase(struct span span, struct span prefix);
 bool span_ends_with(struct span span, struct span suffix);
 

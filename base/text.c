@@ -40,20 +40,14 @@ void text_append_printable(struct buffer *out, struct span text)
     }
 }
 
-static size_t plain_json_prefix(struct span text)
-{
-    size_t count = 0;
-    while (count < text.len && text.ptr[count] >= ' ' && text.ptr[count] <= '~' && text.ptr[count] != '"' &&
-           text.ptr[count] != '\\')
-        count++;
-    return count;
-}
+/* Printable ASCII, but for the quote and the backslash. */
+static const bool is_plain_json[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true};
 
 void text_append_json(struct buffer *out, struct span text)
 {
     buffer_append_byte(out, '"');
     for (;;) {
-        struct span bytes = span_first(text, plain_json_prefix(text));
+        struct span bytes = span_first(text, span_count_leading(text, is_plain_json));
         buffer_append(out, bytes);
         text = span_skip(text, bytes.len);
         if (text.len == 0)

@@ -1,9 +1,12 @@
 #include "gateway/http/syntax.h"
 
-static const bool is_token_symbol[256] = {
-    ['!'] = true, ['#'] = true, ['$'] = true, ['%'] = true, ['&'] = true, ['\''] = true, ['*'] = true, ['+'] = true,
-    ['-'] = true, ['.'] = true, ['^'] = true, ['_'] = true, ['`'] = true, ['|'] = true,  ['~'] = true,
+static const bool is_token_byte[256] = {
+    ['a' ... 'z'] = true, ['A' ... 'Z'] = true, ['0' ... '9'] = true, ['!'] = true, ['#'] = true, ['$'] = true,
+    ['%'] = true,         ['&'] = true,         ['\''] = true,        ['*'] = true, ['+'] = true, ['-'] = true,
+    ['.'] = true,         ['^'] = true,         ['_'] = true,         ['`'] = true, ['|'] = true, ['~'] = true,
 };
+
+static const bool is_value_byte[256] = {['\t'] = true, [' ' ... '~'] = true, [0x80 ... 0xff] = true};
 
 static const struct span hop_fields[] = {
     SPAN_INIT("Connection"), SPAN_INIT("Keep-Alive"), SPAN_INIT("Transfer-Encoding"),
@@ -15,20 +18,12 @@ static const struct span bodiless_methods[] = {SPAN_INIT("GET"), SPAN_INIT("HEAD
 
 bool http_is_token(struct span text)
 {
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) && !is_token_symbol[(uint8_t)text.ptr[i]])
-            return false;
-    return text.len > 0;
+    return text.len > 0 && span_count_leading(text, is_token_byte) == text.len;
 }
 
 bool http_is_field_value(struct span text)
 {
-    bool has_control = false;
-    for (size_t i = 0; i < text.len; i++) {
-        uint8_t byte = (uint8_t)text.ptr[i];
-        has_control |= (byte < ' ' && byte != '\t') || byte == 0x7f;
-    }
-    return !has_control;
+    return span_count_leading(text, is_value_byte) == text.len;
 }
 
 bool http_fields_accept(struct http_fields *fields, struct arena *arena, struct http_field field, struct error *error)
