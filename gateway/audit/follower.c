@@ -38,9 +38,8 @@ bool audit_follower_next(struct audit_follower *follower, struct span *record)
     for (struct span line; next_line(follower, &line);) {
         if (!span_ends_with(line, buffer_view(&follower->closing)))
             continue;
-        /* The record may stand behind what is left of a torn one. */
-        for (size_t start; (start = span_find(span_skip(line, 1), opening)) != SPAN_NOT_FOUND;)
-            line = span_skip(line, 1 + start);
+        line = audit_skip_torn(line, opening);
+        follower->event = audit_view_event(line);
         audit_chain_advance(&follower->chain, line);
         buffer_clear(&follower->closing);
         audit_append_closing(&follower->closing, &follower->chain);

@@ -8,6 +8,7 @@
 struct audit_follower {
     int fd;
     struct chain chain; /* past the last record that was given */
+    struct span event;  /* of that record */
     struct buffer opening, closing, unread;
 };
 

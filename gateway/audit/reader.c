@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "gateway/audit/writer.h"
 
 enum { READ_BYTES = 256 << 10 };
 
@@ -27,14 +28,6 @@ static bool read_more(struct audit_reader *reader)
     return count > 0;
 }
 
-/* Quotes within a string are escaped, so a workload cannot make this opening appear. */
-static struct span last_opening(struct span line)
-{
-    for (size_t start; (start = span_find(span_skip(line, 1), SPAN("{\"v\":1,\"task\":"))) != SPAN_NOT_FOUND;)
-        line = span_skip(line, 1 + start);
-    return line;
-}
-
 bool audit_reader_next_line(struct audit_reader *reader)
 {
     struct span line, rest;
@@ -49,7 +42,8 @@ bool audit_reader_next_line(struct audit_reader *reader)
     buffer_consume(&reader->unread, line.len + is_whole);
     reader->line_number++;
     reader->is_damaged = !record_parse(&reader->record, line);
-    reader->has_record = !reader->is_damaged || record_parse(&reader->record, last_opening(line));
+    reader->has_record =
+        !reader->is_damaged || record_parse(&reader->record, audit_skip_torn(line, SPAN("{\"v\":1,\"task\":")));
     reader->record_count += reader->has_record;
     reader->damaged_count += reader->is_damaged;
     return true;

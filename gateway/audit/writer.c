@@ -36,6 +36,26 @@ void audit_append_closing(struct buffer *out, const struct chain *chain)
     buffer_append(out, SPAN("\"}"));
 }
 
+/* Quotes within a string are escaped, so a workload cannot make an opening appear. */
+struct span audit_skip_torn(struct span line, struct span opening)
+{
+    for (struct span rest = span_skip(line, 1); rest.len; rest = span_skip(rest, 1)) {
+        rest = span_skip(rest, span_find_byte(rest, '{'));
+        if (span_starts_with(rest, opening))
+            line = rest;
+    }
+    return line;
+}
+
+/* No field before it holds a comma. */
+struct span audit_view_event(struct span record)
+{
+    for (struct span field; span_next(&record, ',', &field);)
+        if (span_drop_prefix(&field, SPAN("\"event\":\"")))
+            return span_first(field, span_find_byte(field, '"'));
+    return SPAN("");
+}
+
 struct audit_writer *audit_writer_new(int fd, const char *task, const struct chain *chain)
 {
     struct audit_writer *writer = memory_new(sizeof *writer);

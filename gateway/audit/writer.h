@@ -38,3 +38,9 @@ const struct chain *audit_writer_chain(const struct audit_writer *writer);
 /* For readers: how every record of `task` starts, and how the record that continues `chain` ends. */
 void audit_append_opening(struct buffer *out, const char *task);
 void audit_append_closing(struct buffer *out, const struct chain *chain);
+
+/* The record that ends `line`, where it may stand behind what is left of a torn one. Records begin with `opening`. */
+struct span audit_skip_torn(struct span line, struct span opening);
+
+/* The name of a record's event, found without parsing it. */
+struct span audit_view_event(struct span record);

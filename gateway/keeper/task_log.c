@@ -178,9 +178,13 @@ bool task_log_start(struct task_log *log, const struct front *front, struct erro
 void task_log_follow(struct audit_follower *follower, const struct record_listener *listener, struct outcome *outcome)
 {
     for (struct span record; audit_follower_next(follower, &record);) {
-        denials_count(&outcome->denials, record);
-        wants_read_record(&outcome->wants, record);
-        findings_count_record(&outcome->findings, record);
+        struct span event = follower->event;
+        if (span_equal(event, SPAN("exec")))
+            wants_read_record(&outcome->wants, record);
+        else if (span_equal(event, SPAN("file")))
+            findings_count_record(&outcome->findings);
+        else if (!span_equal(event, SPAN("response")))
+            denials_count(&outcome->denials, record);
         tell(listener, record);
     }
 }

@@ -40,9 +40,9 @@ void findings_add_folder(struct findings *findings, const char *path, bool is_cl
             (struct found_folder){copy(findings, path), is_closed};
 }
 
-void findings_count_record(struct findings *findings, struct span record)
+void findings_count_record(struct findings *findings)
 {
-    if (findings->recorded_count < findings->file_count && span_contains(record, SPAN("\"event\":\"file\"")))
+    if (findings->recorded_count < findings->file_count)
         findings->recorded_count++;
 }
 

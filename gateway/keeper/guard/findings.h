@@ -20,8 +20,8 @@ const struct proxy_file *findings_add_file(struct findings *findings, const char
 /* A new repository, or a folder that cannot be searched for one. */
 void findings_add_folder(struct findings *findings, const char *path, bool is_closed);
 
-/* Takes any record of the task, and counts those that are a file's. */
-void findings_count_record(struct findings *findings, struct span record);
+/* Takes note of a `file` record of the task. */
+void findings_count_record(struct findings *findings);
 
 /* Appends lines for a person. */
 void findings_append_summary(const struct findings *findings, struct buffer *out);

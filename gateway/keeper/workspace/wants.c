@@ -68,7 +68,7 @@ static void read_script(struct wants *wants, struct span script)
 
 void wants_read_record(struct wants *wants, struct span record)
 {
-    if (record.len > MAX_RECORD_BYTES || !span_contains(record, SPAN("\"event\":\"exec\"")))
+    if (record.len > MAX_RECORD_BYTES)
         return;
     json_auto_t *fields = json_loadb(record.ptr, record.len, 0, NULL);
     const char *path = json_string_value(json_object_get(fields, "path"));

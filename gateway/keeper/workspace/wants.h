@@ -14,7 +14,7 @@ struct wants {
     struct arena arena;
 };
 
-/* Takes any record, and passes quickly over those that are not an `exec`. */
+/* Takes an `exec` record. */
 void wants_read_record(struct wants *wants, struct span record);
 
 /* Takes the end of the task's standard error. */
