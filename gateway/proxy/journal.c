@@ -20,6 +20,8 @@ void journal_give_up(int keeper, const struct error *error)
 void journal_flush(struct journal *journal)
 {
     struct error error;
+    journal->holds_up_output = false;
+    event_del(journal->flush);
     if (!audit_flush(journal->writer, &error))
         journal_give_up(journal->keeper, &error);
     uint64_t bytes = audit_writer_bytes(journal->writer);
@@ -36,7 +38,9 @@ void journal_flush(struct journal *journal)
 
 static void before_output(void *context)
 {
-    journal_flush(context);
+    struct journal *journal = context;
+    if (journal->holds_up_output)
+        journal_flush(journal);
 }
 
 static void on_flush(UNUSED int fd, UNUSED short what, void *context)
@@ -65,7 +69,9 @@ struct buffer *journal_begin(struct journal *journal, const char *event)
 
 uint64_t journal_end(struct journal *journal)
 {
-    loop_run_soon(journal->flush);
+    if (!journal->holds_up_output)
+        loop_run_soon(journal->flush);
+    journal->holds_up_output = true;
     return audit_end(journal->writer);
 }
 
@@ -176,6 +182,14 @@ static void settle(struct journal *journal, struct account *account)
     }
 }
 
+static const char *spell_address(struct journal *journal, const struct address *address)
+{
+    if (!journal->last_address_text[0] || !address_equal(address, &journal->last_address))
+        address_format(address, journal->last_address_text);
+    journal->last_address = *address;
+    return journal->last_address_text;
+}
+
 struct buffer *journal_begin_close(struct journal *journal, struct account *account, const char *error)
 {
     settle(journal, account);
@@ -189,7 +203,7 @@ struct buffer *journal_begin_close(struct journal *journal, struct account *acco
         emit_number(record, "tokens", account->tokens);
     emit_number(record, "ms", (clock_steady_us() - account->opened_us) / 1000);
     if (account->has_address)
-        emit_span(record, "address", address_format(&account->address, (char[ADDRESS_TEXT_BYTES]){0}));
+        emit_string(record, "address", spell_address(journal, &account->address));
     emit_any_string(record, "error", error);
     return record;
 }
@@ -199,5 +213,7 @@ void journal_close(struct journal *journal, struct account *account, const char 
     if (!account->is_open)
         return;
     journal_begin_close(journal, account, error);
-    journal_end(journal);
+    audit_end(journal->writer);
+    if (!evtimer_pending(journal->flush, NULL))
+        loop_run_after(journal->flush, 0);
 }

@@ -1,5 +1,6 @@
 /* Puts what the proxy sees on record. Records are written together at the end of each turn of the loop, or sooner if
- * anything is about to leave. If that fails the process ends, so nothing leaves unrecorded. */
+ * anything is about to leave. If that fails the process ends, so nothing leaves unrecorded. Only a closing record,
+ * which tells of what has left already, holds nothing up: it may wait for the next turn, which then begins at once. */
 #pragma once
 
 #include <sys/queue.h>
@@ -14,6 +15,9 @@ struct journal {
     struct audit_writer *writer;
     struct policy *const *policy; /* the one in force */
     struct event *flush;
+    bool holds_up_output;        /* a record is waiting that must come first */
+    struct address last_address; /* of a closing record, kept with its text because inet_ntop is slow */
+    char last_address_text[ADDRESS_TEXT_BYTES];
     int keeper, shim;
     uint64_t max_bytes; /* past which the front is told, once, to end the task */
     bool is_full, is_hearsay;
