@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "base/memory.h"
 
-enum { ACCEPTS_PER_TURN = 32, REST_MS = 50 };
+enum { REST_MS = 50 };
 
 struct listener {
     struct event *readable, *rested;
@@ -35,21 +35,17 @@ bool listener_bind(const struct address *address, uint16_t *port, int *out, stru
                      "cannot listen on %s: %s", buffer_view_string(&name), strerror(number));
 }
 
+/* One for each turn of the loop: an accept that finds nobody waiting costs the kernel a whole socket. */
 static void on_readable(int fd, UNUSED short what, void *context)
 {
     struct listener *listener = context;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        union endpoint peer = {0};
-        int connection = accept4(fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (connection >= 0) {
-            listener->accepted(listener->context, connection, &peer);
-            continue;
-        }
-        if (errno != EAGAIN && errno != ECONNABORTED) {
-            event_del(listener->readable);
-            loop_run_after(listener->rested, REST_MS);
-        }
-        return;
+    union endpoint peer = {0};
+    int connection = accept4(fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (connection >= 0) {
+        listener->accepted(listener->context, connection, &peer);
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+        event_del(listener->readable);
+        loop_run_after(listener->rested, REST_MS);
     }
 }
 

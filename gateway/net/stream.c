@@ -190,7 +190,9 @@ static void on_readable(int fd, UNUSED short what, void *context)
 static void send_wire(struct stream *stream)
 {
     loop_before_output(stream->loop);
-    ssize_t count = send(stream->fd, buffer_view(&stream->wire).ptr, buffer_size(&stream->wire), MSG_NOSIGNAL);
+    /* The last bytes share a packet with the FIN. */
+    int flags = MSG_NOSIGNAL | (stream->output == OUTPUT_ENDING ? MSG_MORE : 0);
+    ssize_t count = send(stream->fd, buffer_view(&stream->wire).ptr, buffer_size(&stream->wire), flags);
     if (count > 0) {
         stream->active_ms = now_ms();
         buffer_consume(&stream->wire, count);

@@ -145,6 +145,8 @@ void tls_layer_write(struct tls_layer *layer, struct span plain)
         buffer_append(&layer->gathered, plain);
         return;
     }
+    /* Growing record by record would copy the earlier ones again and again. */
+    buffer_reserve(layer->wire, plain.len + 2 * TLS_RECORD_BYTES);
     if (buffer_size(&layer->gathered)) {
         struct span filling = span_first(plain, TLS_RECORD_BYTES - buffer_size(&layer->gathered));
         buffer_append(&layer->gathered, filling);
