@@ -22,13 +22,16 @@ struct loop {
     size_t blocked_streams, wide_windows;
 
     BIO_METHOD *tls_transport;
+
+    struct event *tidy; /* NULL without `loop_tidy_when_quiet` */
+    enum { LOOP_TIDY, LOOP_QUIET, LOOP_BUSY } activity;
 };
 
-static inline void loop_before_output(struct loop *loop)
-{
-    if (loop->before_output)
-        loop->before_output(loop->context);
-}
+void loop_before_output(struct loop *loop);
+
+/* From now on, the process's free memory goes back to the system whenever nothing has been sent for a moment. For a
+ * loop that lasts as long as its process. */
+void loop_tidy_when_quiet(struct loop *loop);
 
 /* An event with no descriptor, for `loop_run_soon` and `loop_run_after`. */
 struct event *loop_timer_new(struct loop *loop, event_callback_fn callback, void *context);

@@ -178,6 +178,7 @@ int proxy_main(int keeper)
     proxy.journal.policy = &proxy.policy;
     proxy.journal.stop = stop;
     sandbox_events_listen(&proxy, &start, &arena);
+    loop_tidy_when_quiet(&proxy.loop);
     event_base_dispatch(proxy.loop.events);
 
     /* The clients of a door or an attachment outlive the task, and are cut off with it. */
