@@ -11,7 +11,7 @@ SAMPLE_TESTS := $(patsubst %,tests/e2e/test_%.py,confinement dns upstream tls ht
 # `$(call test_build,FOLDER,VARIABLES)`
 define test_build
 +@$(2) $(MAKE) --silent $(JOBS) --output-sync BUILD=$(1) CI=1 all test-units
-BUILD=$(1) $(PYTEST) -m 'not clients' $(SAMPLE_TESTS)
+BUILD=$(1) $(PYTEST) --maxfail=5 -m 'not clients' $(SAMPLE_TESTS)
 endef
 
 test-clang:

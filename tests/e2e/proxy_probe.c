@@ -56,7 +56,7 @@ static long stop_appending(void)
     open(FILES "notes", O_WRONLY | O_APPEND);
     for (int fd = STDERR_FILENO + 1; fd < 64; fd++) {
         struct stat status;
-        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && write(fd, "", 0) == 0)
+        if (syscall(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode) && write(fd, "", 0) == 0)
             return syscall(SYS_fcntl, 1L << 32 | fd, F_SETFL, O_NONBLOCK);
     }
     errno = ENOENT;

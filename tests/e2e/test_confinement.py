@@ -68,7 +68,8 @@ def test_the_proxy_reaches_no_file_socket_program_or_process(lab, user, probed, 
     with open(screen) as shown, open(terminal):
         outcomes = {(stage, name): outcome for stage, name, outcome in map(str.split, iter(shown.readline, "end\n"))}
     assert {name: outcomes["unconfined", name] for name in ATTEMPTS} == dict.fromkeys(ATTEMPTS, "done")
-    assert [name for name in ATTEMPTS if outcomes["confined", name] not in ("EPERM", "EACCES", "EBADF")] == []
+    confined = {name: outcomes["confined", name] for name in ATTEMPTS}
+    assert set(confined.values()) <= {"EPERM", "EACCES", "EBADF"}, confined
     assert len(outcomes) == 2 * len(ATTEMPTS) > 0
 
 

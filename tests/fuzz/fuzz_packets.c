@@ -1,4 +1,5 @@
 /* DNS queries against c-ares, ClientHellos against OpenSSL, and the IP packets of the shim's queue. */
+#define CARES_NO_DEPRECATED /* the newer calls are not in the c-ares of Debian 12 */
 #include <ares.h>
 #include <netinet/ip6.h>
 #include <openssl/err.h>
