@@ -58,6 +58,12 @@ def test_each_stream_is_judged_on_its_own(lab):
     assert (api.connections, other.connections) == (1, 0)
 
 
+def is_refused(client, stream):
+    """Some releases of nghttp2 end the whole connection for a malformed stream, as RFC 9113, 5.4.1 allows."""
+    client.wait_for(lambda: stream.has_ended or stream.reset is not None or client.goaway is not None)
+    return stream.status == 400 or ErrorCodes.PROTOCOL_ERROR in (stream.reset, client.goaway)
+
+
 @pytest.mark.parametrize("method, path, headers", [
     ("GET", "/a HTTP/1.1\r\nX: y", {}),
     ("GET /b HTTP/1.1\r\nX:", "/", {}),
@@ -71,8 +77,8 @@ def test_a_stream_that_would_read_as_something_else_in_http1_is_refused(lab, met
     api = serve(lab, 1)
     sandbox = lab.sandbox("--allow", API)
     client = http2_client(sandbox, API)
-    stream = client.finish(client.open(method, API, path, headers))
-    assert stream.status == 400 or stream.reset == ErrorCodes.PROTOCOL_ERROR
+    assert is_refused(client, client.open(method, API, path, headers))
+    client = client if client.goaway is None else http2_client(sandbox, API)
     assert client.finish(client.open("GET", API, "/next")).status == 200
     assert [request.target for request in api.requests] == ["/next"]
     assert sandbox.wait().denials == [("malformed", API)]
@@ -85,7 +91,7 @@ def test_a_body_longer_than_its_length_smuggles_nothing(lab):
     stream = client.open("POST", API, "/open", {"content-length": "1"}, is_last=False)
     wait_until(lambda: api.requests)
     client.send_data(stream, f"xGET /closed HTTP/1.1\r\nHost: {API}\r\n\r\n", is_last=True)
-    assert client.finish(stream).reset == ErrorCodes.PROTOCOL_ERROR
+    assert is_refused(client, stream)
     assert sandbox.wait().events("response")[0]["sent"] == 0
     assert [request.target for request in api.requests] == ["/open"]
 
