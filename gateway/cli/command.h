@@ -30,7 +30,7 @@ MUST_USE bool command_print(const struct buffer *text, struct error *error);
 /* Gives a non-blocking signalfd for them, or -1. Call it before any thread is started, so that all block them. */
 int command_catch_signals(const int *numbers, size_t count);
 
-extern const struct command run_command, proxy_command, attach_command, check_command, explain_command, init_command,
-    home_command, budgets_command, presets_command, doctor_command, ps_command, watch_command, exec_command,
-    grant_command, revoke_command, approve_command, refuse_command, stop_command, audit_command, learn_command,
-    schema_command;
+extern const struct command run_command, proxy_command, attach_command, serve_command, check_command, explain_command,
+    init_command, home_command, budgets_command, presets_command, doctor_command, ps_command, watch_command,
+    exec_command, grant_command, revoke_command, approve_command, refuse_command, stop_command, audit_command,
+    learn_command, schema_command;

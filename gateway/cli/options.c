@@ -20,6 +20,8 @@ static const struct flag flags[] = {
      "The policy file. A NAME, with no / or dot, is ~/.config/lychgate/NAME.yaml."},
     {"gateway", "SOCKET", OPTIONS_GATEWAY, FLAG_TEXT, offsetof(struct options, gateway.path),
      "Use the `lychgate serve` that listens there, with its policies, secrets and logs."},
+    {"config", "FILE", OPTIONS_CONFIG, FLAG_TEXT, offsetof(struct options, config),
+     "Its sockets, policies and clients."},
     {"name", "TASK", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, name), "Name the task in its record."},
     {"label", "KEY=VALUE", OPTIONS_TASK, FLAG_LIST, offsetof(struct options, labels), "Add a label to its record."},
     {"audit", "FILE", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, audit),
@@ -71,7 +73,7 @@ static const struct heading {
     const char *text;
 } headings[] = {
     {OPTIONS_POLICY, "Policy"},
-    {OPTIONS_GATEWAY, "Shared gateway"},
+    {OPTIONS_GATEWAY | OPTIONS_CONFIG, "Shared gateway"},
     {OPTIONS_SANDBOX, "Sandbox"},
     {OPTIONS_TASK, "Task"},
     {OPTIONS_ATTACH, "Network"},

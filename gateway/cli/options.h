@@ -16,6 +16,7 @@ enum option_group {
     OPTIONS_LISTEN = 1 << 8, /* --listen and the like */
     OPTIONS_ENV_FILE = 1 << 9,
     OPTIONS_ATTACH = 1 << 10, /* --netns and the like */
+    OPTIONS_CONFIG = 1 << 21,
     OPTIONS_GRANT = 1 << 20,
     OPTIONS_VERIFY = 1 << 12,
     OPTIONS_TIMELINE = 1 << 13,
@@ -30,7 +31,7 @@ struct options {
     struct gateway gateway; /* connected by `options_load_policy` */
     const char *env_file, *listen, *advertise, *tls_certificate, *tls_key;
     const char *netns, *pid, *interface, *address;
-    const char *hash;
+    const char *config, *hash;
     const char *task, *since;
     struct string_list events, hosts, against;
     bool wants_denied, wants_colour;

@@ -103,7 +103,7 @@ bool prompts_answer(struct prompts *prompts, int desk, bool is_yes, struct error
         index++;
     drop(prompts, index);
 
-    struct remote remote = {desk, remote_text(question, "socket"), remote_text(question, "task")};
+    struct remote remote = {desk, remote_text(question, "socket"), .task = remote_text(question, "task")};
     if (has(question, "action", "hold")) {
         CLEANUP(buffer_free) struct buffer path = {0};
         buffer_printf(&path, "/v1/approvals/%lld", json_integer_value(json_object_get(question, "id")));

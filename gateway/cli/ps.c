@@ -5,18 +5,22 @@
 #include "gateway/cli/outline.h"
 #include "gateway/cli/remote.h"
 
+#define TENANT_COLUMNS "%-12s %-12s "
+
 enum { MAX_COMMAND_BYTES = 80 };
 
 static json_t *describe(const struct remote *remote, const char *name)
 {
-    static const char *const paths[] = {"", "/grants", "/v1/approvals"};
+    static const char *const paths[] = {"", "/grants", "/approvals"};
     json_t *task = json_pack("{s:s, s:s}", "task", name, "state", "running");
     for (size_t i = 0; i < COUNT(paths); i++) {
         CLEANUP(remote_answer_free) json_t *answer = NULL;
-        if (!remote_call(remote, (struct remote_call){"GET", paths[i], .patience_s = 2}, &answer, &(struct error){0})) {
+        if (!remote_call(remote, (struct remote_call){"GET", paths[i], .patience_s = 2}, &answer, &(struct error){0}) ||
+            json_array_size(json_object_get(answer, "silent"))) {
             json_object_set_new(task, "state", json_string("silent"));
             break;
         }
+        json_object_del(answer, "silent");
         json_object_update(task, answer);
     }
     return task;
@@ -33,7 +37,14 @@ static void append_command(struct buffer *out, const json_t *argv)
     buffer_append_string(out, buffer_size(&words) > MAX_COMMAND_BYTES ? "…" : "");
 }
 
-static void append_task(struct buffer *out, const json_t *task)
+static void append_tenant(struct buffer *out, const json_t *task)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, TENANT_COLUMNS, remote_text(task, "user"), remote_text(task, "policy"));
+    text_append_printable(out, buffer_view(&text));
+}
+
+static void append_task(struct buffer *out, const json_t *task, bool is_of_gateway)
 {
     json_int_t seconds = json_integer_value(json_object_get(task, "ms")) / 1000;
     buffer_printf(out, "%-26s ", remote_text(task, "task"));
@@ -42,6 +53,8 @@ static void append_task(struct buffer *out, const json_t *task)
                       seconds / 3600, seconds / 60 % 60, seconds % 60);
     else
         buffer_append_string(out, "(does not answer; it may be suspended)");
+    if (is_of_gateway)
+        append_tenant(out, task);
     append_command(out, json_object_get(task, "argv"));
     size_t i;
     const json_t *item;
@@ -60,9 +73,17 @@ static void append_task(struct buffer *out, const json_t *task)
     buffer_append_byte(out, '\n');
 }
 
+static void append_heading(struct buffer *out, bool is_of_gateway)
+{
+    buffer_printf(out, "%-26s %7s %9s  ", "TASK", "PID", "TIME");
+    if (is_of_gateway)
+        buffer_printf(out, TENANT_COLUMNS, "CLIENT", "POLICY");
+    buffer_append_string(out, "COMMAND\n");
+}
+
 static bool list_tasks(struct options *options, UNUSED int *status, struct error *error)
 {
-    CLEANUP(remotes_free) struct remotes remotes = REMOTES_NONE;
+    CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
     if (!remotes_list(&remotes, error))
         return false;
     CLEANUP(remote_answer_free) json_t *tasks = json_array();
@@ -73,18 +94,18 @@ static bool list_tasks(struct options *options, UNUSED int *status, struct error
     if (options->wants_json)
         outline_append(&text, json_pack("{s:O}", "tasks", tasks), true);
     else if (remotes.count)
-        buffer_printf(&text, "%-26s %7s %9s  %s\n", "TASK", "PID", "TIME", "COMMAND");
+        append_heading(&text, remotes.gateway);
     else
         buffer_append_string(&text, "No task is running.\n");
     for (size_t i = 0; !options->wants_json && i < remotes.count; i++)
-        append_task(&text, json_array_get(tasks, i));
+        append_task(&text, json_array_get(tasks, i), remotes.gateway);
     return command_print(&text, error);
 }
 
 const struct command ps_command = {
     .name = "ps",
-    .usage = "[--json]",
+    .usage = "[--gateway SOCKET] [--json]",
     .summary = "List your running tasks, with their grants and held requests.",
-    .groups = OPTIONS_JSON,
+    .groups = OPTIONS_JSON | OPTIONS_GATEWAY,
     .run = list_tasks,
 };

@@ -4,19 +4,36 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/steering.h"
 #include "base/text.h"
 #include "gateway/keeper/control/desk.h"
 #include "gateway/keeper/denials.h"
 #include "gateway/net/connection.h"
 
-enum { USUAL_PATIENCE_S = 5 };
+enum { USUAL_PATIENCE_S = 5, GATEWAY_PATIENCE_S = 15, ANSWER_MAX_BYTES = 256 << 20 };
+
+static bool ask_gateway(struct remotes *out, struct error *error)
+{
+    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    if (!remote_call(&(struct remote){.gateway = out->gateway}, (struct remote_call){"GET", .path = "/v1/tasks"},
+                     &answer, error))
+        return false;
+    json_decref(out->listing);
+    out->listing = json_incref(json_object_get(answer, "tasks"));
+    for (size_t i = 0; i < json_array_size(out->listing); i++) {
+        const json_t *task = json_array_get(out->listing, i);
+        *ARENA_PUSH(&out->arena, out->items, out->count) =
+            (struct remote){-1, remote_text(task, "id"), remote_text(task, "name"), out->gateway};
+    }
+    return true;
+}
 
 bool remotes_list(struct remotes *out, struct error *error)
 {
     arena_free(&out->arena);
     out->items = NULL;
     out->count = 0;
+    if (out->gateway)
+        return ask_gateway(out, error);
     if (out->desk < 0) {
         struct caller caller = caller_find(&out->arena);
         if (!desk_open(&caller, &out->desk, error))
@@ -27,9 +44,9 @@ bool remotes_list(struct remotes *out, struct error *error)
         CLEANUP(fd_close) int probe = desk_connect(out->desk, names.items[i]);
         struct span name = span_view_string(names.items[i]);
         if (probe >= 0 || errno == EAGAIN)
-            *ARENA_PUSH(&out->arena, out->items, out->count) =
-                (struct remote){out->desk, name.ptr,
-                                arena_copy(&out->arena, span_first(name, span_find_byte(name, DESK_SEPARATOR))).ptr};
+            *ARENA_PUSH(&out->arena, out->items, out->count) = (struct remote){
+                out->desk, name.ptr,
+                .task = arena_copy(&out->arena, span_first(name, span_find_byte(name, DESK_SEPARATOR))).ptr};
     }
     return true;
 }
@@ -37,6 +54,7 @@ bool remotes_list(struct remotes *out, struct error *error)
 void remotes_free(struct remotes *remotes)
 {
     fd_close(&remotes->desk);
+    json_decref(remotes->listing);
     arena_free(&remotes->arena);
 }
 
@@ -83,7 +101,7 @@ static void on_data(void *owner, struct span bytes)
 {
     struct conversation *conversation = owner;
     buffer_append(&conversation->body, bytes);
-    if (buffer_size(&conversation->body) > STEERING_ANSWER_MAX_BYTES)
+    if (buffer_size(&conversation->body) > ANSWER_MAX_BYTES)
         leg_close(&conversation->leg, ENDING_RESET);
 }
 
@@ -128,8 +146,7 @@ static void converse(int fd, const struct http_head *head, struct span body, uns
     shutdown(fd, SHUT_RDWR);
     event_base_dispatch(loop.events);
     event_base_free(loop.events);
-    buffer_free(&loop.received);
-    buffer_free(&loop.formatted);
+    loop_release(&loop);
 }
 
 static bool read_answer(const struct remote *remote, const struct conversation *conversation, json_t **out,
@@ -137,6 +154,9 @@ static bool read_answer(const struct remote *remote, const struct conversation *
 {
     struct span text = buffer_view(&conversation->body);
     *out = conversation->is_whole ? json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL) : NULL;
+    if (!json_is_object(*out) && remote->gateway)
+        return error_set(error, "see that `lychgate serve` is well", "the gateway at %s does not answer",
+                         remote->gateway);
     if (!json_is_object(*out))
         return error_set(error,
                          "if it is suspended, let it go on; it also ignores other network namespaces than its own",
@@ -150,7 +170,9 @@ bool remote_call(const struct remote *remote, struct remote_call call, json_t **
 {
     CLEANUP(memory_free) char *json = json_dumps(call.body, JSON_COMPACT);
     json_decref(call.body);
-    int fd = desk_connect(remote->desk, remote->socket);
+    int fd = remote->gateway ? desk_dial(remote->gateway) : desk_connect(remote->desk, remote->socket);
+    if (fd < 0 && remote->gateway)
+        return error_set_errno(error, DESK_GATEWAY_FIX, "cannot reach the gateway at %s", remote->gateway);
     if (fd < 0)
         return error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
 
@@ -158,11 +180,17 @@ bool remote_call(const struct remote *remote, struct remote_call call, json_t **
     struct span body = span_view_string(json), path = span_view_string(call.path);
     struct http_head head = {.method = span_view_string(call.method), .body = HTTP_BODY_SIZED, .body_bytes = body.len};
     head.target =
-        span_starts_with(path, SPAN("/v1")) ? path : arena_printf(&arena, "/v1/tasks/%s%s", remote->task, call.path);
+        span_starts_with(path, SPAN("/v1"))
+            ? path
+            : arena_printf(&arena, "/v1/tasks/%s%s", remote->gateway ? remote->socket : remote->task, call.path);
     http_fields_add(&head.fields, &arena, SPAN("Host"), SPAN("lychgate"));
     http_fields_add(&head.fields, &arena, SPAN("Content-Length"), arena_printf(&arena, "%zu", body.len));
     struct conversation conversation = {0};
-    converse(fd, &head, body, call.patience_s ? call.patience_s : USUAL_PATIENCE_S, &conversation);
+    converse(fd, &head, body,
+             call.patience_s   ? call.patience_s
+             : remote->gateway ? GATEWAY_PATIENCE_S
+                               : USUAL_PATIENCE_S,
+             &conversation);
     bool is_done = read_answer(remote, &conversation, out, error);
     buffer_free(&conversation.body);
     return is_done;

@@ -1,4 +1,4 @@
-/* Finds the caller's running tasks, and calls the control API of one. */
+/* Finds the caller's running tasks, or those of a gateway, and calls the control API of one. */
 #pragma once
 
 #include <jansson.h>
@@ -9,19 +9,23 @@ struct remote {
     int desk;
     const char *socket; /* its name there */
     const char *task;
+    const char *gateway; /* the path of the socket that serves it instead, and `socket` is then its id; or NULL */
 };
 
 struct remotes {
     int desk;
+    const char *gateway; /* to ask in place of the desk, or NULL */
+    json_t *listing;     /* its answer, which the items point into */
     struct remote *items;
     size_t count;
     struct arena arena;
 };
 
-/* Lists the tasks that are alive. Start `out` as REMOTES_NONE, or pass it again for a new list. */
+/* Lists the tasks that are alive. Start `out` as one of the two below, or pass it again for a new list. */
 MUST_USE bool remotes_list(struct remotes *out, struct error *error);
 void remotes_free(struct remotes *remotes);
 #define REMOTES_NONE ((struct remotes){.desk = -1})
+#define REMOTES_OF(options) ((struct remotes){.desk = -1, .gateway = (options)->gateway.path})
 
 /* Lists them, and picks the one that `name` means: a task's, or its socket's. */
 MUST_USE bool remotes_find(struct remotes *remotes, const char *name, const struct remote **out, struct error *error);

@@ -28,7 +28,7 @@ static bool report(const struct options *options, json_t *answer, struct buffer 
 
 static bool amend(const struct command *command, const char *method, struct options *options, struct error *error)
 {
-    CLEANUP(remotes_free) struct remotes remotes = REMOTES_NONE;
+    CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
     CLEANUP(remote_answer_free) json_t *answer = NULL;
     const struct remote *remote = NULL;
     if (!find_task(command, options, 2, &remotes, &remote, error))
@@ -67,7 +67,7 @@ static bool pick_request(const struct remote *remote, const struct options *opti
                error_set(error, "`lychgate ps` lists them", "\"%s\" is not a held request's id",
                          options->operands.items[1]);
     CLEANUP(remote_answer_free) json_t *answer = NULL;
-    if (!remote_call(remote, (struct remote_call){"GET", .path = "/v1/approvals"}, &answer, error))
+    if (!remote_call(remote, (struct remote_call){"GET", .path = "/approvals"}, &answer, error))
         return false;
     const json_t *held = json_object_get(answer, "approvals");
     *id = json_integer_value(json_object_get(json_array_get(held, 0), "id"));
@@ -79,7 +79,7 @@ static bool pick_request(const struct remote *remote, const struct options *opti
 
 static bool decide(const struct command *command, const char *method, struct options *options, struct error *error)
 {
-    CLEANUP(remotes_free) struct remotes remotes = REMOTES_NONE;
+    CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
     CLEANUP(remote_answer_free) json_t *answer = NULL;
     const struct remote *remote = NULL;
     uint64_t id = 0;
@@ -106,7 +106,7 @@ static bool refuse(struct options *options, UNUSED int *status, struct error *er
 
 static bool stop(struct options *options, UNUSED int *status, struct error *error)
 {
-    CLEANUP(remotes_free) struct remotes remotes = REMOTES_NONE;
+    CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
     CLEANUP(remote_answer_free) json_t *answer = NULL;
     const struct remote *remote = NULL;
     return find_task(&stop_command, options, 1, &remotes, &remote, error) &&
@@ -117,7 +117,7 @@ const struct command grant_command = {
     .name = "grant",
     .usage = "TASK RULE [--for TIME]",
     .summary = "Allow a running task what RULE matches.",
-    .groups = OPTIONS_GRANT | OPTIONS_JSON,
+    .groups = OPTIONS_GRANT | OPTIONS_JSON | OPTIONS_GATEWAY,
     .max_operands = 2,
     .run = grant,
 };
@@ -126,7 +126,7 @@ const struct command revoke_command = {
     .name = "revoke",
     .usage = "TASK RULE",
     .summary = "Take back a grant, or else deny RULE; what is no longer allowed is cut.",
-    .groups = OPTIONS_JSON,
+    .groups = OPTIONS_JSON | OPTIONS_GATEWAY,
     .max_operands = 2,
     .run = revoke_rule,
 };
@@ -135,7 +135,7 @@ const struct command approve_command = {
     .name = "approve",
     .usage = "TASK [ID]",
     .summary = "Let a request go on that an ask rule holds.",
-    .groups = OPTIONS_JSON,
+    .groups = OPTIONS_JSON | OPTIONS_GATEWAY,
     .max_operands = 2,
     .run = approve,
 };
@@ -144,7 +144,7 @@ const struct command refuse_command = {
     .name = "refuse",
     .usage = "TASK [ID]",
     .summary = "Refuse a request that an ask rule holds.",
-    .groups = OPTIONS_JSON,
+    .groups = OPTIONS_JSON | OPTIONS_GATEWAY,
     .max_operands = 2,
     .run = refuse,
 };
@@ -153,6 +153,7 @@ const struct command stop_command = {
     .name = "stop",
     .usage = "TASK",
     .summary = "Kill a running task, and wait until its record is complete.",
+    .groups = OPTIONS_GATEWAY,
     .max_operands = 1,
     .run = stop,
 };

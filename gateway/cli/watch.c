@@ -115,7 +115,7 @@ static void follow(struct watcher *watcher, const struct remote *remote)
     if (!*place) {
         struct followed *task = *place = memory_new(sizeof *task);
         task->remote = (struct remote){remote->desk, arena_printf(&task->arena, "%s", remote->socket).ptr,
-                                       arena_printf(&task->arena, "%s", remote->task).ptr};
+                                       .task = arena_printf(&task->arena, "%s", remote->task).ptr};
         task->follower.fd = -1;
     }
     if ((*place)->follower.fd < 0 && clock_steady_us() >= (*place)->retry_us)

@@ -96,7 +96,7 @@ static void on_tick(UNUSED int fd, UNUSED short what, void *context)
     peer_lose(task->front->peer.is_done ? &task->gate->peer : &task->front->peer, "stopped answering");
 }
 
-static void end_front(struct front *front)
+void front_discard(struct front *front)
 {
     peer_close(&front->peer);
     front->kind->end(front);
@@ -111,7 +111,7 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     front->outcome = outcome;
     struct gate *gate = order->gateway ? gateway_gate_new(order->gateway) : NULL;
     if (!gate && !gate_new(&gate, error)) {
-        end_front(front);
+        front_discard(front);
         return false;
     }
     struct task *task = front->task = *out = memory_new(sizeof *task);
@@ -162,6 +162,11 @@ void task_stop(struct task *task)
     task_signal(task, SIGKILL);
 }
 
+bool task_is_ending(const struct task *task)
+{
+    return task->is_winding_down;
+}
+
 void task_admit(struct task *task, int connection)
 {
     if (!task->is_running || task->is_winding_down || !task->front->kind->admit)
@@ -205,7 +210,7 @@ void task_end(struct task **pointer)
     event_free(task->tick);
     helm_stop(&task->gate->helm);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
-    end_front(task->front);
+    front_discard(task->front);
     task->gate->front = NULL;
     task->gate->kind->end(task->gate, task->outcome);
     memory_free(pointer);

@@ -22,6 +22,9 @@ MUST_USE bool task_new(struct event_base *events, const struct task_order *order
                        const struct task_listener *listener, struct outcome *outcome, struct task **out,
                        struct error *error);
 
+/* For one that no task is to take after all. */
+void front_discard(struct front *front);
+
 /* The first gathers what the order needs and starts the front. The second puts the task on record and sets it going.
  * After a failure of either, `on_over` does not come, and `task_end` must follow. */
 MUST_USE bool task_open(struct task *task, struct error *error);
@@ -33,6 +36,7 @@ void task_signal(struct task *task, int number);
 /* Both end the task, and `on_over` follows as usual. The second marks it as stopped by a person. */
 void task_wind_down(struct task *task);
 void task_stop(struct task *task);
+bool task_is_ending(const struct task *task);
 
 /* Hands the front the connection of a `lychgate exec`, if the workload is running. It stays the caller's too. */
 void task_admit(struct task *task, int connection);

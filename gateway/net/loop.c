@@ -63,3 +63,11 @@ void loop_event_free(struct event **event)
         event_free(*event);
     *event = NULL;
 }
+
+void loop_release(struct loop *loop)
+{
+    buffer_free(&loop->received);
+    buffer_free(&loop->decrypted);
+    buffer_free(&loop->formatted);
+    BIO_meth_free(loop->tls_transport);
+}

@@ -43,3 +43,6 @@ void loop_run_after(struct event *event, uint64_t delay_ms);
 
 /* Accepts NULL, and leaves NULL. */
 void loop_event_free(struct event **event);
+
+/* Frees all but `events`, once no stream is left. */
+void loop_release(struct loop *loop);

@@ -4,8 +4,11 @@ import json
 import fastjsonschema
 import pytest
 
+from lab import Server
 from lab.network import ORDINARY_USER
+from lab.task import read_log
 from logs import SCHEMA
+from openapi import check_exchange
 from repositories import IDENTITY, NEW
 from steering import Steering
 
@@ -36,3 +39,20 @@ def host(lab, user):
 def steer(lab):
     """Starts tasks called "job" that can be steered; called, it runs a lychgate command."""
     return Steering(lab, ORDINARY_USER)
+
+
+@pytest.fixture
+def serve(lab, validate_record):
+    """Starts a `Server`, whose answers must fit docs/openapi.yaml, and whose logs must be sound."""
+    servers = []
+
+    def start(policies, config=None, **options):
+        servers.append(Server(lab, policies, config, check_exchange, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.end()
+        for log in server.folder.glob("audit/*.jsonl"):
+            for record in read_log(log)[:500]:
+                validate_record(record)

@@ -8,9 +8,10 @@ from .lab import Lab, python
 from .network import CLIENTS, USERS
 from .nginx import nginx
 from .process import Process, wait_until
+from .server import Booking, Server
 from .task import Sandbox, Task
 from .upstream import Upstream
 from .wire import Peer, Request, Response
 
-__all__ = ["CLIENTS", "Gateway", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox",
-           "Task", "USERS", "Upstream", "nginx", "python", "wait_until"]
+__all__ = ["Booking", "CLIENTS", "Gateway", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox",
+           "Server", "Task", "USERS", "Upstream", "nginx", "python", "wait_until"]

@@ -52,11 +52,7 @@ static void create_task(struct request *request)
 
 static void show_task(struct request *request)
 {
-    CLEANUP(buffer_free) struct buffer json = {0};
-    emit_object(&json, NULL);
-    entry_emit(request->entry, &json);
-    emit_object_end(&json);
-    call_answer(request->call, STATUS_OK, buffer_view(&json));
+    entry_answer(request->entry, request->call);
 }
 
 static void renew_task(struct request *request)

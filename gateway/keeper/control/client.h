@@ -2,14 +2,11 @@
 #pragma once
 
 #include "base/steering.h"
-#include "rules/policy.h"
 
 /* As the gateway's config stands when the call arrives. */
 struct api_client {
     const char *key; /* the same in all its calls, and in nobody else's */
-    const char *name;
-    bool is_admin; /* sees every task, and may widen what one can do */
-    struct string_list policies;
+    bool is_admin;   /* sees every task, and may widen what one can do */
     uint64_t max_tasks;
 };
 

@@ -1,5 +1,6 @@
 #include "gateway/keeper/control/control.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -50,8 +51,8 @@ struct control *control_open(struct event_base *events, struct task *task, const
     if (!desk_open(order->view->caller, &desk, &(struct error){0}))
         return NULL;
     sweep(desk);
-    const char *name;
-    int fd = desk_listen(desk, outcome->task, order->view->arena, &name);
+    const char *name = desk_name(outcome->task, order->view->arena);
+    int fd = desk_listen(desk, name, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return NULL;
     struct control *control = memory_new(sizeof *control);
@@ -83,7 +84,6 @@ void control_close(struct control **pointer)
     api_remove(&control->api, &control->entry);
     api_close(&control->api);
     lobby_close(&control->lobby);
-    buffer_free(&control->loop.received);
-    buffer_free(&control->loop.formatted);
+    loop_release(&control->loop);
     memory_free(pointer);
 }

@@ -43,21 +43,40 @@ static int new_socket(void)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-int desk_listen(int desk, const char *task, struct arena *arena, const char **name)
+const char *desk_name(const char *task, struct arena *arena)
 {
     uint32_t number;
     random_fill(&number, sizeof number);
+    return arena_printf(arena, "%s%c%08" PRIx32, task, DESK_SEPARATOR, number).ptr;
+}
+
+int desk_listen(int desk, const char *name, mode_t mode)
+{
     /* It is hidden until it listens, or another task would take it for a dead one's. */
-    const char *hidden = arena_printf(arena, ".%s%c%08" PRIx32, task, DESK_SEPARATOR, number).ptr;
-    *name = hidden + 1;
+    CLEANUP(arena_free) struct arena arena = {0};
+    const char *hidden = desk_name(".new", &arena);
     struct sockaddr_un address = address_of(desk, hidden);
     CLEANUP(fd_close) int fd = new_socket();
-    if (fd < 0 || fchmod(fd, S_IRUSR | S_IWUSR) < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
+    if (fd < 0 || fchmod(fd, mode) < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
         return -1;
-    if (listen(fd, SOMAXCONN) == 0 && renameat(desk, hidden, desk, *name) == 0)
+    if (fchmodat(desk, hidden, mode, 0) == 0 && listen(fd, SOMAXCONN) == 0 && renameat(desk, hidden, desk, name) == 0)
         return fd_take(&fd);
+    int failure = errno;
     unlinkat(desk, hidden, 0);
+    errno = failure;
     return -1;
+}
+
+int desk_dial(const char *path)
+{
+    CLEANUP(fd_close) int file = open(path, O_PATH | O_CLOEXEC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
+    CLEANUP(fd_close) int fd = file < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+                   fcntl(fd, F_SETFL, O_NONBLOCK) == 0
+               ? fd_take(&fd)
+               : -1;
 }
 
 int desk_connect(int desk, const char *name)

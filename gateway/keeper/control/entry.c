@@ -6,7 +6,7 @@
 #include "base/emit.h"
 #include "base/encoding.h"
 
-enum { US_PER_SECOND = 1000 * 1000 };
+enum { US_PER_SECOND = 1000 * 1000, MAX_SHOWN_ARGV_BYTES = 16 << 10 };
 
 bool entry_is_seen_by(const struct entry *entry, const struct api_client *client)
 {
@@ -30,6 +30,15 @@ struct entry *entry_find(const struct roster *roster, const struct api_client *c
     return named_count == 1 ? named : NULL;
 }
 
+/* A list of many tasks must stay small. The log has it whole. */
+static void emit_command(const struct string_list *argv, struct buffer *out)
+{
+    emit_list(out, "argv");
+    for (size_t i = 0, end = buffer_size(out) + MAX_SHOWN_ARGV_BYTES; i < argv->count && buffer_size(out) < end; i++)
+        emit_span(out, NULL, span_first(span_view_string(argv->items[i]), end - buffer_size(out)));
+    emit_list_end(out);
+}
+
 void entry_emit(const struct entry *entry, struct buffer *out)
 {
     const struct task_order *order = entry->order;
@@ -45,10 +54,19 @@ void entry_emit(const struct entry *entry, struct buffer *out)
     if (entry->expires_us)
         emit_number(out, "seconds",
                     entry->expires_us > now_us ? (entry->expires_us - now_us + US_PER_SECOND - 1) / US_PER_SECOND : 0);
-    emit_strings(out, "argv", order->argv.items, order->argv.count);
+    emit_command(&order->argv, out);
     emit_string(out, "cwd", order->view->workdir);
     emit_string(out, "policy", entry->policy);
     task_order_emit_labels(order, out);
     emit_string(out, "audit", entry->outcome->audit);
     emit_span(out, "start_hash", buffer_view(&digits));
+}
+
+void entry_answer(const struct entry *entry, struct call *call)
+{
+    CLEANUP(buffer_free) struct buffer json = {0};
+    emit_object(&json, NULL);
+    entry_emit(entry, &json);
+    emit_object_end(&json);
+    call_answer(call, STATUS_OK, buffer_view(&json));
 }

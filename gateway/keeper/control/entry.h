@@ -32,3 +32,6 @@ struct entry *entry_find(const struct roster *roster, const struct api_client *c
 
 /* Emits the members that describe it. */
 void entry_emit(const struct entry *entry, struct buffer *out);
+
+/* Answers with those. */
+void entry_answer(const struct entry *entry, struct call *call);

@@ -51,7 +51,7 @@ struct lobby {
     size_t stranger_count;
 };
 
-static void leave_crowd(struct visitor *visitor)
+void visitor_exempt(struct visitor *visitor)
 {
     struct crowd *crowd = visitor->crowd;
     if (!crowd)
@@ -81,7 +81,7 @@ static bool join_crowd(struct visitor *visitor, struct peer_name name, bool is_k
     }
     if (crowd->count == MAX_KNOWN_PER_PEER)
         return false;
-    leave_crowd(visitor);
+    visitor_exempt(visitor);
     visitor->crowd = crowd;
     crowd->count++;
     lobby->stranger_count += !is_known;
@@ -105,14 +105,14 @@ static void throw_out_stranger(struct lobby *lobby)
         return;
     struct visitor *oldest = TAILQ_FIRST(&largest->visitors);
     shutdown(oldest->fd, SHUT_RDWR);
-    leave_crowd(oldest);
+    visitor_exempt(oldest);
 }
 
 void visitor_dismiss(struct visitor **visitor)
 {
     if (!*visitor)
         return;
-    leave_crowd(*visitor);
+    visitor_exempt(*visitor);
     LIST_REMOVE(*visitor, in_lobby);
     loop_event_free(&(*visitor)->first_byte);
     fd_close(&(*visitor)->fd);

@@ -16,7 +16,7 @@ struct visitor {
     bool is_local; /* it came through a Unix socket */
 
     struct lobby *lobby;
-    struct crowd *crowd; /* NULL once it has been thrown out */
+    struct crowd *crowd; /* NULL once it has been thrown out, or exempted */
     struct event *first_byte;
     TAILQ_ENTRY(visitor) in_crowd;
     LIST_ENTRY(visitor) in_lobby;
@@ -46,7 +46,16 @@ void lobby_set_tls(struct lobby *lobby, SSL_CTX *context);
 /* Counts a visitor that has proved who it is among the known. False if its peer has too many connections. */
 MUST_USE bool visitor_admit(struct visitor *visitor);
 
-/* Closes `fd`, unless that has been taken and left as -1. Accepts NULL, and leaves NULL. */
+/* Counts it no more, since its host bounds such visitors in another way. */
+void visitor_exempt(struct visitor *visitor);
+
+/* Its socket if that has a peer with credentials, and otherwise -1. */
+static inline int visitor_local_fd(const struct visitor *visitor)
+{
+    return visitor->is_local ? visitor->fd : -1;
+}
+
+/* Closes its socket. Accepts NULL, and leaves NULL. */
 void visitor_dismiss(struct visitor **visitor);
 
 /* Runs the loop, briefly, to send the last answers. Accepts NULL, and leaves NULL. */

@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/control/desk.h"
 #include "gateway/keeper/lodging/messages.h"
 #include "gateway/keeper/secret_source.h"
 #include "gateway/keeper/task_log.h"
@@ -65,16 +64,6 @@ static bool check_narrowing(const struct policy_input *input, struct error *erro
     return true;
 }
 
-static int dial(const char *path)
-{
-    /* The path may be longer than an address can be. */
-    CLEANUP(fd_close) int file = open(path, O_PATH | O_CLOEXEC);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
-    CLEANUP(fd_close) int fd = file < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd_take(&fd) : -1;
-}
-
 bool gateway_connect(struct gateway *gateway, const char *name, struct policy_input *input, struct arena *arena,
                      struct error *error)
 {
@@ -82,10 +71,9 @@ bool gateway_connect(struct gateway *gateway, const char *name, struct policy_in
         return error_set(error, "add --policy NAME", "--gateway needs the name of one of the gateway's policies");
     if (!check_narrowing(input, error))
         return false;
-    CLEANUP(fd_close) int channel = dial(gateway->path);
+    CLEANUP(fd_close) int channel = desk_dial(gateway->path);
     if (channel < 0)
-        return error_set_errno(error, "give the path that `listen:` names in the config of a running `lychgate serve`",
-                               "cannot reach the gateway at %s", gateway->path);
+        return error_set_errno(error, DESK_GATEWAY_FIX, "cannot reach the gateway at %s", gateway->path);
     CLEANUP(parcel_free) struct parcel question = {.type = LODGING_ASK};
     CLEANUP(parcel_free) struct parcel answer = {0};
     parcel_add_number(&question, LODGING_VERSION);

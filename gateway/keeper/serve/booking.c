@@ -1,0 +1,171 @@
+#include "gateway/keeper/serve/booking.h"
+
+#include "base/emit.h"
+#include "gateway/keeper/fronts/door.h"
+#include "gateway/keeper/serve/tenancy.h"
+
+#define USUAL_TTL_US (UINT64_C(60) * 60 * 1000 * 1000)
+
+/* It lives in the tenancy's arena. */
+struct booking {
+    struct tenancy *tenancy;
+    struct call *call; /* until it has been answered */
+};
+
+static bool read_ttl(const struct server *server, const char *text, uint64_t *out_us, struct error *error)
+{
+    uint64_t most_us = server->edition->config.max_ttl_us;
+    *out_us = USUAL_TTL_US < most_us ? USUAL_TTL_US : most_us;
+    if (text && !units_parse_duration(span_view_string(text), out_us, error))
+        return error_wrap(error, "ttl");
+    return (*out_us && *out_us <= most_us) ||
+           error_set(error, "ask for another, and renew it with PATCH /v1/tasks/ID",
+                     "a ttl is more than 0 and, on this gateway, at most %jus", (uintmax_t)(most_us / 1000 / 1000));
+}
+
+static const char *keep(const char *text, struct arena *arena)
+{
+    return text ? arena_printf(arena, "%s", text).ptr : NULL;
+}
+
+static bool read_denials(const json_t *rules, struct arena *arena, struct string_list *out, struct error *error)
+{
+    bool is_valid = !rules || json_is_array(rules);
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const char *rule = json_string_value(json_array_get(rules, i));
+        *ARENA_PUSH(arena, out->items, out->count) = keep(rule, arena);
+        is_valid &= rule != NULL;
+    }
+    return is_valid || error_set(error, "write \"deny\":[\"DELETE example.com\"]", "\"deny\" is a list of rules");
+}
+
+static bool read_labels(json_t *labels, struct arena *arena, struct string_list *out, struct error *error)
+{
+    bool is_valid = !labels || json_is_object(labels);
+    const char *key;
+    const json_t *value;
+    json_object_foreach (labels, key, value) {
+        is_valid &= key[0] && !strchr(key, '=') && json_is_string(value);
+        if (is_valid)
+            *ARENA_PUSH(arena, out->items, out->count) =
+                arena_printf(arena, "%s=%s", key, json_string_value(value)).ptr;
+    }
+    return is_valid || error_set(error, "write \"labels\":{\"team\":\"a\"}, with no = in a key",
+                                 "\"labels\" is an object of strings");
+}
+
+static bool read_application(struct call *call, struct tenancy *tenancy, struct application *out, uint64_t *ttl_us,
+                             struct error *error)
+{
+    const char *policy, *name = NULL, *ttl = NULL;
+    json_t *denials = NULL, *labels = NULL;
+    if (!call_read(
+            call, error,
+            "{\"policy\":NAME}, with any of \"ttl\", \"deny\", \"labels\" and \"name\": a client can only narrow",
+            "{s:s, s?s, s?o, s?o, s?s !}", "policy", &policy, "ttl", &ttl, "deny", &denials, "labels", &labels, "name",
+            &name))
+        return false;
+    struct arena *arena = &tenancy->arena;
+    *out = (struct application){keep(policy, arena), .name = keep(name, arena)};
+    return read_ttl(tenancy->server, ttl, ttl_us, error) && read_denials(denials, arena, &out->denials, error) &&
+           read_labels(labels, arena, &out->labels, error);
+}
+
+static struct call *take_call(struct booking *booking)
+{
+    struct call *call = booking->call;
+    booking->call = NULL;
+    return call;
+}
+
+static bool on_ready(void *context, const struct door_offer *offer, struct error *error)
+{
+    struct booking *booking = context;
+    CLEANUP(buffer_free) struct buffer roots = {0};
+    if (!booking->call->leg)
+        return error_set(error, NULL, "its client hung up before it had the answer");
+    if (!trust_append_bundle(&offer->trust, &roots, error))
+        return false;
+    CLEANUP(buffer_wipe) struct buffer json = {0};
+    emit_object(&json, NULL);
+    entry_emit(&booking->tenancy->entry, &json);
+    emit_span(&json, "address", offer->address);
+    emit_span(&json, "ca", buffer_view(&roots));
+    emit_object(&json, "env");
+    for (size_t i = 0; i < offer->variables.count; i++) {
+        struct span name, value;
+        span_split(span_view_string(offer->variables.items[i]), '=', &name, &value);
+        emit_pair(&json, name, value);
+    }
+    emit_object_end(&json);
+    emit_object_end(&json);
+    call_answer(take_call(booking), STATUS_CREATED, buffer_view(&json));
+    return true;
+}
+
+static void on_ended(void *context, const struct outcome *outcome)
+{
+    static const struct error early_end = {"the task ended before it was ready", "try again"};
+    struct booking *booking = context;
+    if (booking->call)
+        call_fail(take_call(booking), STATUS_UNAVAILABLE,
+                  outcome && outcome->has_failed ? &outcome->error : &early_end);
+}
+
+static enum status start(struct booking *booking, struct error *error)
+{
+    struct tenancy *tenancy = booking->tenancy;
+    struct application application;
+    uint64_t ttl_us;
+    if (!read_application(booking->call, tenancy, &application, &ttl_us, error))
+        return STATUS_BAD_REQUEST;
+    struct door_place place = tenancy->server->edition->config.proxy.place;
+    /* The offer may come after a reload. The key has gone to the proxy by then. */
+    place.certificates = arena_copy(&tenancy->arena, place.certificates);
+    struct front *front;
+    if (!door_front_new(&place, &(struct door_listener){on_ready, booking}, &front, error))
+        return STATUS_UNAVAILABLE;
+    enum status status = tenancy_open(tenancy, &application, front, error);
+    if (status != STATUS_OK)
+        return status;
+    if (!tenancy_launch(tenancy, error))
+        return STATUS_UNAVAILABLE;
+    tenancy_set_ttl(tenancy, ttl_us);
+    return STATUS_OK;
+}
+
+void booking_create(void *context, struct call *call)
+{
+    struct tenancy *tenancy;
+    struct error error;
+    enum status status = tenancy_new(context, visitor_local_fd(call->visitor), call->authorization, &tenancy, &error);
+    if (status != STATUS_OK) {
+        call_fail(call, status, &error);
+        return;
+    }
+    struct booking *booking = tenancy->context = arena_alloc(&tenancy->arena, 1, sizeof *booking);
+    *booking = (struct booking){tenancy, call};
+    tenancy->on_ended = on_ended;
+    if ((status = start(booking, &error)) == STATUS_OK)
+        return;
+    call_fail(take_call(booking), status, &error);
+    tenancy_end(tenancy);
+}
+
+void booking_renew(void *context, struct call *call, struct entry *entry)
+{
+    struct error error;
+    const char *ttl;
+    uint64_t ttl_us;
+    if (!entry->expires_us) {
+        call_fail(call, STATUS_BAD_REQUEST, &(struct error){.cause = "that task has no ttl: it ends with its client"});
+    } else if (task_is_ending(entry->task)) {
+        call_fail(call, STATUS_NOT_FOUND, &(struct error){.cause = "the task has ended"});
+    } else if (!call_read(call, &error, "{\"ttl\":TIME}", "{s:s !}", "ttl", &ttl) ||
+               !read_ttl(context, ttl, &ttl_us, &error)) {
+        call_fail(call, STATUS_BAD_REQUEST, &error);
+    } else {
+        tenancy_set_ttl(CONTAINER_OF(entry, struct tenancy, entry), ttl_us);
+        entry_answer(entry, call);
+    }
+}

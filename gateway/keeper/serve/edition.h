@@ -1,0 +1,28 @@
+/* A gateway's config with all that it points to: what one start or reload has read, whole or not at all. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/chain.h"
+#include "gateway/keeper/serve/charter.h"
+#include "gateway/keeper/serve/config.h"
+
+struct edition {
+    struct config config;      /* its folders are absolute, and its proxy's place has its certificate */
+    struct charter **charters; /* of the policies that clients may name */
+    size_t charter_count;
+    char (*token_hashes)[CHAIN_HASH_BYTES]; /* by the client's index */
+    SSL_CTX *tls;                           /* the control API's, or NULL */
+    struct arena arena;
+};
+
+/* `path` is absolute. Waits for the commands that `answers` lacks, and makes the folders that are missing. `out` needs
+ * freeing also after a failure. */
+MUST_USE bool edition_load(struct event_base *events, const char *path, struct secret_answers *answers,
+                           struct edition **out, struct error *error);
+
+/* NULL if there is none of that name. */
+struct charter *edition_find(const struct edition *edition, const char *name);
+
+/* Frees its charters too, so set their count to 0 if they have been taken. */
+void edition_free(struct edition **edition);

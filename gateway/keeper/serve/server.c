@@ -1,0 +1,187 @@
+#include "gateway/keeper/serve/server.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "gateway/keeper/errand.h"
+#include "gateway/keeper/serve/booking.h"
+#include "gateway/keeper/serve/entrances.h"
+#include "gateway/keeper/serve/hosting.h"
+#include "gateway/keeper/serve/notify.h"
+#include "gateway/keeper/serve/reload.h"
+#include "gateway/keeper/serve/tenancy.h"
+
+/* For a front and a proxy that both hang, and then the alerts. */
+enum { SWEEP_S = 1, WIND_DOWN_US = 40 * 1000 * 1000 };
+
+static const int caught_signals[] = {SIGHUP, SIGTERM, SIGINT};
+
+struct life {
+    struct server server;
+    struct event *signals[COUNT(caught_signals)];
+    struct event *sweep, *drain_deadline;
+    size_t entrance_count;
+};
+
+static enum standing greet(void *context, UNUSED int listener, int connection)
+{
+    const struct server *server = context;
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct claim claim;
+    enum status status = claim_read(server->edition, connection, SPAN(""), &arena, &claim, &(struct error){0});
+    return status == STATUS_OK ? STANDING_KNOWN : STANDING_STRANGER;
+}
+
+static void on_request(void *context, struct visitor *visitor, struct leg *leg)
+{
+    api_serve(&((struct server *)context)->api, visitor, leg);
+}
+
+static enum status identify(void *context, struct call *call, struct error *error)
+{
+    const struct edition *edition = ((struct server *)context)->edition;
+    struct claim claim;
+    enum status status =
+        claim_read(edition, visitor_local_fd(call->visitor), call->authorization, &call->arena, &claim, error);
+    return status != STATUS_OK || claim_resolve(edition, &claim, &call->client) ? status : STATUS_FORBIDDEN;
+}
+
+static void append_metrics(void *context, struct buffer *out)
+{
+    const struct server *server = context;
+    size_t outdated_count = 0;
+    const struct tenancy *tenancy;
+    LIST_FOREACH (tenancy, &server->tenancies, in_server)
+        outdated_count += tenancy->stage == TENANCY_RUNNING &&
+                          tenancy->current != edition_find(server->edition, tenancy->current->name);
+    metrics_append_one(out, "outdated_tasks", "Tasks that have not taken the last reload.", outdated_count);
+    metrics_append_one(out, "tasks_refused_total", "Tasks refused for a client's cap.", server->refused_count);
+    metrics_append_one(out, "undelivered_total", "Tasks that left alerts undelivered.", server->undelivered_count);
+    metrics_append_one(out, "last_reload_successful", "0 if the last reload failed.", !server->has_reload_failed);
+    metrics_append_one(out, "draining", "1 once it is shutting down.", server->api.is_draining);
+}
+
+static const struct api_gateway gateway_routes = {identify, booking_create, booking_renew, append_metrics};
+
+static void end_if_drained(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct server *server = context;
+    if (server->api.is_draining && LIST_EMPTY(&server->tenancies))
+        event_base_loopbreak(server->loop.events);
+}
+
+static void stop_tasks(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct server *server = context;
+    struct tenancy *next = LIST_FIRST(&server->tenancies);
+    for (struct tenancy *tenancy; (tenancy = next);) {
+        next = LIST_NEXT(tenancy, in_server);
+        tenancy_stop(tenancy);
+    }
+}
+
+static void on_signal(int number, UNUSED short what, void *context)
+{
+    struct life *life = context;
+    struct server *server = &life->server;
+    if (number == SIGHUP) {
+        reload_begin(server);
+        return;
+    }
+    uint64_t wait_us = number == SIGTERM && !server->api.is_draining ? server->edition->config.drain_us : 0;
+    server->api.is_draining = true;
+    notify_manager("STOPPING=1\nSTATUS=Draining\nEXTEND_TIMEOUT_USEC=%" PRIu64, wait_us + WIND_DOWN_US);
+    if (wait_us && !LIST_EMPTY(&server->tenancies))
+        fprintf(stderr, "lychgate: waiting up to %" PRIu64 "s for the tasks to end; a second signal stops them\n",
+                wait_us / 1000 / 1000);
+    loop_run_after(life->drain_deadline, wait_us / 1000);
+    loop_run_soon(server->tenancy_gone);
+}
+
+static void on_sweep(UNUSED int fd, UNUSED short what, void *context)
+{
+    reload_sweep(context, false);
+}
+
+/* Each task takes several descriptors, and the usual soft limit is 1024. */
+static void tune_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static bool open_life(struct life *life, struct error *error)
+{
+    struct server *server = &life->server;
+    struct loop *loop = &server->loop;
+    loop->events = memory_require(event_base_new());
+    api_open(&server->api, loop, &gateway_routes, server);
+    server->lobby = lobby_new(loop, &(struct lobby_host){greet, on_request, hosting_begin, server});
+    server->tenancy_gone = loop_timer_new(loop, end_if_drained, server);
+    life->drain_deadline = loop_timer_new(loop, stop_tasks, server);
+    life->sweep = memory_require(event_new(loop->events, -1, EV_PERSIST, on_sweep, server));
+    event_add(life->sweep, &(struct timeval){.tv_sec = SWEEP_S});
+    if (!reload_first(server, error))
+        return false;
+    for (size_t i = 0; i < COUNT(caught_signals); i++) {
+        life->signals[i] = memory_require(evsignal_new(loop->events, caught_signals[i], on_signal, life));
+        if (evsignal_add(life->signals[i], NULL) < 0)
+            return error_set_errno(error, NULL, "cannot catch signals");
+    }
+    return entrances_open(&server->edition->config, server->lobby, &life->entrance_count, error);
+}
+
+static void announce(const struct config *config)
+{
+    for (size_t i = 0; i < config->entrance_count; i++)
+        fprintf(stderr, "lychgate: listening on %s\n", config->entrances[i].text);
+    notify_manager("READY=1\nSTATUS=Serving");
+}
+
+static void close_life(struct life *life)
+{
+    struct server *server = &life->server;
+    if (server->edition)
+        entrances_remove(&server->edition->config, life->entrance_count);
+    for (size_t i = 0; i < COUNT(life->signals); i++) {
+        loop_event_free(&life->signals[i]);
+        signal(caught_signals[i], SIG_IGN);
+    }
+    errand_cancel(&server->reading);
+    api_close(&server->api);
+    lobby_close(&server->lobby);
+    reload_sweep(server, true);
+    edition_free(&server->edition);
+    event_free(server->tenancy_gone);
+    event_free(life->drain_deadline);
+    event_free(life->sweep);
+    loop_release(&server->loop);
+    event_base_free(server->loop.events);
+}
+
+bool server_run(const char *config_path, struct error *error)
+{
+    tune_process();
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(memory_free) char *current = getcwd(NULL, 0);
+    struct life life = {.server.config_path = route_tidy(current ? current : "/", config_path, &arena)};
+    bool is_well = open_life(&life, error);
+    if (is_well) {
+        announce(&life.server.edition->config);
+        is_well = event_base_dispatch(life.server.loop.events) == 0 || error_set_errno(error, NULL, "cannot go on");
+    }
+    close_life(&life);
+    return is_well;
+}

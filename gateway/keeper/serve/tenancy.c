@@ -1,0 +1,296 @@
+#include "gateway/keeper/serve/tenancy.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "gateway/keeper/control/desk.h"
+
+enum {
+    /* The loop's timers stand still while the machine sleeps, and a ttl does not. */
+    LONGEST_WAIT_MS = 1000,
+    SETTLE_LOOK_MS = 50,
+    /* Nobody waits for it, as somebody does at the end of `run`. */
+    SETTLE_PATIENCE_US = 25 * 1000 * 1000,
+};
+
+/* All tasks share the time and the memory that one's texts take. */
+static const struct bound {
+    const char *what;
+    size_t offset, max_count, max_bytes;
+} bounds[] = {
+    {"deny rules", offsetof(struct application, denials), 256, 32 << 10},
+    {"labels", offsetof(struct application, labels), 64, 8 << 10},
+    {"arguments", offsetof(struct application, argv), 32 << 10, 1 << 20},
+};
+
+static void on_timer(int fd, short what, void *context);
+
+static enum status check_room(struct server *server, const struct claim *claim, struct error *error)
+{
+    if (server->api.is_draining) {
+        error_set(error, "try again once it is back", "the gateway is shutting down");
+        return STATUS_UNAVAILABLE;
+    }
+    size_t count = 0;
+    const struct tenancy *other;
+    LIST_FOREACH (other, &server->tenancies, in_server)
+        count += other->stage != TENANCY_SETTLING && strcmp(other->claim.key, claim->key) == 0;
+    struct api_client client;
+    if (claim_resolve(server->edition, claim, &client) && count < client.max_tasks)
+        return STATUS_OK;
+    if (!client.max_tasks) {
+        error_set(error, "ask the gateway's operator for a policy", "the gateway lets you start no task");
+        return STATUS_FORBIDDEN;
+    }
+    error_set(error, "wait for one to end, or ask the gateway's operator to raise `max-tasks`",
+              "you have as many tasks as you may: %" PRIu64, client.max_tasks);
+    server->refused_count++;
+    return STATUS_TOO_MANY;
+}
+
+enum status tenancy_new(struct server *server, int local, struct span authorization, struct tenancy **out,
+                        struct error *error)
+{
+    struct arena arena = {0};
+    struct claim claim;
+    enum status status = claim_read(server->edition, local, authorization, &arena, &claim, error);
+    if (status != STATUS_OK || (status = check_room(server, &claim, error)) != STATUS_OK) {
+        arena_free(&arena);
+        return status;
+    }
+    struct tenancy *tenancy = *out = memory_new(sizeof *tenancy);
+    tenancy->server = server;
+    tenancy->claim = claim;
+    tenancy->arena = arena;
+    tenancy->timer = loop_timer_new(&server->loop, on_timer, tenancy);
+    LIST_INSERT_HEAD(&server->tenancies, tenancy, in_server);
+    return STATUS_OK;
+}
+
+static bool check_bounds(const struct application *application, struct error *error)
+{
+    for (const struct bound *bound = bounds; bound < bounds + COUNT(bounds); bound++) {
+        const struct string_list *list = (const void *)((const char *)application + bound->offset);
+        size_t bytes = 0;
+        for (size_t i = 0; i < list->count; i++)
+            bytes += strlen(list->items[i]);
+        if (list->count > bound->max_count || bytes > bound->max_bytes)
+            return error_set(error, "give fewer, or shorter ones",
+                             "a gateway's task can have %zu %s, of %zu KiB in all", bound->max_count, bound->what,
+                             bound->max_bytes >> 10);
+    }
+    return true;
+}
+
+static bool narrow(struct tenancy *tenancy, const struct string_list *denials, struct error *error)
+{
+    struct policy_input *input = &tenancy->input;
+    *input = tenancy->first->input;
+    for (size_t i = 0; i < denials->count; i++)
+        *ARENA_PUSH(&tenancy->arena, input->settings, input->setting_count) =
+            (struct policy_setting){"deny", denials->items[i]};
+    return !denials->count || policy_load(input, &tenancy->narrowed, error);
+}
+
+static void write_order(struct tenancy *tenancy, const struct application *application)
+{
+    struct server *server = tenancy->server;
+    struct charter *charter = tenancy->first;
+    struct arena *arena = &tenancy->arena;
+    tenancy->caller = charter->caller;
+    tenancy->caller.user = claim_name(&tenancy->claim, arena);
+    tenancy->caller.state_folder = arena_printf(arena, "%s", server->edition->config.state).ptr;
+    tenancy->view = (struct view){arena, &tenancy->caller, .current_folder = charter->view.current_folder};
+    tenancy->alerts.is_brief = true;
+    tenancy->order = (struct task_order){.policy = tenancy->narrowed ? tenancy->narrowed : charter->policy,
+                                         .input = &tenancy->input,
+                                         .view = &tenancy->view,
+                                         .pantry = &charter->pantry,
+                                         .argv = application->argv,
+                                         .labels = application->labels,
+                                         .name = application->name,
+                                         .audit_folder = arena_printf(arena, "%s", server->edition->config.audit).ptr,
+                                         .serial = ++server->last_serial,
+                                         .alerts = &tenancy->alerts};
+}
+
+static enum status accept_application(struct tenancy *tenancy, const struct application *application,
+                                      struct error *error)
+{
+    tenancy->first = claim_find_charter(tenancy->server->edition, &tenancy->claim, application->policy, error);
+    if (!tenancy->first)
+        return STATUS_FORBIDDEN;
+    tenancy->current = tenancy->first;
+    tenancy->first->holder_count += 2;
+    if (!check_bounds(application, error) || !narrow(tenancy, &application->denials, error))
+        return STATUS_BAD_REQUEST;
+    write_order(tenancy, application);
+    return task_log_check(&tenancy->order, error) ? STATUS_OK : STATUS_BAD_REQUEST;
+}
+
+static void on_over(void *context)
+{
+    tenancy_end(context);
+}
+
+static void on_record(void *context, struct span record)
+{
+    struct tenancy *tenancy = context;
+    api_hear(&tenancy->server->api, &tenancy->entry, record);
+}
+
+enum status tenancy_open(struct tenancy *tenancy, const struct application *application, struct front *front,
+                         struct error *error)
+{
+    enum status status = accept_application(tenancy, application, error);
+    if (status != STATUS_OK) {
+        front_discard(front);
+        return status;
+    }
+    struct task_listener listener = {on_over, .context = tenancy, .on_record = on_record};
+    return task_new(tenancy->server->loop.events, &tenancy->order, front, &listener, &tenancy->outcome,
+                    &tenancy->entry.task, error) &&
+                   task_open(tenancy->entry.task, error)
+               ? STATUS_OK
+               : STATUS_UNAVAILABLE;
+}
+
+bool tenancy_launch(struct tenancy *tenancy, struct error *error)
+{
+    struct entry *entry = &tenancy->entry;
+    entry->order = &tenancy->order;
+    entry->outcome = &tenancy->outcome;
+    entry->id = tenancy->order.name ? desk_name(tenancy->order.name, &tenancy->arena) : tenancy->outcome.task;
+    entry->policy = tenancy->first->name;
+    entry->owner = tenancy->claim.key;
+    api_add(&tenancy->server->api, entry);
+    if (!task_launch(entry->task, error)) {
+        outcome_fail(&tenancy->outcome, error);
+        return false;
+    }
+    tenancy->stage = TENANCY_RUNNING;
+    tenancy_review(tenancy);
+    return true;
+}
+
+static void await_expiry(struct tenancy *tenancy)
+{
+    uint64_t now_us = clock_steady_us(), expires_us = tenancy->entry.expires_us;
+    if (now_us < expires_us) {
+        uint64_t wait_ms = (expires_us - now_us) / 1000 + 1;
+        loop_run_after(tenancy->timer, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS);
+        return;
+    }
+    if (!tenancy->outcome.was_stopped)
+        limit_hits_add(&tenancy->outcome.ending.hits, LIMIT_TIMEOUT);
+    task_wind_down(tenancy->entry.task);
+}
+
+void tenancy_set_ttl(struct tenancy *tenancy, uint64_t ttl_us)
+{
+    tenancy->entry.expires_us = clock_steady_us() + ttl_us;
+    await_expiry(tenancy);
+}
+
+static void complain(const struct tenancy *tenancy, const char *what, struct error error)
+{
+    error_wrap(&error, "task %s %s", tenancy->entry.id, what);
+    error_report(&error);
+}
+
+struct change {
+    struct tenancy *tenancy;
+    struct charter *charter; /* which it holds */
+};
+
+static void on_reloaded(void *context, const struct steering_answer *answer)
+{
+    CLEANUP(memory_free) struct change *change = context;
+    struct tenancy *tenancy = change->tenancy;
+    if (!answer->json.len) {
+        if (tenancy->stage == TENANCY_RUNNING)
+            complain(tenancy, "keeps its old policy", answer->error);
+        change->charter->holder_count--;
+        return;
+    }
+    task_restock(tenancy->entry.task, &change->charter->pantry);
+    tenancy->current->holder_count--;
+    tenancy->current = change->charter;
+}
+
+void tenancy_review(struct tenancy *tenancy)
+{
+    if (tenancy->stage != TENANCY_RUNNING)
+        return;
+    struct error error;
+    struct charter *charter =
+        claim_find_charter(tenancy->server->edition, &tenancy->claim, tenancy->first->name, &error);
+    if (!charter) {
+        complain(tenancy, "is stopped", (struct error){.cause = "its client may no longer use its policy"});
+        tenancy_stop(tenancy);
+    } else if (charter != tenancy->current) {
+        struct change *change = memory_new(sizeof *change);
+        *change = (struct change){tenancy, charter};
+        charter->holder_count++;
+        helm_order(task_helm(tenancy->entry.task), &(struct steering_order){STEER_RELOAD, .text = charter->input.text},
+                   on_reloaded, change);
+    }
+}
+
+void tenancy_stop(struct tenancy *tenancy)
+{
+    if (tenancy->stage == TENANCY_RUNNING)
+        task_stop(tenancy->entry.task);
+    else if (tenancy->stage == TENANCY_ARRIVING)
+        tenancy_end(tenancy);
+}
+
+static void settle(struct tenancy *tenancy)
+{
+    struct server *server = tenancy->server;
+    if (!alerts_recall(&tenancy->alerts, server->api.is_draining ? ALERTS_PATIENCE_US : SETTLE_PATIENCE_US)) {
+        loop_run_after(tenancy->timer, SETTLE_LOOK_MS);
+        return;
+    }
+    struct buffer *complaints = &tenancy->outcome.undelivered;
+    alerts_finish(&tenancy->alerts, complaints);
+    server->undelivered_count += buffer_size(complaints) > 0;
+    UNUSED bool is_told = fd_write_all(STDERR_FILENO, buffer_view(complaints));
+    if (tenancy->first) {
+        tenancy->first->holder_count--;
+        tenancy->current->holder_count--;
+    }
+    LIST_REMOVE(tenancy, in_server);
+    loop_run_soon(server->tenancy_gone);
+    event_free(tenancy->timer);
+    outcome_free(&tenancy->outcome);
+    policy_free(&tenancy->narrowed);
+    arena_free(&tenancy->arena);
+    free(tenancy);
+}
+
+static void on_timer(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct tenancy *tenancy = context;
+    (tenancy->stage == TENANCY_SETTLING ? settle : await_expiry)(tenancy);
+}
+
+void tenancy_end(struct tenancy *tenancy)
+{
+    bool had_task = tenancy->entry.task, is_listed = tenancy->entry.id;
+    tenancy->stage = TENANCY_SETTLING;
+    task_end(&tenancy->entry.task);
+    if (is_listed)
+        api_remove(&tenancy->server->api, &tenancy->entry);
+    if (is_listed && tenancy->outcome.has_failed)
+        complain(tenancy, "failed", tenancy->outcome.error);
+    /* A log that has no record is of no use, and a client could leave any number. */
+    if (!is_listed && tenancy->outcome.audit)
+        unlink(tenancy->outcome.audit);
+    tenancy->on_ended(tenancy->context, had_task ? &tenancy->outcome : NULL);
+    settle(tenancy);
+}
