@@ -51,6 +51,9 @@ void prompts_read(struct prompts *prompts, const struct remote *remote, const js
     if (!prompts->waiting)
         *prompts = (struct prompts){json_array(), .asked = json_object()};
     const char *rule = remote_text(record, "suggest");
+    /* A request can be heard of twice: in a gateway's list, and in its stream. */
+    if (has(record, "action", "hold"))
+        drop_matching(prompts, remote->socket, "id", json_object_get(record, "id"));
     if (has(record, "action", "hold") ||
         (has(record, "reason", "not-allowed") && rule[0] && is_new_offer(prompts, remote->socket, rule)))
         raise_question(prompts, remote, record);
@@ -92,7 +95,7 @@ void prompts_append(struct prompts *prompts, struct buffer *out)
     buffer_append_string(out, "? [y/n] ");
 }
 
-bool prompts_answer(struct prompts *prompts, int desk, bool is_yes, struct error *error)
+bool prompts_answer(struct prompts *prompts, const struct remotes *remotes, bool is_yes, struct error *error)
 {
     if (!prompts->current || clock_steady_us() - prompts->shown_us < SETTLE_US)
         return true;
@@ -103,7 +106,8 @@ bool prompts_answer(struct prompts *prompts, int desk, bool is_yes, struct error
         index++;
     drop(prompts, index);
 
-    struct remote remote = {desk, remote_text(question, "socket"), .task = remote_text(question, "task")};
+    struct remote remote = {remotes->desk, remote_text(question, "socket"), remote_text(question, "task"),
+                            remotes->gateway};
     if (has(question, "action", "hold")) {
         CLEANUP(buffer_free) struct buffer path = {0};
         buffer_printf(&path, "/v1/approvals/%lld", json_integer_value(json_object_get(question, "id")));

@@ -23,6 +23,6 @@ void prompts_forget(struct prompts *prompts, const char *socket);
 void prompts_append(struct prompts *prompts, struct buffer *out);
 
 /* Answers the current question, unless it has only just appeared. Fails if the task does not take the answer. */
-MUST_USE bool prompts_answer(struct prompts *prompts, int desk, bool is_yes, struct error *error);
+MUST_USE bool prompts_answer(struct prompts *prompts, const struct remotes *remotes, bool is_yes, struct error *error);
 
 void prompts_free(struct prompts *prompts);

@@ -1,4 +1,4 @@
-/* `lychgate watch`: follows the logs of all the caller's running tasks. */
+/* `lychgate watch`: follows the logs of all the caller's running tasks, or a gateway's events. */
 
 #include <fcntl.h>
 #include <poll.h>
@@ -16,6 +16,7 @@
 #include "gateway/audit/follower.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/prompts.h"
+#include "gateway/cli/subscription.h"
 
 enum { LOOK_MS = 200, MAX_RECORDS_PER_LOOK = 10000, RETRY_US = 10 * 1000 * 1000 };
 
@@ -30,6 +31,7 @@ struct followed {
 struct watcher {
     struct remotes remotes;
     struct followed *tasks;
+    struct subscription subscription; /* for a gateway, whose logs are its own */
     struct prompts prompts;
     struct buffer lines, prompt; /* to be shown, and on the screen */
     bool as_json, has_keyboard;
@@ -68,6 +70,62 @@ static bool is_news(struct span record)
            !span_contains(record, SPAN("\"event\":\"dns\""));
 }
 
+static void take_record(struct watcher *watcher, const struct remote *remote, struct span line)
+{
+    CLEANUP(remote_answer_free)
+    json_t *record = is_news(line) ? json_loadb(line.ptr, line.len, JSON_ALLOW_NUL, NULL) : NULL;
+    /* A client's labels can look like anything. */
+    if (!record || strcmp(remote_text(record, "event"), "task.start") == 0)
+        return;
+    if (watcher->as_json)
+        buffer_append(&watcher->lines, line);
+    else
+        append_line(&watcher->lines, remote->gateway ? remote->socket : remote->task, record);
+    buffer_append_byte(&watcher->lines, '\n');
+    if (watcher->has_keyboard)
+        prompts_read(&watcher->prompts, remote, record);
+    if (strcmp(remote_text(record, "event"), "task.end") == 0)
+        prompts_forget(&watcher->prompts, remote->socket);
+}
+
+/* The stream starts now, so what is held already has to be asked for. */
+static bool subscribe(struct watcher *watcher, struct error *error)
+{
+    struct remote remote = {.gateway = watcher->remotes.gateway};
+    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    if (!subscription_open(remote.gateway, &watcher->subscription, error) ||
+        !remote_call(&remote, (struct remote_call){"GET", .path = "/v1/approvals"}, &answer, error))
+        return false;
+    if (!watcher->as_json)
+        buffer_printf(&watcher->lines, "following %s\n", remote.gateway);
+    const json_t *list = json_object_get(answer, "approvals");
+    for (size_t i = 0; watcher->has_keyboard && i < json_array_size(list); i++) {
+        json_t *held = json_array_get(list, i);
+        remote.socket = remote.task = remote_text(held, "task");
+        json_object_set_new(held, "action", json_string("hold"));
+        prompts_read(&watcher->prompts, &remote, held);
+    }
+    return true;
+}
+
+static bool listen_to_gateway(struct watcher *watcher, struct error *error)
+{
+    if (watcher->subscription.fd < 0 && !subscribe(watcher, error))
+        return false;
+    bool is_open = subscription_receive(&watcher->subscription, error);
+    for (struct span task, line; subscription_next(&watcher->subscription, &task, &line);) {
+        CLEANUP(arena_free) struct arena arena = {0};
+        const char *id = arena_copy(&arena, task).ptr;
+        if (task.len) {
+            take_record(watcher, &(struct remote){-1, id, id, watcher->remotes.gateway}, line);
+            continue;
+        }
+        buffer_append(&watcher->lines, watcher->as_json ? line : SPAN("(some records were missed)"));
+        buffer_append_byte(&watcher->lines, '\n');
+    }
+    return is_open;
+}
+
 /* False if there is more to read. */
 static bool catch_up(struct watcher *watcher, struct followed *task)
 {
@@ -75,17 +133,7 @@ static bool catch_up(struct watcher *watcher, struct followed *task)
     for (int i = 0; i < MAX_RECORDS_PER_LOOK; i++) {
         if (task->follower.fd < 0 || !audit_follower_next(&task->follower, &line))
             return true;
-        CLEANUP(remote_answer_free)
-        json_t *record = is_news(line) ? json_loadb(line.ptr, line.len, JSON_ALLOW_NUL, NULL) : NULL;
-        if (!record)
-            continue;
-        if (watcher->as_json)
-            buffer_append(&watcher->lines, line);
-        else
-            append_line(&watcher->lines, task->remote.task, record);
-        buffer_append_byte(&watcher->lines, '\n');
-        if (watcher->has_keyboard)
-            prompts_read(&watcher->prompts, &task->remote, record);
+        take_record(watcher, &task->remote, line);
     }
     return false;
 }
@@ -135,6 +183,8 @@ static void let_go(struct watcher *watcher, struct followed **place)
 
 static bool look(struct watcher *watcher, struct error *error)
 {
+    if (watcher->remotes.gateway)
+        return listen_to_gateway(watcher, error);
     if (!remotes_list(&watcher->remotes, error))
         return false;
     for (size_t i = 0; i < watcher->remotes.count; i++)
@@ -170,14 +220,15 @@ static bool show(struct watcher *watcher, struct error *error)
 static bool await_key(struct watcher *watcher, int signals)
 {
     struct pollfd sources[] = {{signals, .events = POLLIN},
-                               {watcher->has_keyboard ? STDIN_FILENO : -1, .events = POLLIN}};
+                               {watcher->has_keyboard ? STDIN_FILENO : -1, .events = POLLIN},
+                               {watcher->subscription.fd, .events = POLLIN}};
     char key = 0;
     poll(sources, COUNT(sources), LOOK_MS);
     if (sources[0].revents || (sources[1].revents && read(STDIN_FILENO, &key, 1) != 1))
         return false;
     key = ascii_lower(key);
     struct error error;
-    if ((key == 'y' || key == 'n') && !prompts_answer(&watcher->prompts, watcher->remotes.desk, key == 'y', &error)) {
+    if ((key == 'y' || key == 'n') && !prompts_answer(&watcher->prompts, &watcher->remotes, key == 'y', &error)) {
         text_append_printable(&watcher->lines, span_view_string(error.cause));
         buffer_append_byte(&watcher->lines, '\n');
     }
@@ -188,7 +239,7 @@ static bool watch(struct options *options, UNUSED int *status, struct error *err
 {
     static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     CLEANUP(fd_close) int signals = command_catch_signals(ending_signals, COUNT(ending_signals));
-    struct watcher watcher = {REMOTES_NONE, .as_json = options->wants_json};
+    struct watcher watcher = {REMOTES_OF(options), .subscription = SUBSCRIPTION_NONE, .as_json = options->wants_json};
     struct termios usual;
     watcher.has_keyboard = !watcher.as_json && isatty(STDOUT_FILENO) && tcgetattr(STDIN_FILENO, &usual) == 0;
     if (watcher.has_keyboard) {
@@ -205,7 +256,8 @@ static bool watch(struct options *options, UNUSED int *status, struct error *err
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);
     while (watcher.tasks)
         let_go(&watcher, &watcher.tasks);
-    is_well = is_well && show(&watcher, error);
+    is_well = show(&watcher, error) && is_well;
+    subscription_close(&watcher.subscription);
     prompts_free(&watcher.prompts);
     remotes_free(&watcher.remotes);
     buffer_free(&watcher.lines);
@@ -215,8 +267,8 @@ static bool watch(struct options *options, UNUSED int *status, struct error *err
 
 const struct command watch_command = {
     .name = "watch",
-    .usage = "[--json]",
+    .usage = "[--gateway SOCKET] [--json]",
     .summary = "Follow your running tasks, and approve or grant with one key.",
-    .groups = OPTIONS_JSON,
+    .groups = OPTIONS_JSON | OPTIONS_GATEWAY,
     .run = watch,
 };

@@ -73,14 +73,14 @@ struct child_fate child_describe(int wait_status)
     return fate;
 }
 
-static bool start_linked(const char *const *argv, struct child *out, struct error *error)
+static bool start_linked(const char *path, const char *const *argv, struct child *out, struct error *error)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return error_set_errno(error, NULL, "cannot make a channel to %s", argv[0]);
     CLEANUP(fd_close) int ours = pair[0];
     CLEANUP(fd_close) int theirs = pair[1];
-    struct child_program program = {.path = argv[0],
+    struct child_program program = {.path = path,
                                     .argv = argv,
                                     .environment = (const char *[]){NULL},
                                     .output = -1,
@@ -104,7 +104,9 @@ bool child_find_own_program(char path[static PATH_MAX], struct error *error)
 bool child_start_proxy(struct child *out, struct error *error)
 {
     char path[PATH_MAX];
-    return child_find_own_program(path, error) && start_linked((const char *[]){path, PROXY_COMMAND, NULL}, out, error);
+    /* An upgrade may have replaced the file since a gateway started, and a proxy must be of its keeper's release. */
+    return child_find_own_program(path, error) && start_linked(access(path, F_OK) == 0 ? path : "/proc/self/exe",
+                                                               (const char *[]){path, PROXY_COMMAND, NULL}, out, error);
 }
 
 bool child_start_shim(struct child *out, struct error *error)
@@ -117,7 +119,7 @@ bool child_start_shim(struct child *out, struct error *error)
     for (size_t i = 0; i < COUNT(shim_places); i++) {
         const char *path = arena_printf(&arena, "%s/%s", folder, shim_places[i]).ptr;
         if (access(path, F_OK) == 0)
-            return start_linked((const char *[]){path, NULL}, out, error) || error_set_fix(error, REINSTALL);
+            return start_linked(path, (const char *[]){path, NULL}, out, error) || error_set_fix(error, REINSTALL);
     }
     return error_set(error, REINSTALL, "lychgate-shim is neither in %s nor in %s/../libexec/lychgate", folder, folder);
 }

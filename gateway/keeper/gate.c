@@ -93,9 +93,9 @@ static bool start_gate(struct gate *gate, struct error *error)
                         &self->log.source, &debt, error);
 }
 
-static void follow_log(struct gate *gate)
+static bool follow_log(struct gate *gate)
 {
-    task_log_follow(&own(gate)->log.follower, &gate->records, gate->front->outcome);
+    return task_log_follow(&own(gate)->log.follower, &gate->records, gate->front->outcome);
 }
 
 static void end_gate(struct gate *gate, struct outcome *outcome)

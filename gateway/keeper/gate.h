@@ -26,8 +26,8 @@ struct gate_kind {
     /* Writes `task.start`, and sets the proxy going. */
     bool (*start)(struct gate *gate, struct error *error);
 
-    /* Brings the outcome up to date with the log. */
-    void (*follow)(struct gate *gate);
+    /* As `task_log_follow`. */
+    bool (*follow)(struct gate *gate);
 
     /* The front is ending. May be NULL. */
     void (*wind_down)(struct gate *gate);

@@ -18,7 +18,7 @@ struct task {
     struct front *front;
     struct gate *gate;
     struct handout handout;
-    struct event *tick;
+    struct event *tick, *catching_up;
     uint64_t started_us;
     bool is_running, is_winding_down;
     bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
@@ -71,6 +71,22 @@ static bool hear_gate(struct gate *gate, struct parcel *parcel)
     }
 }
 
+/* A timer, unlike an event that is made active, lets the loop look at its sockets first. */
+static bool follow_step(struct task *task)
+{
+    bool has_caught_up = task->gate->kind->follow(task->gate);
+    if (!has_caught_up)
+        evtimer_add(task->catching_up, &(struct timeval){0});
+    return has_caught_up;
+}
+
+static void on_catching_up(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct task *task = context;
+    if (follow_step(task) && !task->peers_left)
+        task->listener.on_over(task->listener.context);
+}
+
 static void on_peer_done(void *context)
 {
     struct task *task = context;
@@ -83,7 +99,8 @@ static void on_peer_done(void *context)
     if (culprit->failure.cause[0] && !task->was_called_off)
         outcome_fail(task->outcome, &culprit->failure);
     task->outcome->has_sandbox_failed &= culprit == &task->front->peer && !task->was_called_off;
-    task->listener.on_over(task->listener.context);
+    event_del(task->catching_up);
+    on_catching_up(-1, 0, task);
 }
 
 static void on_tick(UNUSED int fd, UNUSED short what, void *context)
@@ -117,6 +134,7 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     struct task *task = front->task = *out = memory_new(sizeof *task);
     *task = (struct task){*listener, outcome, front, gate, .started_us = started_us, .peers_left = 2};
     task->tick = memory_require(event_new(events, -1, EV_PERSIST, on_tick, task));
+    task->catching_up = memory_require(evtimer_new(events, on_catching_up, task));
     gate->front = front;
     gate->hear = hear_gate;
     gate->records = (struct record_listener){listener->on_record, listener->context};
@@ -189,7 +207,8 @@ struct helm *task_helm(struct task *task)
 
 void task_follow(struct task *task)
 {
-    task->gate->kind->follow(task->gate);
+    if (!evtimer_pending(task->catching_up, NULL))
+        follow_step(task);
 }
 
 void task_restock(struct task *task, const struct pantry *pantry)
@@ -208,6 +227,7 @@ void task_end(struct task **pointer)
     if (!task)
         return;
     event_free(task->tick);
+    event_free(task->catching_up);
     helm_stop(&task->gate->helm);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     front_discard(task->front);

@@ -175,9 +175,13 @@ bool task_log_start(struct task_log *log, const struct front *front, struct erro
     return true;
 }
 
-void task_log_follow(struct audit_follower *follower, const struct record_listener *listener, struct outcome *outcome)
+bool task_log_follow(struct audit_follower *follower, const struct record_listener *listener, struct outcome *outcome)
 {
-    for (struct span record; audit_follower_next(follower, &record);) {
+    enum { STEP_BYTES = 64 << 10 };
+    struct span record;
+    for (size_t bytes = 0; bytes < STEP_BYTES; bytes += record.len) {
+        if (!audit_follower_next(follower, &record))
+            return true;
         struct span event = follower->event;
         if (span_equal(event, SPAN("exec")))
             wants_read_record(&outcome->wants, record);
@@ -187,6 +191,7 @@ void task_log_follow(struct audit_follower *follower, const struct record_listen
             denials_count(&outcome->denials, record);
         tell(listener, record);
     }
+    return false;
 }
 
 bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error)
@@ -196,7 +201,8 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
         return true;
     /* First, since a record that lacked only its newline becomes part of the chain. */
     bool is_mended = audit_log_mend(&file, error);
-    task_log_follow(&log->follower, &log->listener, outcome);
+    while (!task_log_follow(&log->follower, &log->listener, outcome))
+        continue;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(file.append_fd, outcome->task, &log->follower.chain);
     for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {

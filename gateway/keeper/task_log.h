@@ -30,8 +30,10 @@ MUST_USE bool task_log_open(struct task_log *log, const struct task_order *order
 /* Writes `task.start`. */
 MUST_USE bool task_log_start(struct task_log *log, const struct front *front, struct error *error);
 
-/* Brings the outcome's denials up to date. */
-void task_log_follow(struct audit_follower *follower, const struct record_listener *listener, struct outcome *outcome);
+/* Brings the outcome's denials up to date, or a step nearer: a flood in one log must not hold up the loop. Says whether
+ * it has caught up. */
+MUST_USE bool task_log_follow(struct audit_follower *follower, const struct record_listener *listener,
+                              struct outcome *outcome);
 
 /* Writes `task.end`, if the log was started, and closes it. Call it once the proxy has gone. */
 MUST_USE bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error);

@@ -111,6 +111,7 @@ def test_a_stranger_learns_only_that_the_gateway_is_well(lab, serve):
         path = pattern.format(task="x", id=1)
         assert [server.call(method, path, {"policy": "build"}, by).status for by in (None, "ann")] == [403, 401]
     assert "not a client" in lab.lychgate("run", "--gateway", server.socket, "--policy", "build", "true").stderr
+    assert "not a client" in lab.lychgate("watch", "--gateway", server.socket).stderr
     assert not server.proxies()
 
 
@@ -146,7 +147,7 @@ def test_a_task_ends_with_its_ttl_unless_that_is_renewed(serve):
     assert server.call("PATCH", renewed.path, {"ttl": "11m"}).status == 400
     server.json("PATCH", left.path, {"ttl": "0.05s"})
     ending = left.await_event("task.end")
-    assert (ending["ended_by"], ending["limit"]) == ("limit", "timeout")
+    assert (ending["ended_by"], ending["limit"]) == ("limit", "timeout") and left.events("limit", limit="timeout")
     assert server.ids() == [renewed.id] and server.call("PATCH", left.path, {"ttl": "1m"}).status == 404
 
 
@@ -223,13 +224,13 @@ def test_a_reader_that_stalls_misses_events_and_is_told(serve):
         for number in range(400):
             peer.send(f"GET /{number}{'x' * 8000} HTTP/1.1\r\nHost: {API}\r\n\r\n".encode())
             assert peer.read_response().status == 403
-        dropped = server.metrics()["events_dropped_total"]
-        sizes = []
+        server.json("DELETE", task.path)
+        dropped, sizes = server.metrics()["events_dropped_total"], []
         while (event := next(events))["event"] != "dropped":
             sizes.append(len(event["data"]))
         assert json.loads(event["data"])["count"] == dropped > 0 and sum(sizes) < 2 << 20
-        server.json("DELETE", task.path)
-        until_end(events)
+        server.book("build")
+        assert next(events)["event"] == "task.start"
 
 
 def test_metrics_count_by_policy_and_no_workload_adds_a_series(lab, serve):
@@ -278,6 +279,20 @@ def test_the_commands_steer_a_gateways_tasks(lab, serve):
     steer("stop", other.id).check()
     assert [listed["task"] for listed in json.loads(steer("ps", "--json").stdout)["tasks"]] == ["job", "twin"]
     assert "cannot reach the gateway" in lab.lychgate("ps", "--gateway", "absent.sock").stderr
+
+
+def test_watch_follows_a_gateways_events_until_it_ends(lab, serve):
+    server = serve(OPEN)
+    server.config["clients"][0]["admin"] = True
+    server.write_config()
+    assert server.reload()
+    watch = lab.spawn(["lychgate", "watch", "--gateway", server.socket])
+    assert watch.read_line() == f"following {server.socket}"
+    task = server.book("build", labels={"verdict": "deny"})
+    task.request("GET", "https://denied.example.com/")
+    assert watch.read_line().endswith(f"{task.id}  denied GET https://denied.example.com/ (not-allowed)")
+    server.end()
+    assert "ended by stop" in watch.wait().stdout and "has ended its stream" in watch.stderr
 
 
 @pytest.mark.parametrize("config, place, words", [

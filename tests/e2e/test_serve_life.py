@@ -11,6 +11,7 @@ import pytest
 from alerted import Webhook, to_webhook
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import wait_until
+from lab.network import PATH
 from lab.process import read_proc
 from lab.server import api_request
 from test_tokens import Issuer, with_oauth2
@@ -174,6 +175,13 @@ def test_no_task_outlives_a_gateway_that_is_killed(serve):
     server.process.signal(signal.SIGKILL)
     wait_until(lambda: not read_proc(proxy, "cmdline"))
     server.process.wait()
+
+
+def test_tasks_still_start_after_an_upgrade_has_replaced_the_program(lab, serve):
+    program = lab.write(lab.files / "lychgate", (lab.bin / "lychgate").read_bytes(), 0o755)
+    server = serve(OPEN, env={"PATH": f"{lab.files}:{PATH}"})
+    lab.write(lab.files / "next", "#!/bin/false", 0o755).rename(program)
+    assert server.book("build").request("GET", f"https://{OTHER}/").reason == "not-allowed"
 
 
 def test_a_proxy_that_hangs_or_is_killed_costs_one_task(lab, serve):

@@ -15,7 +15,7 @@ bool alerts_start(struct alerts *alerts, const struct sinks *sinks, const struct
     alerts->count = sinks->count;
     alerts->source = *source;
     alerts->debt = *debt;
-    alerts->is_noted = debt_write(view, &source->chain, debt);
+    alerts->is_noted = !alerts->is_shared && debt_write(view, &source->chain, debt);
     for (size_t i = 0; i < alerts->count; i++)
         if (debt->owed_seqs[i] != COURIER_DONE &&
             !courier_start(&alerts->sinks[i], &alerts->source, debt->owed_seqs[i], &alerts->couriers[i], error))
@@ -27,7 +27,7 @@ static void append_owed(const struct alerts *alerts, size_t index, struct buffer
 {
     const struct receiver *receiver = alerts->sinks[index].receiver;
     CLEANUP(feed_close) struct feed feed = {.follower.fd = -1};
-    if (alerts->is_brief ||
+    if (alerts->is_shared ||
         !feed_open(&alerts->source, receiver, alerts->debt.owed_seqs[index], &feed, &(struct error){0}) ||
         receiver->wants_all) {
         buffer_printf(out, "the log from record %" PRIu64 " on", alerts->debt.owed_seqs[index]);
@@ -92,7 +92,7 @@ static void settle(struct alerts *alerts, struct buffer *complaints)
         debt_clear(view, &alerts->source.chain);
         return;
     }
-    alerts->is_noted |= debt_write(view, &alerts->source.chain, &alerts->debt);
+    alerts->is_noted |= !alerts->is_shared && debt_write(view, &alerts->source.chain, &alerts->debt);
     buffer_append_string(complaints, "  to send it later: lychgate audit resend ");
     if (!alerts->is_noted) {
         buffer_append_string(complaints, "--policy ");

@@ -6,7 +6,9 @@
 
 /* Starts as all zeros, and must not move. Without receivers no call does any work. */
 struct alerts {
-    bool is_brief; /* the owner's to set: complaints do not count what is owed, for which the log would be read */
+    /* A gateway sets this. It then keeps no note, which `audit resend` would not find, and does not read the whole log
+     * to count what is owed. */
+    bool is_shared;
     const struct view *view;
     struct sink *sinks;
     size_t count;

@@ -263,11 +263,8 @@ void api_add(struct api *api, struct entry *entry)
 
 void api_hear(struct api *api, const struct entry *entry, struct span line)
 {
-    CLEANUP(record_free) struct record record = {0};
-    if (!record_parse(&record, line))
-        return;
-    counters_add_record(entry->counters, &record);
-    events_publish(&api->events, entry, &record);
+    counters_add_record(entry->counters, line);
+    events_publish(&api->events, entry, line);
 }
 
 void api_remove(struct api *api, struct entry *entry)

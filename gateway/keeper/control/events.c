@@ -6,6 +6,7 @@
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "gateway/audit/record.h"
 
 enum {
     TICK_MS = 100,
@@ -133,13 +134,22 @@ static bool wants(const struct reader *reader, const struct entry *entry)
             span_equal(reader->task, span_view_string(entry->outcome->task)));
 }
 
-void events_publish(struct events *events, const struct entry *entry, struct record *record)
+static bool append_event(struct buffer *out, const struct entry *entry, struct span line)
 {
+    CLEANUP(record_free) struct record record = {0};
     /* JSON allows a carriage return between values, and with one a subverted proxy could forge another task's event. */
-    if (LIST_EMPTY(&events->readers) || span_has_byte(record->json, '\r') ||
-        !text_is_name(record_text(record, "event")))
-        return;
-    struct span name = record_text(record, "event");
+    if (span_has_byte(line, '\r') || !record_parse(&record, line))
+        return false;
+    struct span name = record_text(&record, "event");
+    if (!name.len || !text_is_name(name))
+        return false;
+    buffer_printf(out, "event: %.*s\nid: %s/%" PRIu64 "\ndata: %.*s\n\n", SPAN_ARG(name), entry->id,
+                  record_number(&record, "seq"), SPAN_ARG(line));
+    return true;
+}
+
+void events_publish(struct events *events, const struct entry *entry, struct span line)
+{
     CLEANUP(buffer_free) struct buffer text = {0};
     struct reader *reader;
     LIST_FOREACH (reader, &events->readers, in_events) {
@@ -148,12 +158,9 @@ void events_publish(struct events *events, const struct entry *entry, struct rec
         if (reader->backlog_bytes > MAX_BACKLOG_BYTES) {
             reader->missed_count++;
             events->dropped_count++;
-            continue;
+        } else if (buffer_size(&text) || append_event(&text, entry, line)) {
+            send_text(reader, buffer_view(&text));
         }
-        if (!buffer_size(&text))
-            buffer_printf(&text, "event: %.*s\nid: %s/%" PRIu64 "\ndata: %.*s\n\n", SPAN_ARG(name), entry->id,
-                          record_number(record, "seq"), SPAN_ARG(record->json));
-        send_text(reader, buffer_view(&text));
     }
 }
 

@@ -2,7 +2,6 @@
  * some and is told how many, so it costs bounded memory; the log has them all. */
 #pragma once
 
-#include "gateway/audit/record.h"
 #include "gateway/keeper/control/entry.h"
 
 /* Set the first two members, and zero the rest. */
@@ -19,7 +18,7 @@ struct events {
 /* Takes the call, whose query may pick one `task`. */
 void events_subscribe(struct events *events, struct call *call);
 
-void events_publish(struct events *events, const struct entry *entry, struct record *record);
+void events_publish(struct events *events, const struct entry *entry, struct span line);
 
 /* Ends the stream of each call for which `keeps` is false. It may change the call's client. With NULL, ends all. */
 void events_review(struct events *events, bool (*keeps)(void *context, struct call *call), void *context);

@@ -69,12 +69,34 @@ struct counters *metrics_counters(struct metrics *metrics, const char *policy)
     return *ARENA_PUSH(&metrics->arena, metrics->items, metrics->count) = counters;
 }
 
-static void count_by_label(struct counters *counters, enum family family, const struct record *record)
+/* What follows the first such key. Every record passes here, and parsing it would triple the keeper's work; the quotes
+ * in a workload's text are escaped, so it cannot pass for a key. */
+static struct span after(struct span record, struct span key)
 {
-    const char *word;
-    for (size_t i = 0; (word = families[family].word_at(i)); i++)
-        if (record_is(record, families[family].label, word))
-            counters->values[family][i] += record_count(record);
+    return span_skip(span_skip(record, span_find(record, key)), key.len);
+}
+
+static struct span word_after(struct span record, struct span key)
+{
+    struct span rest = after(record, key);
+    return span_first(rest, span_find_byte(rest, '"'));
+}
+
+static uint64_t number_after(struct span record, struct span key, uint64_t otherwise)
+{
+    struct span rest = after(record, key);
+    uint64_t number;
+    return span_parse_number(span_first(rest, span_find_byte(rest, ',')), UINT64_MAX, &number) ? number : otherwise;
+}
+
+#define WORD(record, key) word_after(record, SPAN("\"" key "\":\""))
+#define NUMBER(record, key, otherwise) number_after(record, SPAN("\"" key "\":"), otherwise)
+
+static void add_by_label(struct counters *counters, enum family family, struct span word, uint64_t count)
+{
+    for (size_t i = 0; families[family].word_at(i); i++)
+        if (span_equal(word, span_view_string(families[family].word_at(i))))
+            counters->values[family][i] += count;
 }
 
 void counters_add_start(struct counters *counters)
@@ -83,29 +105,31 @@ void counters_add_start(struct counters *counters)
     counters->values[STARTS][0]++;
 }
 
-void counters_add_record(struct counters *counters, const struct record *record)
+void counters_add_record(struct counters *counters, struct span record)
 {
-    bool is_request = record_is(record, "event", "request"), is_response = record_is(record, "event", "response");
-    if (is_request || record_is(record, "event", "connect")) {
-        if (!record_value(record, "of").len)
-            count_by_label(counters, is_request ? REQUESTS : CONNECTIONS, record);
-        if (record_is(record, "verdict", "deny"))
-            count_by_label(counters, DENIALS, record);
-    } else if (is_response || record_is(record, "event", "close")) {
-        counters->values[FAILURES][0] += is_response && span_starts_with(record_value(record, "error"), SPAN("\""));
-        counters->values[SENT][0] += record_number(record, "sent");
-        counters->values[RECEIVED][0] += record_number(record, "received");
-        counters->values[TOKENS][0] += record_number(record, "tokens");
+    struct span event = WORD(record, "event");
+    bool is_request = span_equal(event, SPAN("request")), is_response = span_equal(event, SPAN("response"));
+    if (is_request || span_equal(event, SPAN("connect"))) {
+        struct span verdict = WORD(record, "verdict");
+        uint64_t count = NUMBER(record, "count", 1);
+        if (!span_contains(record, SPAN("\"of\":")))
+            add_by_label(counters, is_request ? REQUESTS : CONNECTIONS, verdict, count);
+        if (span_equal(verdict, SPAN("deny")))
+            add_by_label(counters, DENIALS, WORD(record, "reason"), count);
+    } else if (is_response || span_equal(event, SPAN("close"))) {
+        counters->values[FAILURES][0] += is_response && WORD(record, "error").len;
+        counters->values[SENT][0] += NUMBER(record, "sent", 0);
+        counters->values[RECEIVED][0] += NUMBER(record, "received", 0);
+        counters->values[TOKENS][0] += NUMBER(record, "tokens", 0);
     } else {
-        counters->values[SCRUBS][0] += record_is(record, "event", "scrub");
+        counters->values[SCRUBS][0] += span_equal(event, SPAN("scrub"));
     }
 }
 
 void counters_add_end(struct counters *counters, const char *ended_by)
 {
     counters->values[TASKS][0]--;
-    for (size_t i = 0; ending_at(i); i++)
-        counters->values[ENDS][i] += strcmp(ending_at(i), ended_by) == 0;
+    add_by_label(counters, ENDS, span_view_string(ended_by), 1);
 }
 
 static void append_heading(struct buffer *out, const char *name, const char *help)

@@ -2,7 +2,8 @@
  * or workload can add a series. */
 #pragma once
 
-#include "gateway/audit/record.h"
+#include "base/arena.h"
+#include "base/buffer.h"
 
 /* All zeros is a set with no policy yet. */
 struct metrics {
@@ -15,7 +16,7 @@ struct metrics {
 struct counters *metrics_counters(struct metrics *metrics, const char *policy);
 
 void counters_add_start(struct counters *counters);
-void counters_add_record(struct counters *counters, const struct record *record);
+void counters_add_record(struct counters *counters, struct span record);
 void counters_add_end(struct counters *counters, const char *ended_by);
 
 /* In the text format. The second is for a series with no label. */

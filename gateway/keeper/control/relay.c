@@ -89,7 +89,8 @@ static void on_answer(void *context, const struct steering_answer *answer)
 void relay_order(struct loop *loop, struct call *call, const struct entry *entry, const struct steering_order *order)
 {
     struct helm *helm = task_helm(entry->task);
-    if (helm_is_swamped(helm))
+    /* Or a client could keep an admin from revoking, by flooding its own task. */
+    if (helm_is_swamped(helm) && !call->client.is_admin)
         call_fail(call, STATUS_UNAVAILABLE, &(struct error){.cause = "the task's proxy has too many orders waiting"});
     else
         helm_order(helm, order, on_answer, begin(loop, call, ORDER_PATIENCE_MS));

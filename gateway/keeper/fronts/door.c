@@ -29,20 +29,33 @@ static struct door_front *own(struct front *front)
     return CONTAINER_OF(front, struct door_front, front);
 }
 
+static void record_hit(struct door_front *self, enum limit_kind kind)
+{
+    struct outcome *outcome = self->front.outcome;
+    CLEANUP(parcel_free) struct parcel parcel = {0};
+    limit_hits_add(&outcome->ending.hits, kind);
+    sandbox_limit_pack(kind, &outcome->limits.of[kind], &parcel);
+    UNUSED bool is_told = parcel_send(self->link, &parcel, &(struct error){0});
+}
+
+void door_front_time_out(struct front *front, uint64_t after_ms)
+{
+    if (task_is_ending(front->task))
+        return;
+    front->outcome->limits.of[LIMIT_TIMEOUT] = (struct limit){.max = after_ms, .enforcer = ENFORCER_TIMER};
+    record_hit(own(front), LIMIT_TIMEOUT);
+    task_wind_down(front->task);
+}
+
 /* All that the proxy ever says here is that the log is full. If it has gone instead, the gate tells why. */
 static void on_readable(int link, UNUSED short what, void *context)
 {
     struct door_front *self = context;
-    struct outcome *outcome = self->front.outcome;
     enum parcel_status status = parcel_poll(link, SANDBOX_EVENT_MAX_BYTES, &self->incoming);
     if (status == PARCEL_PENDING)
         return;
-    if (status == PARCEL_READY && self->incoming.type == SANDBOX_LOG_FULL) {
-        CLEANUP(parcel_free) struct parcel parcel = {0};
-        limit_hits_add(&outcome->ending.hits, LIMIT_AUDIT);
-        sandbox_limit_pack(LIMIT_AUDIT, &outcome->limits.of[LIMIT_AUDIT], &parcel);
-        UNUSED bool is_told = parcel_send(link, &parcel, &(struct error){0});
-    }
+    if (status == PARCEL_READY && self->incoming.type == SANDBOX_LOG_FULL)
+        record_hit(self, LIMIT_AUDIT);
     task_wind_down(self->front.task);
 }
 

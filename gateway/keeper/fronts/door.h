@@ -21,3 +21,6 @@ struct door_listener {
 /* Opens the port at once. `place` is copied, but its texts must outlive the front. */
 MUST_USE bool door_front_new(const struct door_place *place, const struct door_listener *listener, struct front **out,
                              struct error *error);
+
+/* Ends the task of such a front, and puts on record that its time was up. */
+void door_front_time_out(struct front *front, uint64_t after_ms);

@@ -162,9 +162,9 @@ static bool start_gate(struct gate *gate, struct error *error)
     return parcel_read_whole(&answer) || refuse_answer(error);
 }
 
-static void follow_log(struct gate *gate)
+static bool follow_log(struct gate *gate)
 {
-    task_log_follow(&own(gate)->follower, &gate->records, gate->front->outcome);
+    return task_log_follow(&own(gate)->follower, &gate->records, gate->front->outcome);
 }
 
 static bool hear_gateway(struct peer *peer, struct parcel *parcel)
@@ -209,8 +209,8 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
         outcome->has_sandbox_failed = false;
         outcome_fail(outcome, &error);
     }
-    if (self->is_started)
-        task_log_follow(&self->follower, &gate->records, outcome);
+    while (self->is_started && !task_log_follow(&self->follower, &gate->records, outcome))
+        continue;
     audit_follower_free(&self->follower);
     fd_close(&self->log);
     peer_close(&gate->peer);

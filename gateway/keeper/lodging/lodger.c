@@ -10,7 +10,7 @@
 #include "gateway/keeper/outbox.h"
 #include "rules/abridge.h"
 
-enum { ARRIVAL_PATIENCE_S = 60, DESCRIPTION_MAX_BYTES = 1 << 20, MAX_OPEN_ORDERS = 64 };
+enum { ARRIVAL_PATIENCE_S = 60, DESCRIPTION_MAX_BYTES = 1 << 20, MAX_OPEN_ORDERS = 64, PARCEL_MAX_BYTES = 4 << 20 };
 
 struct lodger {
     struct front front;
@@ -259,7 +259,7 @@ struct lodger *lodger_new(struct event_base *events, int connection, const struc
     struct lodger *lodger = memory_new(sizeof *lodger);
     *lodger = (struct lodger){.kind = lodger_kind, host, context, .awaited = LODGING_ASK, .link = -1};
     lodger->front = (struct front){
-        &lodger->kind, {"client", {0, fd_take(&channel)}, LODGING_MAX_BYTES, .hear = hear_client}, .is_hearsay = true};
+        &lodger->kind, {"client", {0, fd_take(&channel)}, PARCEL_MAX_BYTES, .hear = hear_client}, .is_hearsay = true};
     outbox_open(&lodger->outbox, events, connection);
     lodger->deadline = memory_require(evtimer_new(events, on_deadline, lodger));
     evtimer_add(lodger->deadline, &(struct timeval){.tv_sec = ARRIVAL_PATIENCE_S});

@@ -1,5 +1,6 @@
 #include "gateway/keeper/serve/booking.h"
 
+#include "base/clock.h"
 #include "base/emit.h"
 #include "gateway/keeper/fronts/door.h"
 #include "gateway/keeper/serve/tenancy.h"
@@ -10,7 +11,28 @@
 struct booking {
     struct tenancy *tenancy;
     struct call *call; /* until it has been answered */
+    struct front *door;
+    struct event *expiry;
 };
+
+static void await_expiry(UNUSED int fd, UNUSED short what, void *context)
+{
+    /* The loop's timers stand still while the machine sleeps, and a ttl does not. */
+    enum { LONGEST_WAIT_MS = 1000 };
+    const struct booking *booking = context;
+    const struct entry *entry = &booking->tenancy->entry;
+    uint64_t now_us = clock_steady_us(), wait_ms = (entry->expires_us - now_us) / 1000 + 1;
+    if (now_us < entry->expires_us)
+        loop_run_after(booking->expiry, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS);
+    else
+        door_front_time_out(booking->door, (entry->expires_us - task_origin(entry->task).started_us) / 1000);
+}
+
+static void set_ttl(struct booking *booking, uint64_t ttl_us)
+{
+    booking->tenancy->entry.expires_us = clock_steady_us() + ttl_us;
+    loop_run_soon(booking->expiry);
+}
 
 static bool read_ttl(const struct server *server, const char *text, uint64_t *out_us, struct error *error)
 {
@@ -107,6 +129,7 @@ static void on_ended(void *context, const struct outcome *outcome)
 {
     static const struct error early_end = {"the task ended before it was ready", "try again"};
     struct booking *booking = context;
+    event_free(booking->expiry);
     if (booking->call)
         call_fail(take_call(booking), STATUS_UNAVAILABLE,
                   outcome && outcome->has_failed ? &outcome->error : &early_end);
@@ -122,15 +145,14 @@ static enum status start(struct booking *booking, struct error *error)
     struct door_place place = tenancy->server->edition->config.proxy.place;
     /* The offer may come after a reload. The key has gone to the proxy by then. */
     place.certificates = arena_copy(&tenancy->arena, place.certificates);
-    struct front *front;
-    if (!door_front_new(&place, &(struct door_listener){on_ready, booking}, &front, error))
+    if (!door_front_new(&place, &(struct door_listener){on_ready, booking}, &booking->door, error))
         return STATUS_UNAVAILABLE;
-    enum status status = tenancy_open(tenancy, &application, front, error);
+    enum status status = tenancy_open(tenancy, &application, booking->door, error);
     if (status != STATUS_OK)
         return status;
     if (!tenancy_launch(tenancy, error))
         return STATUS_UNAVAILABLE;
-    tenancy_set_ttl(tenancy, ttl_us);
+    set_ttl(booking, ttl_us);
     return STATUS_OK;
 }
 
@@ -144,7 +166,7 @@ void booking_create(void *context, struct call *call)
         return;
     }
     struct booking *booking = tenancy->context = arena_alloc(&tenancy->arena, 1, sizeof *booking);
-    *booking = (struct booking){tenancy, call};
+    *booking = (struct booking){tenancy, call, .expiry = loop_timer_new(&tenancy->server->loop, await_expiry, booking)};
     tenancy->on_ended = on_ended;
     if ((status = start(booking, &error)) == STATUS_OK)
         return;
@@ -165,7 +187,7 @@ void booking_renew(void *context, struct call *call, struct entry *entry)
                !read_ttl(context, ttl, &ttl_us, &error)) {
         call_fail(call, STATUS_BAD_REQUEST, &error);
     } else {
-        tenancy_set_ttl(CONTAINER_OF(entry, struct tenancy, entry), ttl_us);
+        set_ttl(CONTAINER_OF(entry, struct tenancy, entry)->context, ttl_us);
         entry_answer(entry, call);
     }
 }

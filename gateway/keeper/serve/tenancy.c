@@ -4,14 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/keeper/control/desk.h"
 
 enum {
-    /* The loop's timers stand still while the machine sleeps, and a ttl does not. */
-    LONGEST_WAIT_MS = 1000,
     SETTLE_LOOK_MS = 50,
     /* Nobody waits for it, as somebody does at the end of `run`. */
     SETTLE_PATIENCE_US = 25 * 1000 * 1000,
@@ -26,8 +23,6 @@ static const struct bound {
     {"labels", offsetof(struct application, labels), 64, 8 << 10},
     {"arguments", offsetof(struct application, argv), 32 << 10, 1 << 20},
 };
-
-static void on_timer(int fd, short what, void *context);
 
 static enum status check_room(struct server *server, const struct claim *claim, struct error *error)
 {
@@ -66,7 +61,6 @@ enum status tenancy_new(struct server *server, int local, struct span authorizat
     tenancy->server = server;
     tenancy->claim = claim;
     tenancy->arena = arena;
-    tenancy->timer = loop_timer_new(&server->loop, on_timer, tenancy);
     LIST_INSERT_HEAD(&server->tenancies, tenancy, in_server);
     return STATUS_OK;
 }
@@ -105,7 +99,7 @@ static void write_order(struct tenancy *tenancy, const struct application *appli
     tenancy->caller.user = claim_name(&tenancy->claim, arena);
     tenancy->caller.state_folder = arena_printf(arena, "%s", server->edition->config.state).ptr;
     tenancy->view = (struct view){arena, &tenancy->caller, .current_folder = charter->view.current_folder};
-    tenancy->alerts.is_brief = true;
+    tenancy->alerts.is_shared = true;
     tenancy->order = (struct task_order){.policy = tenancy->narrowed ? tenancy->narrowed : charter->policy,
                                          .input = &tenancy->input,
                                          .view = &tenancy->view,
@@ -177,25 +171,6 @@ bool tenancy_launch(struct tenancy *tenancy, struct error *error)
     return true;
 }
 
-static void await_expiry(struct tenancy *tenancy)
-{
-    uint64_t now_us = clock_steady_us(), expires_us = tenancy->entry.expires_us;
-    if (now_us < expires_us) {
-        uint64_t wait_ms = (expires_us - now_us) / 1000 + 1;
-        loop_run_after(tenancy->timer, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS);
-        return;
-    }
-    if (!tenancy->outcome.was_stopped)
-        limit_hits_add(&tenancy->outcome.ending.hits, LIMIT_TIMEOUT);
-    task_wind_down(tenancy->entry.task);
-}
-
-void tenancy_set_ttl(struct tenancy *tenancy, uint64_t ttl_us)
-{
-    tenancy->entry.expires_us = clock_steady_us() + ttl_us;
-    await_expiry(tenancy);
-}
-
 static void complain(const struct tenancy *tenancy, const char *what, struct error error)
 {
     error_wrap(&error, "task %s %s", tenancy->entry.id, what);
@@ -249,8 +224,9 @@ void tenancy_stop(struct tenancy *tenancy)
         tenancy_end(tenancy);
 }
 
-static void settle(struct tenancy *tenancy)
+static void settle(UNUSED int fd, UNUSED short what, void *context)
 {
+    struct tenancy *tenancy = context;
     struct server *server = tenancy->server;
     if (!alerts_recall(&tenancy->alerts, server->api.is_draining ? ALERTS_PATIENCE_US : SETTLE_PATIENCE_US)) {
         loop_run_after(tenancy->timer, SETTLE_LOOK_MS);
@@ -273,12 +249,6 @@ static void settle(struct tenancy *tenancy)
     free(tenancy);
 }
 
-static void on_timer(UNUSED int fd, UNUSED short what, void *context)
-{
-    struct tenancy *tenancy = context;
-    (tenancy->stage == TENANCY_SETTLING ? settle : await_expiry)(tenancy);
-}
-
 void tenancy_end(struct tenancy *tenancy)
 {
     bool had_task = tenancy->entry.task, is_listed = tenancy->entry.id;
@@ -292,5 +262,6 @@ void tenancy_end(struct tenancy *tenancy)
     if (!is_listed && tenancy->outcome.audit)
         unlink(tenancy->outcome.audit);
     tenancy->on_ended(tenancy->context, had_task ? &tenancy->outcome : NULL);
-    settle(tenancy);
+    tenancy->timer = loop_timer_new(&tenancy->server->loop, settle, tenancy);
+    settle(-1, 0, tenancy);
 }

@@ -29,7 +29,7 @@ struct tenancy {
     struct outcome outcome;
     struct alerts alerts;
     struct entry entry;
-    struct event *timer;
+    struct event *timer; /* while it settles */
     enum { TENANCY_ARRIVING, TENANCY_RUNNING, TENANCY_SETTLING } stage;
     LIST_ENTRY(tenancy) in_server;
 };
@@ -42,9 +42,6 @@ MUST_USE enum status tenancy_new(struct server *server, int local, struct span a
 MUST_USE enum status tenancy_open(struct tenancy *tenancy, const struct application *application, struct front *front,
                                   struct error *error);
 MUST_USE bool tenancy_launch(struct tenancy *tenancy, struct error *error);
-
-/* The task ends that long from now, unless this is called again. */
-void tenancy_set_ttl(struct tenancy *tenancy, uint64_t ttl_us);
 
 /* Holds a running task to the server's edition: it gets the new rules and secrets, or is stopped if its client has lost
  * its policy. */
