@@ -14,9 +14,14 @@ DEBIAN_PACKAGES = {"OpenSSL": "openssl", HAPROXY: "haproxy", NGINX: "nginx", SQU
 CONDA_PACKAGES = {MITMPROXY: "mitmproxy", "Node.js": "nodejs"}
 
 
+def _debian_version(package: str) -> str:
+    return subprocess.run(["dpkg-query", "--show", "--showformat=${source:Upstream-Version}", package],
+                          capture_output=True, text=True).stdout
+
+
 def _versions() -> dict[str, str]:
-    versions = {name: subprocess.check_output(["dpkg-query", "--show", "--showformat=${source:Upstream-Version}",
-                                               package], text=True) for name, package in DEBIAN_PACKAGES.items()}
+    """Of what is installed. A peer that is not fails in its rows."""
+    versions = {name: version for name, package in DEBIAN_PACKAGES.items() if (version := _debian_version(package))}
     manifests = [(name, file) for name, package in CONDA_PACKAGES.items()
                  for file in CONDA.parent.glob(f"conda-meta/{package}-[0-9]*.json")]
     manifests += [(SANDBOX_RUNTIME, file) for file in SANDBOX_RUNTIME_PACKAGE.glob("package.json")]
