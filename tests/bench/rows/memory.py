@@ -1,4 +1,6 @@
 """The memory of a task and of a connection that have been used, and are now idle. Each run starts new gateways."""
+import time
+
 from lab import Lab
 
 from .. import gateways, origin, usage
@@ -8,6 +10,13 @@ from ..names import HAPROXY, LYCHGATE, NGINX
 
 TASKS, CONNECTIONS = 20, 1000
 ALONE = "alone"
+# How long every side is left alone before it counts as idle.
+QUIET_S = 1.5
+
+
+def _idle_megabytes(pids: list[int], field: str = "Pss") -> float:
+    time.sleep(QUIET_S)
+    return usage.megabytes(pids, field)
 
 
 def _task_side(lab: Lab, name: str, _: float) -> Side:
@@ -16,7 +25,7 @@ def _task_side(lab: Lab, name: str, _: float) -> Side:
         tasks = [gateways.lychgate(lab) for _ in range(TASKS if name == LYCHGATE else 1)]
         for task in tasks:
             Load().run(task, 0)
-        total = sum(usage.megabytes(task.pids) for task in tasks)
+        total = _idle_megabytes([pid for task in tasks for pid in task.pids])
         for task in tasks:
             task.shell.wait().check()
         return total / len(tasks)
@@ -28,9 +37,9 @@ def _connection_side(lab: Lab, name: str, _: float) -> Side:
     def run() -> float:
         gateway = gateways.start(lab, name)
         Load().run(gateway, 0)
-        before = usage.megabytes(gateway.pids, "Pss_Anon")
+        before = _idle_megabytes(gateway.pids, "Pss_Anon")
         with Load(connections=CONNECTIONS).held(gateway):
-            return usage.megabytes(gateway.pids, "Pss_Anon") - before
+            return _idle_megabytes(gateway.pids, "Pss_Anon") - before
     return run
 
 
