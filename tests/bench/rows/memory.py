@@ -1,14 +1,14 @@
 """The memory of a task and of a connection that have been used, and are now idle. Each run starts new gateways."""
 import time
 
-from lab import Lab
+from lab import Lab, Server
 
-from .. import gateways, origin, usage
+from .. import gateways, origin, sandboxes, usage
 from ..load import Load
 from ..measure import Mark, Row, Side
 from ..names import HAPROXY, LYCHGATE, NGINX
 
-TASKS, CONNECTIONS = 20, 1000
+TASKS, SERVED_TASKS, CONNECTIONS = 20, 500, 1000
 ALONE = "alone"
 # How long every side is left alone before it counts as idle.
 QUIET_S = 1.5
@@ -32,6 +32,22 @@ def _task_side(lab: Lab, name: str, _: float) -> Side:
     return run
 
 
+def _served_side(lab: Lab, _name: str, _: float) -> Side:
+    """The server's own memory is shared out among its tasks."""
+    def run() -> float:
+        server = Server(lab, {"bench": sandboxes.POLICY}, env={"KEY": origin.KEY})
+        for _ in range(SERVED_TASKS):
+            task = server.book("bench")
+            response = task.request("GET", f"https://{origin.HOST}/small",
+                                    {"Authorization": f"Bearer {task.env['KEY']}"})
+            assert (response.status, len(response.body)) == (200, origin.SMALL_BYTES)
+        total = _idle_megabytes(server.process.family())
+        assert len(server.proxies()) == SERVED_TASKS
+        server.end()
+        return total / SERVED_TASKS
+    return run
+
+
 def _connection_side(lab: Lab, name: str, _: float) -> Side:
     """Only anonymous pages count, since the share of a library's pages shifts as clients come and go."""
     def run() -> float:
@@ -46,6 +62,8 @@ def _connection_side(lab: Lab, name: str, _: float) -> Side:
 ROWS = [
     Row("idle-task", f"memory (PSS) per idle task, of {TASKS}", "MB", (ALONE,), (Mark(3),), origin.start, _task_side,
         max_rounds=3, warms_up=False),
+    Row("served-tasks", f"memory (PSS) per task of `serve`, of {SERVED_TASKS}", "MB", (), (Mark(3),), origin.start,
+        _served_side, max_rounds=2, warms_up=False),
     Row("idle-connections", f"memory for {CONNECTIONS:,} idle connections", "MB", (HAPROXY, NGINX),
         (Mark(1, (HAPROXY,)),), origin.start, _connection_side, max_rounds=3, warms_up=False),
 ]
