@@ -28,7 +28,7 @@ $(BUILD)/unit/%.run: $(BUILD)/unit/%
 test-clients:
 	@$(INSTALL_PACKAGES) test clients clients-npm clients-conda
 	@$(MAKE) --silent $(JOBS) all build/vm/root
-	BUILD=$(BUILD) $(PYTEST) -m clients
+	BUILD=$(BUILD) $(PYTEST) -m 'clients and not vm'
 
 # Each release of the clang tools has its own opinions, and Debian 12 and Ubuntu 24.04 both have 14.
 lint:

@@ -2,9 +2,9 @@
 .PHONY: test-vm
 
 VM_MINUTES ?= 60
-TESTS ?= $(wildcard $(patsubst %,tests/e2e/test_%.py,sandbox_* limits doctor dns tunnels failing_closed made_files))
+TESTS ?= $(wildcard $(patsubst %,tests/e2e/test_%.py,sandbox_* limits doctor dns tunnels failing_closed made_files attach doors))
 # The machine's own tests go first, since they need a kernel on which no sandbox has run yet.
-VM_PYTEST = $(PYTHON) -m pytest -p no:xdist -m 'not clients' tests/vm $(TESTS)
+VM_PYTEST = $(PYTHON) -m pytest -p no:xdist -m 'vm or not clients' tests/vm $(TESTS)
 
 # Collecting here finds a mistyped selection before the boot, and compiles the tests for the machine, which cannot write.
 test-vm:

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from doors import Door
-from lab import USERS, Task, wait_until
+from lab import USERS, Task, kernel, wait_until
 from lab.network import CHECKOUT, ORDINARY_USER
+from lab.wire import TIMEOUT_S
 
 GATEWAY, GUEST, PREFIX, CABLE = "10.77.0.1", "10.77.0.2", "/24", "guests0"
 FETCH = """
@@ -15,7 +16,11 @@ mkdir -p /etc/lychgate
 curl -fsS -o /etc/lychgate/ca.pem http://lychgate.internal/ca.pem
 set -a; eval "$(curl -fsS http://lychgate.internal/env)"; set +a
 """
+BOOT_S = 6 * TIMEOUT_S
+# In a pid namespace of its own, nothing that a program starts can outlive it.
+ALONE = ["setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"]
 SLOW = [pytest.mark.clients]
+ON_DEBIANS_KERNEL = [pytest.mark.clients, pytest.mark.vm]
 
 
 class Namespace:
@@ -83,6 +88,11 @@ def make_bundle(lab, script, network):
     return lab.write(lab.files / "config.json", json.dumps(config)).parent
 
 
+def run_gvisor(lab, bundle, network):
+    runsc = ["runsc", "--root", lab.files / "state", "--ignore-cgroups", f"--network={network}"]
+    return lab.spawn([*runsc, "run", "--bundle", bundle, "guest"], user="root").wait(BOOT_S).check().stdout
+
+
 class Podman:
     """podman with the hook, keeping all its state in the lab. With the script, whatever it left running ends."""
 
@@ -95,20 +105,23 @@ class Podman:
         hook["hook"]["args"] += ["--audit", str(self.log), "--result", str(self.result_file)]
         lab.write(lab.files / "hooks/lychgate.json", json.dumps(hook))
         self.runtime.mkdir(0o700)
+        for name in "subuid", "subgid":
+            kernel.bind(lab.write(lab.files / name, f"{ORDINARY_USER}:3000000:65536\n"), f"/etc/{name}")
+            lab.defer(kernel.unmount, f"/etc/{name}")
         shutil.copytree(make_root(lab), lab.home / "root", symlinks=True)
 
     def run(self, script, *flags, policy=None, env=None):
         lab, home = self.lab, self.lab.home
         if policy is not None:
             lab.write(home / ".config/lychgate/containers/agent.yaml", json.dumps(policy))
+        cgroups = ["--cgroups=no-conmon", "--cgroup-parent=/"] if self.user == "root" else []
         command = ["podman", "--root", home / "storage", "--runroot", self.runtime / "storage", "--storage-driver=vfs",
                    "--tmpdir", self.runtime / "podman", "--network-config-dir", home / "networks", "--runtime=runc",
                    "--runtime-flag", f"root={self.runtime}/runc", "--cgroup-manager=cgroupfs", "--events-backend=none",
-                   "--hooks-dir", lab.files / "hooks", "run", "--rm", "--cgroups=no-conmon", "--cgroup-parent=/",
+                   "--hooks-dir", lab.files / "hooks", "run", "--rm", *cgroups,
                    "--volume=/usr:/usr:ro", *flags, "--rootfs", home / "root", "sh", "-c", script]
         outlast = '"$@"; s=$?; while ls "$XDG_RUNTIME_DIR" | grep -q lychgate-container; do sleep 0.05; done; exit $s'
-        launcher = ["setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"]
-        return lab.shell(["sh", "-c", outlast, "sh", *command], user=self.user, launcher=launcher,
+        return lab.shell(["sh", "-c", outlast, "sh", *command], user=self.user, launcher=ALONE,
                          env={"XDG_RUNTIME_DIR": self.runtime, **(env or {})})
 
 
@@ -162,6 +175,12 @@ class Runc(Attached):
         return container.wait().check().stdout, gateway.wait().check()
 
 
+class Crun(Runc):
+    """crun does not run where cgroups are hybrid."""
+    marks = ON_DEBIANS_KERNEL
+    runtime = ["crun"]
+
+
 class PodmanHook(Attached):
     marks = SLOW
 
@@ -177,17 +196,29 @@ class RootlessPodmanHook(PodmanHook):
 
 
 class Gvisor(Attached):
-    """runsc takes the guest's end of the veth over, and speaks TCP/IP itself."""
-    marks = SLOW
+    """runsc takes the guest's end of the veth over, and speaks TCP/IP itself.
+
+    Debian 12's does so only on kernels as old as its own: on recent ones it takes any namespace for the host's.
+    """
+    marks = ON_DEBIANS_KERNEL
 
     def run(self, script, **options):
         lab, guest = self.lab, plug_in(self.lab)
         gateway = attach_cable(lab, **options)
         bundle = make_bundle(lab, f"echo nameserver {GATEWAY} >/etc/resolv.conf" + FETCH + self.PREFIXES + script,
                              guest.path)
-        container = lab.spawn(["runsc", "--root", lab.files / "state", "--ignore-cgroups", "run", "--bundle", bundle,
-                               "guest"], user="root")
-        return container.wait(120).check().stdout, gateway.end().check()
+        return run_gvisor(lab, bundle, "sandbox"), gateway.end().check()
+
+
+class GvisorOnNetns(Attached):
+    """runsc passes the guest's sockets on to the kernel, in a namespace with no network."""
+    marks = SLOW
+
+    def run(self, script, **options):
+        namespace = Namespace(self.lab, "root")
+        gateway = self.lab.gateway("attach", "--netns", namespace.path, user="root", **options)
+        bundle = make_bundle(self.lab, FETCH + self.PREFIXES + script, namespace.path)
+        return run_gvisor(self.lab, bundle, "host"), gateway.end().check()
 
 
 class Qemu(Attached):
@@ -201,11 +232,14 @@ class Qemu(Attached):
         lab.shell([example / "pack", release, initrd, kernel], user="root").check()
         machine = lab.spawn([example / "run", kernel / f"boot/vmlinuz-{release}", initrd, "--audit", log, "--result",
                              result_file, "--policy", lab.write("task.yaml", json.dumps(policy)), "--", "sh", "-c",
-                             self.PREFIXES + script], user="root", env={"ACCELERATOR": "tcg", **(env or {})})
-        machine.wait(40).check()
+                             self.PREFIXES + script], user="root", launcher=ALONE,
+                            env={"ACCELERATOR": "tcg", **(env or {})})
+        machine.wait(BOOT_S).check()
         assert not os.listdir("/run/netns")
         return machine.stdout, ended_task(lab, log, result_file)
 
 
 # All but the first take a real root, if only to set them up.
-ATTACHED = [RootlessPid] + [Netns, Veth, Runc, PodmanHook, RootlessPodmanHook, Gvisor, Qemu] * ("root" in USERS)
+ATTACHED = [RootlessPid]
+if "root" in USERS:
+    ATTACHED += [Netns, Veth, Runc, Crun, PodmanHook, RootlessPodmanHook, Gvisor, GvisorOnNetns, Qemu]
