@@ -7,6 +7,7 @@ class Door:
 
     PREFIXES = "HTTPS=https:/ HTTP=http:/\n"
     marks: list[pytest.MarkDecorator] = []
+    is_emulated = False
 
     def __init__(self, lab):
         self.lab = lab

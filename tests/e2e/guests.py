@@ -177,7 +177,7 @@ class Runc(Attached):
 
 class Crun(Runc):
     """crun does not run where cgroups are hybrid."""
-    marks = ON_DEBIANS_KERNEL
+    marks, is_emulated = ON_DEBIANS_KERNEL, True
     runtime = ["crun"]
 
 
@@ -200,7 +200,7 @@ class Gvisor(Attached):
 
     Debian 12's does so only on kernels as old as its own: on recent ones it takes any namespace for the host's.
     """
-    marks = ON_DEBIANS_KERNEL
+    marks, is_emulated = ON_DEBIANS_KERNEL, True
 
     def run(self, script, **options):
         lab, guest = self.lab, plug_in(self.lab)
@@ -212,7 +212,7 @@ class Gvisor(Attached):
 
 class GvisorOnNetns(Attached):
     """runsc passes the guest's sockets on to the kernel, in a namespace with no network."""
-    marks = SLOW
+    marks, is_emulated = SLOW, True
 
     def run(self, script, **options):
         namespace = Namespace(self.lab, "root")
@@ -223,14 +223,14 @@ class GvisorOnNetns(Attached):
 
 class Qemu(Attached):
     """deploy/microvm, on Debian's kernel."""
-    marks = SLOW
+    marks, is_emulated = SLOW, True
 
     def run(self, script, policy, env=None):
-        lab, example, kernel = self.lab, CHECKOUT / "deploy/microvm", CHECKOUT / "build/vm/root"
-        [release] = os.listdir(kernel / "lib/modules")
+        lab, example, debian = self.lab, CHECKOUT / "deploy/microvm", CHECKOUT / "build/vm/root"
+        [release] = os.listdir(debian / "lib/modules")
         log, result_file, initrd = lab.files / "vm.jsonl", lab.files / "vm.json", lab.files / "initrd"
-        lab.shell([example / "pack", release, initrd, kernel], user="root").check()
-        machine = lab.spawn([example / "run", kernel / f"boot/vmlinuz-{release}", initrd, "--audit", log, "--result",
+        lab.shell([example / "pack", release, initrd, debian], user="root").check()
+        machine = lab.spawn([example / "run", debian / f"boot/vmlinuz-{release}", initrd, "--audit", log, "--result",
                              result_file, "--policy", lab.write("task.yaml", json.dumps(policy)), "--", "sh", "-c",
                              self.PREFIXES + script], user="root", launcher=ALONE,
                             env={"ACCELERATOR": "tcg", **(env or {})})

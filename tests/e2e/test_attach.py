@@ -195,6 +195,17 @@ if "root" in USERS:
     def test_another_users_container_is_refused(lab):
         assert "run this as root" in refusal(lab, "--pid", Namespace(lab, "root").pid)
 
+    def test_root_can_attach_to_a_rootless_container(lab):
+        container, _ = Namespace(lab), lab.https(API)
+        lab.gateway("attach", "--pid", container.pid, "--allow", API, user="root")
+        assert container.shell(GET).stdout == "ok"
+
+    def test_the_gateway_claims_no_other_address_on_the_wire(lab):
+        guest, _ = plug_in(lab), attach_cable(lab)
+        neighbours = guest.shell(f"""ip route add 10.8.0.1 dev eth0; ping -c 1 -W 0.05 10.8.0.1 >/dev/null
+            ping -c 1 {GATEWAY} >/dev/null; ip -4 neighbour | grep lladdr""").stdout
+        assert [line.split()[0] for line in neighbours.splitlines()] == [GATEWAY]
+
     def test_an_interface_that_is_missing_or_in_use_is_refused(lab):
         plug_in(lab)
         lab.shell(f"""set -e; ip link set {CABLE} up; ip address add 10.6.0.1/24 dev {CABLE}
@@ -245,3 +256,12 @@ if "root" in USERS:
         container = Podman(lab, "root").run(f"python3 - tcp={HOST_ADDRESS} <<'END'{PROBE}END", "--network=host",
                                             "--annotation=lychgate.policy=agent", policy={})
         assert container.check().stdout == f"tcp={HOST_ADDRESS} refused\n" and not listeners.reached()
+
+    @pytest.mark.clients
+    def test_the_hook_lets_in_neither_the_key_nor_the_hosts_proxy_nor_raw_sockets(lab):
+        options = with_key()
+        options["env"]["https_proxy"] = "http://login:hunter2@proxy.example.com:3128"
+        container = Podman(lab, "root").run("env; cat /etc/lychgate/*; grep CapBnd /proc/self/status", "--network=none",
+                                            "--annotation=lychgate.policy=agent", "--cap-add=NET_RAW", **options)
+        assert "KEY=" in container.check().stdout and KEY not in container.stdout and "hunter2" not in container.stdout
+        assert not int(container.stdout.split()[-1], 16) & 1 << 13

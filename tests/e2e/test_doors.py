@@ -49,6 +49,9 @@ def make_visit(lab, door):
                API: lab.https(API, lambda request: Response(200, f"you sent {request.headers.get('Authorization')}"))}
     options = with_key(allow=[f"GET {DOCS}", f"http://{MIRROR}:8080"], budget={"requests": 1})
     options["policy"]["deny"] = [f"{DOCS}/private"]
+    if door.is_emulated:
+        # Its clients may take longer to say hello than a connection to a host with no rule at all is kept.
+        options["policy"]["allow"].append(f"GET {OTHER}/elsewhere")
     output, task = door(lab).run(SCRIPT, **options)
     lines = [line.partition(" ") for line in output.splitlines()]
     answers = {name: (int(rest[-3:]), rest[:-4]) for name, _, rest in lines if name in STEPS}
