@@ -5,7 +5,8 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 JOBS := -j$(shell nproc)
 
-GATEWAY_PACKAGES := libevent_core openssl yaml-0.1 libcares libnghttp2 jansson libseccomp libidn2 zlib libzstd
+# The loader looks each symbol up in this order, and most are libcrypto's.
+GATEWAY_PACKAGES := libcrypto libssl libevent_core yaml-0.1 libcares libnghttp2 jansson libseccomp libidn2 zlib libzstd
 SHIM_PACKAGES := libnetfilter_queue libnftnl libmnl libseccomp
 libraries = $(shell pkg-config --libs $(1))
 
@@ -24,7 +25,7 @@ sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 BASE := $(call sources,base)
 GATEWAY := $(call sources,rules certs gateway)
-SHIM := $(call sources,sandbox-shim)
+SHIM := $(filter-out sandbox-shim/filters/%,$(call sources,sandbox-shim))
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 
 .PHONY: all clean

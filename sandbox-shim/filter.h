@@ -1,5 +1,7 @@
-/* The workload's seccomp filter. */
+/* The workload's seccomp filters. Their rules are in filters/main.c. */
 #pragma once
+
+#include <linux/filter.h>
 
 #include "base/error.h"
 
@@ -10,10 +12,15 @@ enum filter_kind {
     /* For nesting where what the workload writes belongs to the host's root: no openat2, and no extended attributes,
      * with which a nested namespace could give a file capabilities that hold on the host. */
     FILTER_NESTING_AS_ROOT,
+    FILTER_FIXED_CPUS, /* goes with one of the others */
+    FILTER_KIND_COUNT,
 };
+
+/* Compiled by the build, since that takes most of a millisecond. */
+extern const struct sock_fprog filter_programs[FILTER_KIND_COUNT];
 
 /* Filters this process and all that it starts. Every exec then waits for an answer on `listener`. */
 MUST_USE bool filter_install(enum filter_kind kind, int *listener, struct error *error);
 
-/* Adds a second filter, under which `call`, a SCMP_SYS(…), fails with EPERM. Sets errno. */
-MUST_USE bool filter_refuse(int call);
+/* Adds a second filter, under which sched_setaffinity fails with EPERM. Sets errno. */
+MUST_USE bool filter_fix_cpus(void);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -103,7 +102,7 @@ static bool pin_to_cpus(const struct limit *limit)
             CPU_SET_S((first + i) % LIMIT_MAX_CPUS, sizeof chosen, chosen);
             wanted--;
         }
-    return sched_setaffinity(0, sizeof chosen, chosen) == 0 && filter_refuse(SCMP_SYS(sched_setaffinity));
+    return sched_setaffinity(0, sizeof chosen, chosen) == 0 && filter_fix_cpus();
 }
 
 /* A pair that is not here needs nothing of the shim. `apply` sets errno. */
