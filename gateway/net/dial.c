@@ -71,6 +71,13 @@ static void succeed(void *context)
     dial_cancel(&dial);
 }
 
+SSL_CTX *dialer_tls(const struct dialer *dialer)
+{
+    if (!dialer->trust->context)
+        dialer->trust->context = tls_client_context_new(dialer->trust->roots);
+    return dialer->trust->context;
+}
+
 static void secure(struct dial *dial)
 {
     const struct destination *destination = &dial->destination;
@@ -79,7 +86,7 @@ static void secure(struct dial *dial)
         return;
     }
     bool offers_http2 = destination->layer == DIAL_TLS_HTTP;
-    SSL_CTX *context = destination->tls ? destination->tls : dial->dialer->tls;
+    SSL_CTX *context = destination->tls ? destination->tls : dialer_tls(dial->dialer);
     stream_start_tls(dial->stream, tls_client_new(context, &destination->host, offers_http2, dial->session));
 }
 

@@ -6,11 +6,17 @@
 #include "gateway/net/leg.h"
 #include "gateway/net/resolver.h"
 
+/* The context is made when it is first needed, which keeps it out of a task's start. */
+struct dialer_trust {
+    X509_STORE *roots;
+    SSL_CTX *context;
+};
+
 /* How servers are reached. Its maker owns the members, which outlive every dial. */
 struct dialer {
     struct loop *loop;
     struct resolver *resolver;
-    SSL_CTX *tls;
+    struct dialer_trust *trust;
     struct map pinned;                          /* from a name to its `struct address_list`, which needs no check */
     const struct address_range *private_ranges; /* where names may lead, besides the public internet */
     size_t private_range_count;
@@ -47,6 +53,9 @@ struct dial *dial_start(const struct dialer *dialer, const struct destination *d
 
 /* Only before a callback. Accepts NULL, and leaves NULL. */
 void dial_cancel(struct dial **dial);
+
+/* For servers that want no client certificate. Borrowed. */
+SSL_CTX *dialer_tls(const struct dialer *dialer);
 
 /* The corporate proxy that stands before the destination, or NULL. */
 const struct corporate_proxy *dialer_proxy_for(const struct dialer *dialer, const struct destination *destination);

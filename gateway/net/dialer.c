@@ -1,7 +1,5 @@
 #include "gateway/net/dialer.h"
 
-#include "gateway/net/tls_context.h"
-
 static void pin_hosts(struct dialer *dialer, const struct upstream_names *names, struct arena *arena)
 {
     for (size_t i = 0; i < names->host_count; i++) {
@@ -26,12 +24,11 @@ static bool set_corporate_proxy(struct dialer *dialer, const struct upstream_acc
 bool dialer_set_up(struct dialer *dialer, const struct upstream_names *names, const struct upstream_access *access,
                    enum roots_loading loading, struct arena *arena, struct error *error)
 {
-    X509_STORE *roots;
+    dialer->trust = arena_alloc(arena, 1, sizeof *dialer->trust);
     if (!set_corporate_proxy(dialer, access, arena, error) ||
         !resolver_new(dialer->loop, names->dns, names->dns_count, &dialer->resolver, error) ||
-        !roots_load(access->extra_roots, loading, &roots, error))
+        !roots_load(access->extra_roots, loading, &dialer->trust->roots, error))
         return false;
-    dialer->tls = tls_client_context_new(roots);
     dialer->private_ranges = names->private_ranges;
     dialer->private_range_count = names->private_range_count;
     pin_hosts(dialer, names, arena);

@@ -1,6 +1,7 @@
 #include "gateway/net/tls_context.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
 #include "base/memory.h"
@@ -12,6 +13,12 @@
 static void require(long result)
 {
     memory_require(result > 0 ? &result : NULL);
+}
+
+void tls_start_lightly(void)
+{
+    require(RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256"));
+    OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
 }
 
 static SSL_CTX *new_context(const SSL_METHOD *method)

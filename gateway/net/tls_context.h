@@ -6,6 +6,11 @@
 #include "base/host.h"
 #include "certs/identity.h"
 
+/* For a process that makes keys long before it speaks TLS, ahead of its first use of OpenSSL. Reads the host's
+ * openssl.cnf, and unless that names another, picks the random generator that needs no cipher: to fetch one cipher,
+ * OpenSSL sets up all of them. */
+void tls_start_lightly(void);
+
 /* Takes `roots`. */
 SSL_CTX *tls_client_context_new(X509_STORE *roots);
 

@@ -261,6 +261,9 @@ static void review(struct passage *passage)
 
 void client_serve(const struct client *client, struct stream *stream)
 {
+    /* This takes a millisecond, which the first client spends on its own hello. */
+    if (!client->proxy->tls_server)
+        client->proxy->tls_server = tls_server_context_new();
     struct arrival *arrival = memory_new(sizeof *arrival);
     *arrival = (struct arrival){.client = *client, .passage.review = review, .stream = stream, .scheme = SCHEME_TCP};
     arrival->treatment = decide_connection(client->proxy->policy, &client->host, client->port, &arrival->verdict);

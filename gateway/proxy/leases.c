@@ -22,7 +22,7 @@ static bool load_certificate(struct leases *leases, size_t index, const struct l
     SSL_CTX *context;
     if (!identity_load(secret_expose(lease->parts[PART_IDENTITY]), secret_expose(lease->parts[PART_SECRET]), &identity,
                        error) ||
-        !tls_client_context_with_identity(leases->proxy->dialer.tls, &identity, &context, error))
+        !tls_client_context_with_identity(dialer_tls(&leases->proxy->dialer), &identity, &context, error))
         return false;
     SSL_CTX_free(leases->tls[index]);
     leases->tls[index] = context;

@@ -167,8 +167,8 @@ int proxy_main(int keeper)
     tune_process(&proxy);
     proxy.loop.events = new_event_base();
 
-    /* The slow parts need no task, so they come first, while the keeper and the shim do theirs. */
-    proxy.tls_server = tls_server_context_new();
+    /* The slowest part needs no task, so it comes first, while the keeper and the shim do theirs. */
+    tls_start_lightly();
     if (!authority_new(clock_wall_us(), &proxy.authority, &error) ||
         !receive_task(&proxy, keeper, &arena, &start, &error) || !set_up_upstream(&proxy, &start, &arena, &error) ||
         !leases_new(&proxy, keeper, &proxy.leases, &error) || !confine_self(start.log, &error) ||

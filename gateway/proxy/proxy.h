@@ -33,7 +33,7 @@ struct proxy {
     /* Toward the workload. */
     struct names *names;
     struct authority *authority;
-    SSL_CTX *tls_server;
+    SSL_CTX *tls_server;             /* NULL until the first client */
     struct door *door;               /* NULL unless clients name the gateway themselves */
     struct noticeboard *noticeboard; /* NULL except under `attach` */
     size_t max_descriptors;
