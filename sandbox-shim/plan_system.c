@@ -17,8 +17,10 @@ static const char *const host_paths[] = {
     "/etc/{ssl/openssl.cnf,pki/tls/openssl.cnf,crypto-policies}",
     "/etc/{terminfo,inputrc,vim,fonts,groff,manpath.config,chromium.d}",
     "/etc/{maven/m2.conf,maven/logging,perl,php,R}",
-    "/etc/{java*,python3*,ld-musl-*}",
 };
+
+/* More of /etc. To glob each of these, the folder would be read again. */
+static const char *const etc_prefixes[] = {"/etc/java", "/etc/python3", "/etc/ld-musl-"};
 
 static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
 
@@ -55,6 +57,13 @@ static void add_host_paths(struct plan *plan, const struct sandbox_spec *spec)
             for (size_t k = 0; k < found.gl_pathc; k++)
                 add_host_path(plan, found.gl_pathv[k], spec);
     }
+    CLEANUP(globfree) glob_t etc = {0};
+    if (glob("/etc/*", GLOB_NOSORT, NULL, &etc) != 0)
+        return;
+    for (char **path = etc.gl_pathv; *path; path++)
+        for (size_t i = 0; i < COUNT(etc_prefixes); i++)
+            if (span_starts_with(span_view_string(*path), span_view_string(etc_prefixes[i])))
+                add_host_path(plan, *path, spec);
 }
 
 static void add_file(struct plan *plan, const char *path, struct span content)

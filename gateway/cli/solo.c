@@ -7,6 +7,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "gateway/keeper/child.h"
 #include "gateway/keeper/limits/report.h"
 #include "gateway/keeper/result_file.h"
 
@@ -43,6 +44,10 @@ static int conclude(const struct options *options, const struct result_file *res
 static bool run_task(const struct solo *solo, struct options *options, struct result_file *result,
                      struct outcome *outcome, struct error *error)
 {
+    /* The shim has the most to do, so it loads while the policy and the view are worked out. */
+    CLEANUP(child_close) struct child shim = {.channel = -1};
+    if (solo->has_sandbox && !child_start_shim(&shim, error))
+        return false;
     struct caller caller = caller_find(&options->arena);
     CLEANUP(policy_free) struct policy *policy = NULL;
     struct view view;
@@ -57,6 +62,7 @@ static bool run_task(const struct solo *solo, struct options *options, struct re
     struct task_order order = {.policy = policy,
                                .input = &options->input,
                                .view = &view,
+                               .shim = &shim,
                                .gateway = options->gateway.path ? &options->gateway : NULL,
                                .argv = options->operands,
                                .labels = options->labels,

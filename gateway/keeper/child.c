@@ -123,3 +123,26 @@ bool child_start_shim(struct child *out, struct error *error)
     }
     return error_set(error, REINSTALL, "lychgate-shim is neither in %s nor in %s/../libexec/lychgate", folder, folder);
 }
+
+int child_kill(struct child *child)
+{
+    if (!child->pid)
+        return 0;
+    kill(child->pid, SIGKILL);
+    int status = child_reap(child->pid);
+    child->pid = 0;
+    return status;
+}
+
+struct child child_take(struct child *child)
+{
+    struct child taken = *child;
+    *child = (struct child){.channel = -1};
+    return taken;
+}
+
+void child_close(struct child *child)
+{
+    child_kill(child);
+    fd_close(&child->channel);
+}

@@ -39,3 +39,11 @@ struct child {
 
 MUST_USE bool child_start_proxy(struct child *out, struct error *error);
 MUST_USE bool child_start_shim(struct child *out, struct error *error);
+
+/* Gives the wait status, and leaves a pid of 0. With that pid it does nothing. */
+int child_kill(struct child *child);
+
+struct child child_take(struct child *child);
+
+/* Kills it too. */
+void child_close(struct child *child);

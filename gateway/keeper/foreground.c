@@ -113,14 +113,7 @@ static void run_task(struct foreground *self, struct outcome *outcome)
 void foreground_run(const struct task_order *order, struct outcome *outcome)
 {
     struct foreground self = {.job = {order, outcome, on_signal, .on_stopped = on_stopped}};
-    struct front *front;
-    struct error error;
-    /* The shim goes first, since it has the most to do. */
-    if (!sandbox_front_new(self.streams.inside, &front, &error)) {
-        outcome_fail(outcome, &error);
-        return;
-    }
-    if (job_open(&self.job, front))
+    if (job_open(&self.job, sandbox_front_new(order->shim, self.streams.inside)))
         run_task(&self, outcome);
     job_close(&self.job);
 }

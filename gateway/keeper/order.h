@@ -11,6 +11,7 @@ struct task_order {
     struct view *view;                /* the task adds what it must cover or hold; without a sandbox it has no mounts */
     struct guard *guard;              /* of that view, for a sandbox */
     const struct tools *tools;        /* likewise */
+    struct child *shim;               /* likewise: one that has been started, for the task to take */
     struct pantry *pantry;            /* of that policy, to share with other tasks; NULL for one of its own */
     struct ledger *ledger;            /* a gateway's; NULL for the counters in the caller's state folder */
     struct gateway *gateway;          /* that keeps the secrets and the log; NULL if this process does */

@@ -1,19 +1,6 @@
 #include "gateway/keeper/peer.h"
 
-#include <signal.h>
-
-#include "base/file.h"
 #include "base/memory.h"
-
-static int end_process(struct child *process)
-{
-    if (!process->pid)
-        return 0;
-    kill(process->pid, SIGKILL);
-    int status = child_reap(process->pid);
-    process->pid = 0;
-    return status;
-}
 
 static void on_readable(int fd, UNUSED short what, void *context)
 {
@@ -56,7 +43,7 @@ void peer_finish(struct peer *peer)
 
 void peer_lose(struct peer *peer, const char *how)
 {
-    int status = end_process(&peer->process);
+    int status = child_kill(&peer->process);
     error_set(&peer->failure, "run the task again; if nothing else ended that process, report this as a bug",
               "the task was stopped, since its %s %s", peer->role, how ? how : child_describe(status).text);
     peer_finish(peer);
@@ -64,10 +51,9 @@ void peer_lose(struct peer *peer, const char *how)
 
 void peer_close(struct peer *peer)
 {
-    end_process(&peer->process);
     if (peer->readable)
         event_free(peer->readable);
     peer->readable = NULL;
-    fd_close(&peer->process.channel);
+    child_close(&peer->process);
     parcel_free(&peer->incoming);
 }

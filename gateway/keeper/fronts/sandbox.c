@@ -208,15 +208,11 @@ static const struct front_kind sandbox_kind = {.name = "run",
                                                .wind_down = wind_down,
                                                .end = end};
 
-bool sandbox_front_new(const int *streams, struct front **out, struct error *error)
+struct front *sandbox_front_new(struct child *shim, const int *streams)
 {
-    struct child shim;
-    if (!child_start_shim(&shim, error))
-        return false;
     struct sandbox_front *self = memory_new(sizeof *self);
     self->front.kind = &sandbox_kind;
-    self->front.peer = (struct peer){"shim", shim, SANDBOX_ANSWER_MAX_BYTES, .hear = hear_shim};
+    self->front.peer = (struct peer){"shim", child_take(shim), SANDBOX_ANSWER_MAX_BYTES, .hear = hear_shim};
     self->streams = streams;
-    *out = &self->front;
-    return true;
+    return &self->front;
 }
