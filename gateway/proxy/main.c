@@ -120,6 +120,8 @@ static void drain(struct proxy *proxy)
     for (int i = 0; i < LAST_TURNS; i++)
         event_base_loop(proxy->loop.events, EVLOOP_NONBLOCK | EVLOOP_ONCE);
     proxy->has_ended = true;
+    while (shares_are_awaited(proxy->shares))
+        event_base_loop(proxy->loop.events, EVLOOP_ONCE);
     uint64_t sent_bytes = UINT64_MAX;
     for (int i = 0;
          i < DRAIN_MAX_TICKS && (sent_bytes != bytes_on_their_way(&proxy->journal) || proxy->loop.blocked_streams);

@@ -188,6 +188,8 @@ static const struct key keys[] = {
     {"policies", parse_path, FIELD(policies), .default_text = "policies", .help = "The folder with NAME.yaml each."},
     {"audit", parse_path, FIELD(audit), .default_text = "audit", .help = "The folder for tasks' logs."},
     {"state", parse_path, FIELD(state), .default_text = "state", .help = "The folder for what outlasts a restart."},
+    {"limits", key_parse_store, FIELD(limits), .section = &store_section,
+     .help = "The store of limits across gateways."},
     {"clients", add_client, .section = &client_section, .is_list = true, .help = "Who may use the gateway."},
     {"max-ttl", parse_time, FIELD(max_ttl_us), .default_text = "24h", .help = "The longest ttl of a task."},
     {"drain", key_parse_duration, FIELD(drain_us), .default_text = "1m", .help = "How long SIGTERM waits for tasks."},
@@ -227,7 +229,10 @@ bool config_check_succession(const struct config *config, const struct config *n
     bool listens_alike = config->entrance_count == next->entrance_count;
     for (size_t i = 0; listens_alike && i < config->entrance_count; i++)
         listens_alike = strcmp(config->entrances[i].text, next->entrances[i].text) == 0;
-    const char *changed = !listens_alike ? "listen" : strcmp(config->state, next->state) != 0 ? "state" : NULL;
+    const char *changed = !listens_alike                                          ? "listen"
+                          : strcmp(config->state, next->state) != 0               ? "state"
+                          : !store_settings_agree(&config->limits, &next->limits) ? "limits"
+                                                                                  : NULL;
     return !changed || error_set(error, "undo that change, or restart the gateway",
                                  "a running gateway cannot take a change to \"%s\"", changed);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/keeper/fronts/door_place.h"
-#include "rules/policy.h"
+#include "rules/store_keys.h"
 
 struct config_entrance {
     const char *text, *place; /* the path of a Unix socket, or ADDRESS:PORT */
@@ -43,6 +43,7 @@ struct config {
     struct config_tls tls;
     struct config_proxy proxy;
     const char *policies, *audit, *state;
+    struct store_settings limits;
     struct config_client *clients;
     size_t client_count;
     uint64_t max_ttl_us, drain_us;

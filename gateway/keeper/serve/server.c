@@ -13,6 +13,7 @@
 #include "gateway/keeper/serve/hosting.h"
 #include "gateway/keeper/serve/notify.h"
 #include "gateway/keeper/serve/reload.h"
+#include "gateway/keeper/serve/store.h"
 #include "gateway/keeper/serve/tenancy.h"
 
 /* For a front and a proxy that both hang, and then the alerts. */
@@ -133,7 +134,7 @@ static bool open_life(struct life *life, struct error *error)
     life->drain_deadline = loop_timer_new(loop, stop_tasks, server);
     life->sweep = memory_require(event_new(loop->events, -1, EV_PERSIST, on_sweep, server));
     event_add(life->sweep, &(struct timeval){.tv_sec = SWEEP_S});
-    if (!reload_first(server, error))
+    if (!reload_first(server, error) || !store_open(loop->events, &server->edition->config, &server->ledger, error))
         return false;
     for (size_t i = 0; i < COUNT(caught_signals); i++) {
         life->signals[i] = memory_require(evsignal_new(loop->events, caught_signals[i], on_signal, life));
@@ -163,6 +164,7 @@ static void close_life(struct life *life)
     api_close(&server->api);
     lobby_close(&server->lobby);
     reload_sweep(server, true);
+    ledger_close(&server->ledger);
     edition_free(&server->edition);
     event_free(server->tenancy_gone);
     event_free(life->drain_deadline);

@@ -11,6 +11,7 @@ struct server {
     struct api api;
     struct lobby *lobby;
     struct edition *edition;
+    struct ledger *ledger;
     LIST_HEAD(, charter) retired; /* of earlier editions, for as long as tasks hold them */
 
     LIST_HEAD(, tenancy) tenancies;

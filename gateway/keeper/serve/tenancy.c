@@ -104,6 +104,7 @@ static void write_order(struct tenancy *tenancy, const struct application *appli
                                          .input = &tenancy->input,
                                          .view = &tenancy->view,
                                          .pantry = &charter->pantry,
+                                         .ledger = server->ledger,
                                          .argv = application->argv,
                                          .labels = application->labels,
                                          .name = application->name,
