@@ -59,6 +59,7 @@ def test_a_client_can_narrow_and_cannot_widen(lab, serve):
                  {"deny": "x"}, {"deny": ["not a rule at all"]}, {"deny": [API] * 257}, {"labels": {"a=b": "c"}},
                  {"labels": {"a": 1}}, {"ttl": "25h"}, {"ttl": "0s"}, {"ttl": 5}, {"name": "../x"}):
         assert failure(server.call("POST", "/v1/tasks", {"policy": "build", **more})) == (400, "bad-request"), more
+    assert "unknown key: allow" in server.call("POST", "/v1/tasks", {"policy": "build", "allow": []}).text
     for body in ("", "[]", "{}", '{"policy":"build","policy":"build"}'):
         assert server.call("POST", "/v1/tasks", body).status == 400
     assert len(server.ids()) == len(server.proxies()) == len(list(server.folder.glob("audit/*"))) == 2

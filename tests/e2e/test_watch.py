@@ -1,4 +1,5 @@
 """`lychgate watch` follows every running task, and one key answers its questions."""
+import contextlib
 import json
 import signal
 
@@ -66,3 +67,21 @@ def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):  # noqa: F811
     terminal.expect("approve POST")
     watch.wait().check()
     assert actions(task) == ["hold"]
+
+
+def test_one_key_approves_what_a_gateways_task_held_before(lab, serve, terminal):  # noqa: F811
+    lab.https(API)
+    server = serve({"build": {"ask": [API]}})
+    server.config["clients"][0]["admin"] = True
+    server.write_config()
+    assert server.reload()
+    task = server.book("build")
+    with contextlib.closing(task.connect(API)) as peer:
+        peer.send_request(Request("POST", "/deploy", {"Host": API}))
+        task.await_event("policy", action="hold")
+        watch = lab.spawn(["lychgate", "watch", "--gateway", server.socket], **terminal.streams)
+        terminal.expect(rf"{task.id}: approve POST https://{API}/deploy\? \[y/n\]")
+        press_until(terminal, "y", task, "approve")
+        assert peer.read_response().status == 200
+    terminal.type("q")
+    watch.wait().check()

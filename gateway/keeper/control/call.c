@@ -5,6 +5,9 @@
 #include "base/emit.h"
 #include "base/memory.h"
 
+/* jansson's words before them. */
+#define EXTRA_KEYS "left unpacked: "
+
 enum { MAX_BODY_BYTES = 64 << 10 };
 
 static const struct wording {
@@ -116,7 +119,11 @@ bool call_read(struct call *call, struct error *error, const char *shape, const 
     va_end(arguments);
     if (is_read)
         return true;
-    error_set(error, NULL, "cannot read the body: %s", fault.text);
+    const char *extra = strstr(fault.text, EXTRA_KEYS);
+    if (extra)
+        error_set(error, NULL, "the body has an unknown key: %s", extra + strlen(EXTRA_KEYS));
+    else
+        error_set(error, NULL, "cannot read the body: %s", fault.text);
     return error_set_fix(error, "send %s", shape);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/reason.h"
+#include "gateway/audit/writer.h"
 
 enum family {
     TASKS,
@@ -107,7 +108,7 @@ void counters_add_start(struct counters *counters)
 
 void counters_add_record(struct counters *counters, struct span record)
 {
-    struct span event = WORD(record, "event");
+    struct span event = audit_view_event(record);
     bool is_request = span_equal(event, SPAN("request")), is_response = span_equal(event, SPAN("response"));
     if (is_request || span_equal(event, SPAN("connect"))) {
         struct span verdict = WORD(record, "verdict");
