@@ -51,7 +51,7 @@ void *map_get(const struct map *map, struct span key)
 
 void map_put(struct map *map, struct span key, void *value)
 {
-    if (2 * map->count >= map->capacity)
+    if (4 * map->count >= 3 * map->capacity)
         grow(map);
     uint64_t hash = hash_of(key);
     struct map_slot *slot = find(map, key, hash);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 void *memory_require(void *allocated)
@@ -13,9 +14,10 @@ void *memory_require(void *allocated)
     return allocated;
 }
 
+/* glibc's calloc passes its fastest bins by, and a fresh page that is read before it is written faults twice. */
 void *memory_new(size_t size)
 {
-    return memory_require(calloc(1, size ? size : 1));
+    return memset(memory_resize(NULL, size, 1), 0, size);
 }
 
 void *memory_resize(void *memory, size_t count, size_t item_size)
