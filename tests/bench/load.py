@@ -11,6 +11,7 @@ from .gateways import Gateway
 from .origin import CIPHER, HTTP2, LARGE_BYTES, SMALL_BYTES
 
 LEAST_BULK_GB_PER_S = 0.01
+TRIAL_REQUESTS = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +78,7 @@ H2LOAD_SCRIPT = """
 set -e
 log=$(mktemp)
 h2load --log-file="$log" --header="Authorization: Bearer $KEY" "$@"
-echo "$(cut -f2 "$log" | grep -cx 200) of $(wc -l <"$log") were 200"
+echo "$(cut -f2 "$log" | grep -cx 200) times 200"
 rm "$log"
 """
 
@@ -88,19 +89,22 @@ class Http2Load:
     connections: int
     streams: int
 
-    def run(self, gateway: Gateway, seconds: float) -> Figures:
+    def _make(self, gateway: Gateway, requests: int) -> Figures:
         before = gateway.cpu_seconds()
         output = gateway.run(
-            "sh", "-c", H2LOAD_SCRIPT, "load", f"--duration={seconds * 1e3:.0f}ms", f"--clients={self.connections}",
+            "sh", "-c", H2LOAD_SCRIPT, "load", f"--requests={requests}", f"--clients={self.connections}",
             f"--max-concurrent-streams={self.streams}", f"--npn-list={HTTP2.alpn}", f"--tls13-ciphers={CIPHER}",
             "--groups=X25519", f"{gateway.url}/small")
-        cpu_seconds = gateway.cpu_seconds() - before
-        done = re.search(r"^([1-9]\d*) of \1 were 200", output, re.MULTILINE)
-        assert done and " 0 failed, 0 errored" in output and f"Application protocol: {HTTP2.alpn}" in output, output
-        # The requests that were under way at the end may have brought some data too.
-        unfinished = int(re.search(r"\((\d+)\) data", output)[1]) / SMALL_BYTES - int(done[1])
-        assert 0 <= unfinished <= self.connections * self.streams, output
-        return Figures(int(done[1]), seconds, cpu_seconds)
+        for expected in (f"Application protocol: {HTTP2.alpn}", f"\n{requests} times 200",
+                         f"({requests * SMALL_BYTES}) data"):
+            assert expected in output, f"expected {expected!r} in:\n{output}"
+        rate = float(re.search(r"([\d.]+) req/s", output)[1])
+        return Figures(requests, requests / rate, gateway.cpu_seconds() - before)
+
+    def run(self, gateway: Gateway, seconds: float) -> Figures:
+        """A short trial tells how many requests fill the time. A slow peer keeps the trial's figures."""
+        trial = self._make(gateway, TRIAL_REQUESTS)
+        return trial if trial.seconds > seconds else self._make(gateway, int(TRIAL_REQUESTS * seconds / trial.seconds))
 
 
 SMALL = Load(connections=16)

@@ -65,5 +65,5 @@ ROWS = [
     Row("served-tasks", f"memory (PSS) per task of `serve`, of {SERVED_TASKS}", "MB", (), (Mark(3),), origin.start,
         _served_side, max_rounds=2, warms_up=False),
     Row("idle-connections", f"memory for {CONNECTIONS:,} idle connections", "MB", (HAPROXY, NGINX),
-        (Mark(1, (HAPROXY,)),), origin.start, _connection_side, max_rounds=3, warms_up=False),
+        (Mark(1, (HAPROXY,)),), origin.start, _connection_side, max_rounds=2, warms_up=False),
 ]
