@@ -104,6 +104,8 @@ bool solo_run(const struct solo *solo, struct options *options, int *status, str
     CLEANUP(buffer_free) struct buffer summary = {0};
     if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
+        if (options->gateway.path && outcome.denials.count)
+            buffer_append_string(&summary, "lychgate: only the gateway's operator can allow more, in its policy\n");
         append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
         limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);

@@ -1,6 +1,8 @@
 """The ways by which a workload reaches the gateway. Each runs a shell script as the workload of a new task."""
 import pytest
 
+from lab import Server
+
 
 class Door:
     """The script has `sh`, `curl` and the task's variables. It writes its URLs as "$HTTPS/host/path" and "$HTTP/…"."""
@@ -42,4 +44,19 @@ class BaseUrl(Proxy):
     PREFIXES = "unset HTTPS_PROXY HTTP_PROXY https_proxy http_proxy; HTTPS=$LYCHGATE_URL HTTP=$LYCHGATE_URL/http:/\n"
 
 
-DOORS = [Run, Proxy, ProxyOverTls, BaseUrl]
+class Served:
+    """Goes before a door, whose policy and secrets then are those of a `lychgate serve`."""
+
+    def run(self, script, policy, env):
+        return super().run(script, server=Server(self.lab, {"task": policy}, env=env))
+
+
+class ServedRun(Served, Run):
+    pass
+
+
+class ServedProxy(Served, Proxy):
+    pass
+
+
+DOORS = [Run, Proxy, ProxyOverTls, BaseUrl, ServedRun, ServedProxy]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from doors import Door
+from doors import Door, Served
 from lab import USERS, Task, kernel, wait_until
 from lab.network import CHECKOUT, ORDINARY_USER
 from lab.wire import TIMEOUT_S
@@ -153,6 +153,10 @@ class RootlessPid(Netns):
         return ["--pid", namespace.pid]
 
 
+class ServedPid(Served, RootlessPid):
+    pass
+
+
 class Veth(Attached):
     def run(self, script, **options):
         guest = plug_in(self.lab)
@@ -239,7 +243,7 @@ class Qemu(Attached):
         return machine.stdout, ended_task(lab, log, result_file)
 
 
-# All but the first take a real root, if only to set them up.
-ATTACHED = [RootlessPid]
+# All but the first two take a real root, if only to set them up.
+ATTACHED = [RootlessPid, ServedPid]
 if "root" in USERS:
     ATTACHED += [Netns, Veth, Runc, Crun, PodmanHook, RootlessPodmanHook, Gvisor, GvisorOnNetns, Qemu]

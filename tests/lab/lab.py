@@ -171,15 +171,18 @@ class Lab:
 
     def _start_task(self, kind: type[Started], command: Command | None, flags: tuple[Any, ...], log: Path | None = None,
                     policy: str | Mapping[str, Any] | None = None, under: list[Any] | None = None,
-                    verb: str = "run", **options: Any) -> Started:
-        """`policy` is YAML, or a dict. `under` is a command, such as strace, that runs lychgate."""
+                    verb: str = "run", server: Any = None, **options: Any) -> Started:
+        """`policy` is YAML, or a dict. `under` is a command, such as strace, that runs lychgate. With a `server`, the
+        task has that gateway's policy "task", and must be the newest there while its log is read."""
         stem = self._records / str(next(self._numbers))
         log, result_file = Path(log or stem.with_suffix(".jsonl")), stem.with_suffix(".json")
         if policy is not None:
             text = policy if isinstance(policy, str) else json.dumps(policy, indent=2, default=str, ensure_ascii=False)
             flags = ("--policy", self.write(self.home / "task.yaml", text), *flags)
-        argv = [*(under or []), "lychgate", verb, "--audit", log, "--result", result_file, *flags]
+        keeping = ["--gateway", server.socket, "--policy", "task"] if server else ["--audit", log]
+        argv = [*(under or []), "lychgate", verb, *keeping, "--result", result_file, *flags]
         argv += [] if command is None else ["--", *_argv(command)]
+        log = server.folder / "audit" if server else log
         return self._start(kind, argv, log=log, result_file=result_file, **options)
 
     def _start(self, kind: type[Started], argv: list[Any], user: str = ORDINARY_USER, side: str = "host",

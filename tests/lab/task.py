@@ -35,7 +35,13 @@ class Task(Process):
 
     def __init__(self, argv: list[str], owner: int, log: Path, result_file: Path, **options: Any) -> None:
         super().__init__(argv, owner, **options)
-        self.log, self.result_file = log, result_file
+        self._log, self.result_file = log, result_file
+
+    @property
+    def log(self) -> Path:
+        """Where a gateway names the file, the newest in its folder."""
+        logs = self._log.glob("*.jsonl") if self._log.name == "audit" and self._log.is_dir() else []
+        return max(logs, key=lambda log: log.stat().st_mtime_ns, default=self._log)
 
     @property
     def result(self) -> Record:

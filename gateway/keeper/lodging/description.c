@@ -6,25 +6,62 @@
 
 static const char *const doors[] = {"run", "proxy", "attach"};
 
+static bool is_text(json_t *value)
+{
+    return json_is_string(value);
+}
+
+static bool is_wall(json_t *value)
+{
+    struct span name = span_view_string(json_string_value(value));
+    return span_equal(name, SPAN("landlock")) || span_equal(name, SPAN("covered-at-start"));
+}
+
+static bool is_mount(json_t *value)
+{
+    const char *source, *target, *mode;
+    if (json_unpack(value, "{s:s, s:s, s:s !}", "source", &source, "target", &target, "mode", &mode) != 0)
+        return false;
+    return strcmp(mode, "ro") == 0 || strcmp(mode, "rw") == 0 || strcmp(mode, "scratch") == 0;
+}
+
+static bool are_mounts(json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!is_mount(json_array_get(value, i)))
+            return false;
+    return json_is_array(value);
+}
+
+static bool are_limits(json_t *value)
+{
+    const char *name, *enforcer;
+    json_t *limit;
+    double max;
+    json_object_foreach (value, name, limit)
+        if (!json_is_null(limit) && json_unpack(limit, "{s:F, s:s !}", "max", &max, "by", &enforcer) != 0)
+            return false;
+    return json_is_object(value);
+}
+
+/* So no client can make a record that breaks the schema, or hide the start of another record in one. */
 static const struct {
     const char *key;
-    json_type type;
+    bool (*fits)(json_t *value);
 } members[] = {
-    {"cwd", JSON_STRING},    {"mounts", JSON_ARRAY},  {"home", JSON_STRING},  {"host_sockets", JSON_STRING},
-    {"limits", JSON_OBJECT}, {"listen", JSON_STRING}, {"netns", JSON_STRING}, {"interface", JSON_STRING},
+    {"cwd", is_text},       {"mounts", are_mounts}, {"home", is_text},  {"host_sockets", is_wall},
+    {"limits", are_limits}, {"listen", is_text},    {"netns", is_text}, {"interface", is_text},
 };
 
 void description_emit(struct span json, struct buffer *record)
 {
     json_auto_t *description = json_loadb(json.ptr, json.len, JSON_REJECT_DUPLICATES, NULL);
     for (size_t i = 0; i < COUNT(members); i++) {
-        const json_t *value = json_object_get(description, members[i].key);
-        if (!value || json_typeof(value) != members[i].type)
+        json_t *value = json_object_get(description, members[i].key);
+        if (!members[i].fits(value))
             continue;
-        /* With sorted keys no object in it can pass for the start of a record, which has "v" before "task". */
         CLEANUP(memory_free)
-        char *text =
-            memory_require(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_SORT_KEYS | JSON_ENCODE_ANY));
+        char *text = memory_require(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
         buffer_printf(record, ",\"%s\":%s", members[i].key, text);
     }
 }

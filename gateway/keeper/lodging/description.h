@@ -3,7 +3,8 @@
 
 #include "base/buffer.h"
 
-/* Emits the members of a JSON object that a front may give. Whatever else is there is left out. */
+/* Emits the members of a JSON object that a front may give. Whatever else is there, or has another form,
+ * is left out. */
 void description_emit(struct span json, struct buffer *record);
 
 /* The kind of front of that name, as a text that lasts; or NULL. */

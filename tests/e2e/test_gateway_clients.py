@@ -1,0 +1,190 @@
+"""`--gateway`: the client keeps the workload, and the gateway the secrets, the rules and the log."""
+import json
+import os
+import signal
+import socket
+import struct
+
+import pytest
+
+from keyed import API, KEY, keys_seen, with_key
+from lab import USERS, wait_until
+from lab.process import read_proc
+from steering import actions
+
+OPEN = {"task": {"allow": [API]}}
+URL = f"https://{API}/"
+ASK, OPEN_TASK, START, FAILED = 200, 201, 202, 3
+
+
+def has_gone(pid):
+    return not read_proc(pid, "cmdline")
+
+
+def test_a_user_who_cannot_read_the_secret_uses_it(lab, serve):
+    api = lab.https(API)
+    secret = lab.write(lab.files / "vault/key", KEY, mode=0o600)
+    credential = {"secret": {"file": secret}, "env": "KEY", "scope": [API]}
+    server = serve({"task": {"credentials": {"example": credential}}}, name=lab.files / "gateway", user=USERS[-1])
+    if len(USERS) > 1:
+        assert "denied" in lab.shell(["cat", secret]).stderr
+    task = lab.run(f'curl -sS {URL} -H "Authorization: Bearer $KEY"; curl -s https://other.example.com; env; exit 3',
+                   "--label", "team=a", server=server)
+    assert task.status == 3 and keys_seen(api) == [f"Bearer {KEY}"] and KEY not in task.stdout
+    assert "gateway's operator" in task.stderr and "other.example.com" in task.stderr
+    first, last = task.records[0], task.records[-1]
+    assert (first["user"], first["door"], first["labels"]) == ("alice", "run", {"team": "a"})
+    assert first["cwd"] == str(lab.work) and first["mounts"] and first["limits"]["memory"]
+    assert (last["exit"], last["usage"]["requests"]) == (3, task.result["usage"]["requests"])
+    assert task.result["denials"] == last["denials"] and task.result["audit"] == str(task.log)
+    marked = {record["event"] for record in task.records if record.get("reported_by") == "client"}
+    assert marked == {"task.start", "exec", "task.end"}
+    lab.lychgate("audit", "verify", task.log, user=USERS[-1]).check()
+
+
+def test_the_policys_sandbox_and_the_flags_both_apply(lab, serve):
+    keyed = with_key()
+    keyed["policy"]["sandbox"] = {"env": ["A=1"], "files": [{"path": "~/.key", "text": "{placeholder:example}"}]}
+    server = serve({"task": keyed["policy"]}, env=keyed["env"])
+    script = 'test "$(cat ~/.key)" = "$KEY" && echo $A $B $KEY && touch made'
+    outputs = [lab.run(script, "--env", "B=2", "--write", "--home", "kept", server=server).check().stdout for _ in "ab"]
+    assert outputs[0].startswith("1 2 ") and outputs[0] == outputs[1] and (lab.work / "made").exists()
+
+
+def test_a_client_can_only_narrow(lab, serve):
+    api, server = lab.https(API), serve(OPEN)
+    assert lab.run(["curl", "-s", URL], "--deny", API, server=server).denials == [("deny-rule", API)]
+    for flags in (["--allow", "*"], ["--use", "npm"], ["--observe"], ["--ask", "*"], ["--audit", "log"]):
+        task = lab.run(["curl", "-s", URL], *flags, server=server)
+        assert task.status == 125 and f"{flags[0]} cannot go with --gateway" in task.stderr
+    assert api.connections == 0
+
+
+@pytest.mark.parametrize("flags, words", [([], "--policy NAME"), (["--policy", "other"], "other"),
+                                          (["--policy", "../gateway"], "gateway")])
+def test_only_a_policy_that_the_client_was_given_can_be_named(lab, serve, flags, words):
+    server = serve(OPEN | {"other": {}}, {"clients": [{"user": "alice", "policies": ["task"]}]})
+    client = lab.lychgate("run", "--gateway", server.socket, *flags, "--", "echo", "ran")
+    assert (client.status, client.stdout) == (125, "") and words in client.stderr
+
+
+def test_a_missing_gateway_and_a_stranger_are_told_why(lab, serve):
+    server = serve(OPEN, {"clients": [{"user": "nobody", "policies": ["task"]}]})
+    for path, words in ("none.sock", "cannot reach the gateway"), (server.socket, "client"):
+        client = lab.lychgate("run", "--gateway", path, "--policy", "task", "--", "echo", "ran")
+        assert (client.status, client.stdout) == (125, "") and words in client.stderr
+
+
+def test_the_gateways_own_user_cannot_hand_a_workload_its_files(lab, serve):
+    secret = lab.write(lab.home / "vault/key", KEY)
+    server = serve({"task": {"credentials": {"example": {"secret": {"file": secret}, "env": "KEY", "scope": [API]}}}})
+    for flags in (["--mount", secret.parent], ["--env", f"COPY={KEY}"]):
+        task = lab.run("echo ran", *flags, server=server)
+        assert (task.status, task.stdout) == (125, "") and "secret" in task.stderr
+    script = f"cd {server.folder}; echo >>policies/task.yaml; cat audit/*; test -S gateway.sock"
+    task = lab.run(script, "--mount", f"{server.folder}:rw", server=server)
+    assert task.status and task.stdout == ""
+
+
+@pytest.mark.parametrize("end", ["delete", "stop-on", "proxy", "gateway"])
+def test_the_workload_ends_with_its_task(lab, serve, end):
+    server = serve({"task": {"stop-on": ["not-allowed"]}})
+    task = lab.start(f"echo ready; read -r _; curl -s {URL}; sleep 60", server=server)
+    assert task.read_line() == "ready"
+    family = task.family()
+    {"delete": lambda: server.json("DELETE", f"/v1/tasks/{server.ids('admin')[0]}", by="admin"),
+     "stop-on": lambda: task.send("\n"),
+     "proxy": lambda: os.kill(server.proxies()[0], signal.SIGKILL),
+     "gateway": lambda: server.process.stop()}[end]()
+    wait_until(lambda: task.status is not None, "the client's end")
+    assert (task.status, task.result["ended_by"]) == ((137, "stop") if end in ("delete", "stop-on") else (125, "error"))
+    assert end not in ("proxy", "gateway") or end in task.result["error"]
+    wait_until(lambda: all(map(has_gone, family)), "the workload's end")
+
+
+def test_the_task_ends_with_its_client(lab, serve):
+    server = serve(OPEN)
+    task = lab.start("echo ready; sleep 60", server=server)
+    assert task.read_line() == "ready"
+    task.signal(signal.SIGKILL)
+    assert "client has gone" in wait_until(lambda: task.events("task.end"), "the last record")[0]["error"]
+    assert server.ids("admin") == server.proxies() == []
+
+
+def test_a_client_that_does_not_obey_is_cut_off(lab, serve):
+    api, server = lab.https(API), serve(OPEN)
+    client = lab.gateway("proxy", server=server)
+    client.signal(signal.SIGSTOP)
+    lab.defer(client.signal, signal.SIGCONT)
+    assert lab.shell(["curl", "-s", URL], env=client.env).stdout == "ok"
+    server.process.signal(signal.SIGINT)
+    wait_until(lambda: not server.proxies(), "the proxy's end")
+    assert lab.shell(["curl", "-s", URL], env=client.env).status and len(api.requests) == 1
+    client.signal(signal.SIGCONT)
+    assert client.wait().result["ended_by"] == "stop"
+
+
+def test_steering_from_the_client_can_only_narrow(lab, serve, steer):
+    other, server = lab.https("other.example.com"), serve(OPEN)
+    task = steer.start("echo ready; cat", server=server)
+    assert task.read_line() == "ready"
+    grant = steer("grant", "job", "other.example.com")
+    assert grant.status and "narrow" in grant.stderr
+    steer("revoke", "job", API).check()
+    guest = steer("exec", "job", "--", "curl", "-s", URL, "https://other.example.com")
+    assert guest.stdout.count("lychgate refused") == 2
+    steer("stop", "job").check()
+    assert task.wait().result["ended_by"] == task.records[-1]["ended_by"] == "stop"
+    assert actions(task) == ["order-refused", "revoke", "exec", "stop"] and other.connections == 0
+
+
+def test_limits_and_protected_names_reach_the_gateways_log(lab, serve):
+    task = lab.run("echo {} >.mcp.json; sleep 60", "--write", "--timeout", "300ms", server=serve(OPEN))
+    assert (task.status, task.records[-1]["limit"]) == (124, "timeout")
+    assert [record["reported_by"] for record in task.events("file") + task.events("limit")] == ["client"] * 2
+    assert task.records[-1]["files"] == task.result["files"]
+
+
+class HandMadeClient:
+    """Speaks to the gateway as no lychgate would."""
+
+    def __init__(self, lab, server):
+        self.connection = socket.socket(socket.AF_UNIX)
+        lab.defer(self.connection.close)
+        self.connection.settimeout(10)
+        self.connection.connect(str(server.socket))
+
+    def call(self, kind, *fields):
+        body = b"".join(struct.pack(">Q", field) if isinstance(field, int) else
+                        struct.pack(">I", len(field)) + field + b"\0" for field in fields)
+        self.connection.sendall(struct.pack(">II", kind, len(body)) + body)
+        kind, length = struct.unpack(">II", self.connection.recv(8, socket.MSG_WAITALL))
+        return kind, self.connection.recv(length, socket.MSG_WAITALL)
+
+
+@pytest.fixture
+def hand_made(lab, serve):
+    server = serve({"task": {"alerts": [{"command": ["true", "hunter2"]}]}},
+                   {"clients": [{"user": USERS[-1], "policies": ["task"]}]})
+    return server, HandMadeClient(lab, server)
+
+
+def test_a_client_cannot_forge_the_gateways_words(hand_made):
+    server, client = hand_made
+    kind, policy = client.call(ASK, 1, b"task")
+    assert kind == ASK and b"hunter2" not in policy
+    assert client.call(OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"")[0] == OPEN_TASK
+    forged = {"user": "somebody", "verdict": "deny", "cwd": 5, "limits": {"disk": {"v": 1, "task": "x"}}}
+    assert client.call(START, json.dumps(forged).encode())[0] == START
+    [log] = server.folder.glob("audit/*.jsonl")
+    line = log.read_text().splitlines()[0]
+    assert json.loads(line)["user"] == USERS[-1] and not {"verdict", "cwd", "limits"} & set(json.loads(line))
+
+
+@pytest.mark.parametrize("steps", [[(START, b"{}")], [(ASK, 2, b"task")], [(ASK, 1, b"task"), (ASK, 1, b"task")],
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"other", b"", 0, 0, 0, 0, b"")],
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 1 << 40)]])
+def test_a_message_out_of_form_or_turn_starts_nothing(hand_made, steps):
+    server, client = hand_made
+    assert [client.call(*step)[0] for step in steps][-1] == FAILED
+    assert client.connection.recv(1) == b"" and server.proxies() == []
