@@ -65,7 +65,7 @@ class Task(Process):
     def pids(self) -> dict[str, int]:
         """The ids of the "keeper", "proxy", "shim" and "workload". Ask once the workload has started."""
         commands = {pid: read_proc(pid, "cmdline").split("\0") for pid in self.family()}
-        proxy = next(pid for pid, argv in commands.items() if argv[1:2] == ["internal-proxy"])
+        proxy = next((pid for pid, argv in commands.items() if argv[1:2] == ["internal-proxy"]), 0)
         shims = [pid for pid, argv in commands.items() if argv[0].endswith("lychgate-shim")]
         ours = os.readlink("/proc/self/ns/pid")
         workload = next(pid for pid in commands if pid not in shims and os.readlink(f"/proc/{pid}/ns/pid") != ours)
