@@ -95,7 +95,10 @@ def test_an_ordinary_program_would_dump_core(lab):
     assert dumps_core(lab, "cat", "{}")
 
 
-@pytest.mark.parametrize("command", ["run --policy {} true", "check {}", "audit resend --policy {}"])
+@pytest.mark.parametrize("command", [
+    "run --policy {} true", "check {}", "audit resend --policy {}", "serve --config {}",
+    "proxy --policy {} --listen 127.0.0.1:0 --env-file env", "attach --policy {} --netns none --env-file env",
+])
 def test_no_command_dumps_core(lab, command):
     assert not dumps_core(lab, "lychgate", *command.split())
 
