@@ -89,7 +89,7 @@ static void allow_only(struct compiler *compiler, int call, unsigned argument, u
                        const struct scmp_arg_cmp *condition)
 {
     for (unsigned value = 0; value == 0 || allowed >> (value - 1); value++) {
-        struct scmp_arg_cmp tests[2] = {SCMP_CMP(argument, allowed >> value ? SCMP_CMP_EQ : SCMP_CMP_GE, value)};
+        struct scmp_arg_cmp tests[2] = {SCMP_CMP(argument, allowed >> value ? SCMP_CMP_EQ : SCMP_CMP_GE, value, 0)};
         if (condition)
             tests[1] = *condition;
         if (!(allowed >> value & 1))
@@ -141,9 +141,9 @@ static void add_rules(struct compiler *compiler, enum filter_kind kind)
                                          SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, refused_ioctls[i])));
     /* The same user may lower a process's rlimits, and with no descriptors to spare pid 1 could not watch. */
     check(compiler, seccomp_rule_add(compiler->context, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
-                                     SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, 1), SCMP_A2(SCMP_CMP_NE, 0)));
+                                     SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, 1), SCMP_A2(SCMP_CMP_NE, 0, 0)));
     allow_only(compiler, SCMP_SYS(socket), 0, SOCKET_FAMILIES, NULL);
-    allow_only(compiler, SCMP_SYS(socket), 2, NETLINK_PROTOCOLS, &SCMP_A0(SCMP_CMP_EQ, AF_NETLINK));
+    allow_only(compiler, SCMP_SYS(socket), 2, NETLINK_PROTOCOLS, &SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0));
     allow_only(compiler, SCMP_SYS(socketpair), 0, 1 << AF_UNIX, NULL);
     refuse_mode_bit(compiler, S_ISUID);
     refuse_mode_bit(compiler, S_ISGID);
