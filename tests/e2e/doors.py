@@ -1,4 +1,6 @@
 """The ways by which a workload reaches the gateway. Each runs a shell script as the workload of a new task."""
+import os
+
 import pytest
 
 from lab import Server
@@ -9,7 +11,7 @@ class Door:
 
     PREFIXES = "HTTPS=https:/ HTTP=http:/\n"
     marks: list[pytest.MarkDecorator] = []
-    is_emulated = False
+    is_emulated = "LAB_TIMEOUT_S" in os.environ  # as under `make test-vm`
 
     def __init__(self, lab):
         self.lab = lab

@@ -181,7 +181,7 @@ class Runc(Attached):
 
 class Crun(Runc):
     """crun does not run where cgroups are hybrid."""
-    marks, is_emulated = ON_DEBIANS_KERNEL, True
+    marks = ON_DEBIANS_KERNEL
     runtime = ["crun"]
 
 
@@ -204,7 +204,7 @@ class Gvisor(Attached):
 
     Debian 12's does so only on kernels as old as its own: on recent ones it takes any namespace for the host's.
     """
-    marks, is_emulated = ON_DEBIANS_KERNEL, True
+    marks = ON_DEBIANS_KERNEL
 
     def run(self, script, **options):
         lab, guest = self.lab, plug_in(self.lab)
