@@ -149,7 +149,11 @@ void sandbox_files_pack(const struct sandbox_files *files, struct parcel *parcel
     parcel_add_number(parcel, files->count);
     for (size_t i = 0; i < files->count; i++) {
         parcel_add_string(parcel, files->items[i].path);
-        parcel_add_bytes(parcel, files->items[i].content);
+        /* The system's roots go by many names, and are sent once. */
+        bool is_copy = i && span_equal(files->items[i].content, files->items[i - 1].content);
+        parcel_add_number(parcel, is_copy);
+        if (!is_copy)
+            parcel_add_bytes(parcel, files->items[i].content);
     }
 }
 
@@ -159,7 +163,7 @@ bool sandbox_files_unpack(struct parcel *parcel, struct arena *arena, struct san
     struct sandbox_file *items = arena_alloc(arena, count, sizeof *items);
     for (size_t i = 0; i < count; i++) {
         items[i].path = parcel_string(parcel);
-        items[i].content = parcel_bytes(parcel);
+        items[i].content = parcel_number_up_to(parcel, i > 0) ? items[i - 1].content : parcel_bytes(parcel);
     }
     *out = (struct sandbox_files){items, count};
     return parcel->type == SANDBOX_GO && parcel_read_whole(parcel);
