@@ -29,19 +29,28 @@ static bool is_own(const struct places *places, int folder)
     return false;
 }
 
-int place_open(const struct places *places, const char *path)
+void places_close(struct places *places)
 {
-    return tree_open_path(places->root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    fd_close(&places->folder);
 }
 
-int place_open_link(const struct places *places, const char *path)
+int place_open(struct places *places, const char *path)
+{
+    int place = tree_open_path(places->root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    /* A mount on a new place cannot change where the last folder's path leads, but one on this place could. */
+    if (place >= 0)
+        fd_close(&places->folder);
+    return place;
+}
+
+int place_open_link(struct places *places, const char *path)
 {
     const char *name = strrchr(path, '/') + 1;
     CLEANUP(fd_close) int folder = place_open(places, arena_copy(places->arena, (struct span){path, name - path}).ptr);
     return folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int place_make_parent(const struct places *places, const char *path, const char **name)
+int place_make_parent(struct places *places, const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');
     if (!slash) {
@@ -49,18 +58,24 @@ int place_make_parent(const struct places *places, const char *path, const char 
         return -1;
     }
     *name = slash + 1;
-    const char *parent = slash == path ? "/" : arena_copy(places->arena, (struct span){path, slash - path}).ptr;
-    CLEANUP(fd_close) int folder = place_make(places, parent, S_IFDIR);
-    return folder >= 0 && is_own(places, folder) ? fd_take(&folder) : -1;
+    struct span parent = arena_copy(places->arena, (struct span){path, slash == path ? 1 : slash - path});
+    if (places->folder >= 0 && span_equal(parent, places->folder_path))
+        return places->folder;
+    CLEANUP(fd_close) int folder = place_make(places, parent.ptr, S_IFDIR);
+    if (folder < 0 || !is_own(places, folder))
+        return -1;
+    fd_close(&places->folder);
+    places->folder_path = parent;
+    return places->folder = fd_take(&folder);
 }
 
-int place_make(const struct places *places, const char *path, mode_t type)
+int place_make(struct places *places, const char *path, mode_t type)
 {
     int place = place_open(places, path);
     if (place >= 0 || errno != ENOENT)
         return place;
     const char *name;
-    CLEANUP(fd_close) int folder = place_make_parent(places, path, &name);
+    int folder = place_make_parent(places, path, &name);
     if (folder < 0 || (type == S_IFDIR ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0)) != 0)
         return -1;
     return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

@@ -32,6 +32,11 @@ struct builder {
     uint64_t copy_bytes_left; /* for scratch folders */
 };
 
+static void builder_close(struct builder *builder)
+{
+    places_close(&builder->places);
+}
+
 /* The functions down to `appliers` set errno. */
 
 static const char *fresh_name(struct builder *builder)
@@ -44,7 +49,7 @@ static const char *path_of(const struct builder *builder, int fd)
     return arena_printf(builder->places.arena, "/proc/self/fd/%d", fd).ptr;
 }
 
-static bool attach(const struct builder *builder, int tree, const char *target)
+static bool attach(struct builder *builder, int tree, const char *target)
 {
     struct stat status;
     if (tree < 0 || fstat(tree, &status) != 0)
@@ -53,23 +58,23 @@ static bool attach(const struct builder *builder, int tree, const char *target)
     return place >= 0 && tree_attach(tree, place);
 }
 
-static bool attach_copy(const struct builder *builder, const char *path, uint64_t attributes, const char *target)
+static bool attach_copy(struct builder *builder, const char *path, uint64_t attributes, const char *target)
 {
     CLEANUP(fd_close) int tree = tree_copy(AT_FDCWD, path, attributes);
     return attach(builder, tree, target);
 }
 
-static bool mount_new(const struct builder *builder, const char *target, const char *type, unsigned long flags,
+static bool mount_new(struct builder *builder, const char *target, const char *type, unsigned long flags,
                       const char *options)
 {
     CLEANUP(fd_close) int place = place_make(&builder->places, target, S_IFDIR);
     return place >= 0 && mount(type, path_of(builder, place), type, flags, options) == 0;
 }
 
-static bool write_new_file(const struct builder *builder, const char *path, struct span content)
+static bool write_new_file(struct builder *builder, const char *path, struct span content)
 {
     const char *name;
-    CLEANUP(fd_close) int folder = place_make_parent(&builder->places, path, &name);
+    int folder = place_make_parent(&builder->places, path, &name);
     CLEANUP(fd_close) int fd = folder < 0 ? -1 : openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     return fd >= 0 && fd_write_all(fd, content);
 }
@@ -77,7 +82,7 @@ static bool write_new_file(const struct builder *builder, const char *path, stru
 static bool apply_link(struct builder *builder, const struct step *step)
 {
     const char *name;
-    CLEANUP(fd_close) int folder = place_make_parent(&builder->places, step->target, &name);
+    int folder = place_make_parent(&builder->places, step->target, &name);
     return folder >= 0 && symlinkat(step->source, folder, name) == 0;
 }
 
@@ -226,7 +231,9 @@ bool root_enter(const struct plan *plan, uint64_t disk_bytes, int *stage, struct
         if (!tree_open_source(&plan->steps[i], error))
             return false;
 
-    struct builder builder = {.places = {.arena = plan->arena}, .copy_bytes_left = choose_copy_bytes(disk_bytes)};
+    CLEANUP(builder_close)
+    struct builder builder = {.places = {.arena = plan->arena, .folder = -1},
+                              .copy_bytes_left = choose_copy_bytes(disk_bytes)};
     CLEANUP(fd_close) int root = make_stage(&builder, disk_bytes, stage) ? open(ROOT, O_PATH | O_CLOEXEC) : -1;
     if (root < 0)
         return obstacle_explain(error, "cannot mount the sandbox's root");
@@ -254,7 +261,7 @@ static bool add_late_file(struct builder *builder, const struct sandbox_file *fi
 bool root_seal(const struct sandbox_files *files, struct arena *arena, struct error *error)
 {
     CLEANUP(fd_close) int root = open("/", O_PATH | O_CLOEXEC);
-    struct builder builder = {.places = {.root = root, .arena = arena}};
+    CLEANUP(builder_close) struct builder builder = {.places = {.root = root, .arena = arena, .folder = -1}};
     if (root < 0 || !places_own(&builder.places, root, "") || !places_own(&builder.places, root, "dev/shm"))
         return error_set_errno(error, NULL, "cannot open the sandbox's root");
     for (size_t i = 0; i < files->count; i++)
