@@ -19,6 +19,8 @@
 #include "sandbox-shim/setting.h"
 #include "sandbox-shim/workload.h"
 
+enum { LINGER_MS = 5 };
+
 struct init {
     const struct sandbox *sandbox;
     int proxy;
@@ -223,5 +225,9 @@ bool init_run(const struct sandbox *sandbox, struct error *error)
     close_range(STDIN_FILENO, STDERR_FILENO, 0);
     CLEANUP(parcel_free) struct parcel parcel = {0};
     sandbox_ending_pack(&ending, &parcel);
-    return is_well && parcel_send(SANDBOX_CHANNEL_FD, &parcel, error);
+    if (!is_well || !parcel_send(SANDBOX_CHANNEL_FD, &parcel, error))
+        return false;
+    /* Taking them apart would also take a CPU from the proxy and the keeper, whose ends the caller waits for. */
+    poll(&(struct pollfd){.fd = SANDBOX_CHANNEL_FD}, 1, LINGER_MS);
+    return true;
 }
