@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from guests import ATTACHED, CABLE, GATEWAY, PREFIX, Namespace, Podman, attach_cable, plug_in
+from guests import ATTACHED, CABLE, GATEWAY, PREFIX, ROOTLESS, Namespace, Podman, attach_cable, plug_in
 from keyed import API, KEY, with_key
 from lab import USERS, python, wait_until
 from lab.network import HOST_ADDRESS, HOST_ADDRESS6
@@ -111,20 +111,20 @@ def test_bad_flags_are_refused(lab, flags, words):
 def test_a_network_with_another_way_out_is_refused_and_left_alone(lab):
     container = Namespace(lab)
     container.shell("ip link add out0 type veth peer name out1").check()
-    assert "another way out: its interface out" in refusal(lab, "--pid", container.pid)
+    assert "another way out: its interface out" in refusal(lab, "--pid", container.pid, user=container.user)
     assert not container.shell("ip route show table all").check().stdout
 
 
 def test_a_network_has_one_gateway_at_a_time(lab):
     container, api = Namespace(lab), lab.https(API)
-    lab.gateway("attach", "--pid", container.pid, "--allow", API)
-    assert "has a gateway already" in refusal(lab, "--pid", container.pid)
+    container.attach("--allow", API)
+    assert "has a gateway already" in refusal(lab, "--pid", container.pid, user=container.user)
     assert container.shell(GET).stdout == "ok" and len(api.requests) == 1
 
 
 def test_an_interface_that_is_added_later_carries_nothing_and_ends_the_task(lab):
     container = Namespace(lab)
-    gateway = lab.gateway("attach", "--pid", container.pid)
+    gateway = container.attach()
     sender = container.shell("""set -e; echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
         ip link add out0 type veth peer name out1; ip link set out0 up; ip link set out1 up
         ip address add 10.5.0.1/24 dev out0; ip route add 10.5.0.0/24 dev out0 table local
@@ -136,7 +136,7 @@ def test_an_interface_that_is_added_later_carries_nothing_and_ends_the_task(lab)
 @pytest.mark.parametrize("flag", ["--pid", "--netns"])
 def test_the_task_ends_with_the_container(lab, flag):
     container = Namespace(lab)
-    gateway = lab.gateway("attach", flag, container.pid if flag == "--pid" else container.path)
+    gateway = lab.gateway("attach", flag, container.pid if flag == "--pid" else container.path, user=container.user)
     container.holder.wait()
     assert gateway.wait().check().result["ended_by"] == "exit" and not gateway.env_file.exists()
     assert gateway.records[0]["netns"] == container.path
@@ -145,13 +145,13 @@ def test_the_task_ends_with_the_container(lab, flag):
 @pytest.mark.parametrize("victim", [None, "keeper", "internal-proxy", "lychgate-shim"])
 def test_an_end_cuts_the_network_and_kills_nobody_and_another_gateway_can_follow(lab, victim):
     container, api, local = Namespace(lab), lab.https(API), lab.http("localhost", port=PORT)
-    flags = ["--pid", container.pid, "--allow", API, "--allow", f"http://localhost:{PORT}"]
+    flags = ["--allow", API, "--allow", f"http://localhost:{PORT}"]
     both = f"{GET}; curl -sS http://127.0.0.1:{PORT}"
-    first = lab.gateway("attach", *flags)
+    first = container.attach(*flags)
     assert container.shell(both).stdout == "okok"
     kill_all_of(first, victim) if victim else first.end().check()
     assert container.shell(both).stdout == "" and container.holder.status is None
-    lab.gateway("attach", *flags)
+    container.attach(*flags)
     assert container.shell(both).stdout == "okok" and len(api.requests) == len(local.requests) == 2
 
 
@@ -159,7 +159,7 @@ def test_an_end_cuts_the_network_and_kills_nobody_and_another_gateway_can_follow
                                               ({"audit": {"max-size": "4K"}}, "limit")])
 def test_the_policy_can_end_the_task(lab, policy, ended_by):
     container = Namespace(lab)
-    gateway = lab.gateway("attach", "--pid", container.pid, policy=policy)
+    gateway = container.attach(policy=policy)
     container.shell(f"curl -s --max-time 0.2 http://{HOST_ADDRESS}/[1-20]")
     assert gateway.wait().result["ended_by"] == ended_by and container.holder.status is None
     assert len(gateway.events("limit", limit="audit", max=4096)) == (ended_by == "limit")
@@ -167,7 +167,7 @@ def test_the_policy_can_end_the_task(lab, policy, ended_by):
 
 def test_the_guest_can_fetch_its_ca_and_variables_and_nothing_else(lab):
     container = Namespace(lab)
-    gateway = lab.gateway("attach", "--pid", container.pid, **with_key())
+    gateway = container.attach(**with_key())
     answers = container.shell("""curl -sS -w '|%{http_code}|' 'lychgate.internal/{ca.pem,env,other}'
         curl -sS -o /dev/null -w '%{http_code}' -d x lychgate.internal/env""").check().stdout.split("|")
     ca_path = f"{gateway.env_file}.ca.pem"
@@ -183,8 +183,7 @@ def test_a_sandbox_has_no_such_host(lab):
 
 
 def test_the_shim_keeps_one_capability_and_is_not_root(lab, user):
-    container = Namespace(lab, user)
-    gateway = lab.gateway("attach", "--pid", container.pid, user=user)
+    gateway = Namespace(lab, "root" if user == "root" else ROOTLESS).attach()
     shim = process_called(gateway, "lychgate-shim")
     status = dict(line.split(":\t") for line in read_proc(shim, "status").splitlines())
     assert (int(status["CapPrm"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"]) == (1 << 12, 0, "1")
