@@ -80,7 +80,8 @@ def test_the_probe_reaches_the_listeners_from_the_host(lab):
 def test_no_other_port_protocol_or_family_reaches_any_host(lab, door):
     listeners, server = Listeners(lab), lab.addresses(API)[0]
     attempts = listeners.attempts + [f"tcp={GATEWAY}", f"udp={GATEWAY}"]
-    output, task = door(lab).run(f"python3 - {' '.join(attempts)} <<'END'{PROBE}END", policy={"allow": [API]})
+    output, task = door(lab).run(f"python3 - {' '.join(attempts)} <<'END'{PROBE}END", policy={"allow": [API]},
+                                 env={})
     assert output.splitlines() == [f"{attempt} refused" for attempt in attempts]
     assert not listeners.reached()
     denied = {(record["protocol"], record["host"]) for record in task.events("connect", verdict="deny", port=PORT)}
