@@ -25,7 +25,7 @@ def token_of(name: str) -> str:
 
 
 class Server:
-    """Has its files in `folder`. Unless `config` says otherwise, the ordinary user and the HOLDERS may name each policy.
+    """Has its files in `folder`. Unless `config` says otherwise, the ordinary user and HOLDERS may name each policy.
 
     `check` gets each request to the API with its response. `options` are those of `Lab.spawn`.
     """

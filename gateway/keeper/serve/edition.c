@@ -24,8 +24,7 @@ static bool make_way_to(const char *path, struct arena *arena, struct error *err
 
 static void settle_path(const char **path, const struct view *view)
 {
-    if (*path)
-        *path = route_tidy("/", caller_expand(view->caller, *path, view->arena), view->arena);
+    *path = route_tidy("/", caller_expand(view->caller, *path, view->arena), view->arena);
 }
 
 static bool make_folders(struct config *config, const struct view *view, struct error *error)
@@ -52,9 +51,11 @@ static bool make_folders(struct config *config, const struct view *view, struct 
 static bool read_certificate(struct config_tls *tls, const struct view *view, struct door_place *out,
                              struct error *error)
 {
+    if (!tls->place)
+        return true;
     settle_path(&tls->certificate, view);
     settle_path(&tls->key, view);
-    return !tls->place || door_place_secure(out, tls->certificate, tls->key, view->arena, error) ||
+    return door_place_secure(out, tls->certificate, tls->key, view->arena, error) ||
            error_wrap(error, "%s", tls->place);
 }
 
