@@ -110,6 +110,9 @@ class Podman:
         hook["hook"]["args"] += ["--audit", str(self.log), "--result", str(self.result_file)]
         lab.write(lab.files / "hooks/lychgate.json", json.dumps(hook))
         self.runtime.mkdir(0o700)
+        self.cgroup = f"podman-lab-{os.getpid()}"
+        lab.defer(lambda: lab.shell(f"rmdir /sys/fs/cgroup/*/{self.cgroup}/*/ /sys/fs/cgroup/*/{self.cgroup} "
+                                    f"/sys/fs/cgroup/{self.cgroup}/*/ /sys/fs/cgroup/{self.cgroup}", user="root"))
         for name in "subuid", "subgid":
             kernel.bind(lab.write(lab.files / name, f"{ORDINARY_USER}:3000000:65536\n"), f"/etc/{name}")
             lab.defer(kernel.unmount, f"/etc/{name}")
@@ -119,7 +122,7 @@ class Podman:
         lab, home = self.lab, self.lab.home
         if policy is not None:
             lab.write(home / ".config/lychgate/containers/agent.yaml", json.dumps(policy))
-        cgroups = ["--cgroups=no-conmon", "--cgroup-parent=/"] if self.user == "root" else []
+        cgroups = ["--cgroups=no-conmon", f"--cgroup-parent=/{self.cgroup}"] if self.user == "root" else []
         command = ["podman", "--root", home / "storage", "--runroot", self.runtime / "storage", "--storage-driver=vfs",
                    "--tmpdir", self.runtime / "podman", "--network-config-dir", home / "networks", "--runtime=runc",
                    "--runtime-flag", f"root={self.runtime}/runc", "--cgroup-manager=cgroupfs", "--events-backend=none",
