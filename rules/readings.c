@@ -49,8 +49,7 @@ static size_t merge_slashes(struct span path, char *out)
     return length;
 }
 
-/* RFC 3986, 5.2.4. */
-static size_t resolve_dots(struct span path, char *out)
+size_t reading_resolve_dots(struct span path, char *out)
 {
     size_t length = 0;
     struct span segment, rest = span_skip(path, 1);
@@ -76,7 +75,7 @@ static const struct step {
     {SPAN_INIT("\\"), turn_backslashes},
     {SPAN_INIT(";"), drop_parameters},
     {SPAN_INIT("//"), merge_slashes},
-    {SPAN_INIT("/."), resolve_dots},
+    {SPAN_INIT("/."), reading_resolve_dots},
 };
 
 static bool is_plain(struct span path)

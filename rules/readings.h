@@ -23,6 +23,10 @@ struct readings {
  * takes nothing from `arena`. */
 void readings_list(struct span path, struct arena *arena, struct readings *out);
 
+/* RFC 3986, 5.2.4, for a path that starts with "/". Writes at most `path.len` bytes to `out`, and gives their number.
+ */
+size_t reading_resolve_dots(struct span path, char *out);
+
 /* The form in which deny rules compare paths: lower case, with no last slash unless that is all. It is written to
  * `room`, which needs `path.len` bytes. */
 struct span reading_widen(struct span path, char *room);

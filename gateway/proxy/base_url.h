@@ -6,8 +6,9 @@
 #include "gateway/http/message.h"
 
 struct base_url {
-    struct span root; /* $LYCHGATE_URL, as the client spelled it */
-    struct span site; /* what stands between that and the server's own path */
+    struct span root;   /* $LYCHGATE_URL, as the client spelled it */
+    struct span site;   /* what stands between that and the server's own path */
+    struct span folder; /* that path, up to its last slash */
     bool is_tls;
     struct host host;
     uint16_t port;

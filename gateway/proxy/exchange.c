@@ -158,6 +158,7 @@ static void on_request_end(void *owner, struct http_fields *trailers)
         return;
     }
     if (trailers->count) {
+        hide_token(exchange, &(struct http_head){.fields = *trailers});
         judge_drop_steering_fields(trailers, true);
         keyring_clean_trailers(exchange->proxy->keyring, &exchange->judgement.verdict, trailers);
         if (!exchange_spend(exchange, BUDGET_UPLOAD, judge_weigh_fields(trailers)))

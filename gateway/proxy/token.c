@@ -41,8 +41,11 @@ static void mask(struct span token, struct span text)
 void token_mask(const struct secret *token, const struct http_head *head)
 {
     struct span bytes = secret_expose(token);
+    mask(bytes, head->method);
     mask(bytes, head->target);
     mask(bytes, head->authority);
-    for (size_t i = 0; i < head->fields.count; i++)
+    for (size_t i = 0; i < head->fields.count; i++) {
+        mask(bytes, head->fields.items[i].name);
         mask(bytes, head->fields.items[i].value);
+    }
 }

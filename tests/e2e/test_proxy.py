@@ -10,7 +10,7 @@ import pytest
 
 from clients import slow
 from keyed import API, KEY, bearer, keys_seen, with_key
-from lab import Request, Response, nginx, wait_until
+from lab import Request, Response, nginx, python, wait_until
 from lab.network import HOST_ADDRESS
 from test_streams import FRAME, SWITCHED, UPGRADE
 
@@ -76,6 +76,17 @@ def test_the_token_is_neither_forwarded_nor_recorded(lab):
     assert [record.get("path") for record in gateway.events(verdict="deny") if record["host"] == API] == ["/#"]
     assert len(gateway.denials) == 4
     assert token not in gateway.log.read_text() + gateway.stderr + gateway.result_file.read_text()
+
+
+def test_the_token_is_masked_in_methods_names_and_trailers_too(lab):
+    api = lab.https(API)
+    gateway = lab.gateway("proxy", "--allow", API)
+    token, peer = gateway.token, gateway.connect()
+    assert gateway.request(token, f"/t/{token}/{API}/").reason == "malformed"
+    peer.send(f"POST /t/{token}/{API}/ HTTP/1.1\r\nHost: door\r\n{token}: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+              f"0\r\nCame-From: {token}\r\n\r\n")
+    assert peer.read_response().status == 200
+    assert api.requests[0].trailers and token not in repr(api.requests) + gateway.end().log.read_text()
 
 
 def test_the_names_of_a_tunnel_must_agree(lab):
@@ -173,18 +184,49 @@ def test_redirects_stay_under_the_base_url_and_leave_the_key_at_its_host(lab):
     assert [record["path"] for record in gateway.end().events("request", verdict="allow")] == [*hops, "/"]
 
 
+def test_no_redirect_climbs_out_of_its_site(lab):
+    rows = [("/a", f"../{OTHER}/", f"/{OTHER}/"), ("/a/b", f"/../{OTHER}/", f"/{OTHER}/"), ("", OTHER, f"/{OTHER}"),
+            ("/a", f"https://{API}/b/../../{OTHER}?c=/../d", f"/{OTHER}?c=/../d"),
+            ("/a", f"/%2e%2E/{OTHER}", f"/{OTHER}"), ("/a", f"..\\{OTHER}", f"/..%5C{OTHER}"),
+            ("/a", f".\t./{OTHER}", f"/.%09./{OTHER}"), ("/a", f"http:../{OTHER}", f"/{OTHER}"),
+            ("/a/b?c/d", "e", "/a/e"), ("/a/b?c", "?d", "/a/b?d"), ("/a/b", "c%2Fd/e:f", "/a/c%2Fd/e:f"),
+            ("/a", f"https://{OTHER}/../../{OTHER}/", None), ("/a", f"//../{OTHER}/", None)]
+
+    def hop(request):
+        number, is_first = divmod(len(api.requests) + len(other.requests), 2)
+        return Response(302, "", {"Location": rows[number][1]}) if is_first else Response()
+
+    api, other = lab.https(API, hop), lab.https(OTHER)
+    gateway = lab.gateway("proxy", "--allow", API, "--allow", OTHER)
+    fetch_each = """(async () => { for (const start of process.argv.slice(1))
+        await fetch(process.env.LYCHGATE_URL + start, {headers: {Authorization: "own"}}) })()"""
+    lab.shell(["node", "-e", fetch_each, *(f"/{API}{start}" for start, *_ in rows)], env=gateway.env).check()
+    assert keys_seen(other) == [None, None]
+    assert [request.target for request in api.requests[1:-2:2]] == [end for *_, end in rows if end]
+
+
 def test_a_secret_that_is_a_url_is_scrubbed_from_a_redirect(lab):
     secret = f"https://{OTHER}/hook/{KEY}"
     lab.https(API, lambda _: Response(302, "", {"Location": secret}))
     gateway = lab.gateway("proxy", **with_key(secret=secret))
-    assert gateway.request("GET", f"/t/{gateway.token}/{API}/").headers.get("Location") == "*" * len(secret)
+    location = gateway.request("GET", f"/t/{gateway.token}/{API}/").headers.get("Location")
+    assert location.endswith(f"/{API}/" + "*" * len(secret))
 
 
-def test_a_cookie_under_the_base_url_goes_back_to_its_own_server_alone(lab):
-    api, other = lab.https(API, lambda _: Response(200, "", {"Set-Cookie": "id=7; Path=/"})), lab.https(OTHER)
+@pytest.mark.parametrize("client", [
+    ["curl", "-sS", "-b", ""],
+    python("import requests, sys; session = requests.Session(); [session.get(url) for url in sys.argv[1:]]")],
+    ids=["curl", "requests"])
+def test_a_cookie_under_the_base_url_goes_back_to_its_own_server_alone(lab, client):
+    cookies = ["wide=1; Path=/", "narrow=2; path = /b; HttpOnly", f"usual=3; Domain={API}; Secure"]
+    api = lab.https(API, lambda _: Response(200, "", [("Set-Cookie", cookie) for cookie in cookies]))
+    other = lab.https(OTHER)
     gateway = lab.gateway("proxy", "--allow", API, "--allow", OTHER)
-    lab.shell(f'B=$LYCHGATE_URL; curl -sS -b "" $B/{API}/a $B/{OTHER}/ $B/{API}/b', env=gateway.env).check()
-    assert [request.headers.get("Cookie") for request in api.requests + other.requests] == [None, "id=7", None]
+    urls = [f"{gateway.env['LYCHGATE_URL']}/{rest}" for rest in (API, f"{OTHER}/b", f"{API}/a", f"{API}/b/c")]
+    lab.shell([*client, *urls]).check()
+    assert [sorted((request.headers.get("Cookie") or "").replace(";", "").split())
+            for request in other.requests + api.requests] == [
+        [], [], ["usual=3", "wide=1"], ["narrow=2", "usual=3", "wide=1"]]
 
 
 @pytest.mark.parametrize("form", ["tunnel", "absolute", "base"])
