@@ -8,7 +8,10 @@
 
 struct link {
     int index; /* 0 if there is no such interface */
-    int peer;  /* the index of a veth's other end, say */
+    unsigned flags;
+    int peer;               /* the index of a veth's other end, say */
+    bool is_peer_elsewhere; /* in another namespace, where indexes mean other interfaces */
+    int master;             /* the bridge or bond of which it is a port, or 0 */
     char name[IF_NAMESIZE];
 };
 
@@ -19,7 +22,10 @@ MUST_USE bool links_find(struct mnl_socket *socket, const char *name, struct lin
 /* Finds an interface by which packets could leave the namespace, now or once it is up. */
 MUST_USE bool links_find_way_out(struct mnl_socket *socket, struct link *out);
 
-/* Whether a route leads through the interface to a router. */
+/* Finds an interface that is stacked on `parent`, as a VLAN or a macvlan is. */
+MUST_USE bool links_find_child(struct mnl_socket *socket, const struct link *parent, struct link *out);
+
+/* Whether a route leads through the interface, or its master, to a router. */
 MUST_USE bool links_has_router(struct mnl_socket *socket, const struct link *link, bool *out);
 
 /* The interface arrives down and with no addresses. */

@@ -13,6 +13,7 @@ enum {
     ROUND_US = 1000 * 1000,
     HEADER_BYTES = 64, /* the longest IPv4 header, and two ports */
     PACKETS_PER_TURN = 256,
+    LAST_PACKETS = 1024, /* more than the socket holds; a guest that outlives the task may never stop sending */
 };
 
 static bool bind_queue(struct mnl_socket *socket)
@@ -134,7 +135,7 @@ static void count_last_losses(struct packets *packets)
 
 bool packets_finish(struct packets *packets, struct error *error)
 {
-    if (!serve_up_to(packets, SIZE_MAX, error))
+    if (!serve_up_to(packets, LAST_PACKETS, error))
         return false;
     if (packets->last_id)
         count_last_losses(packets);

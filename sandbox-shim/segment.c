@@ -22,14 +22,20 @@ static const struct {
 static bool find_interface(const char *interface, struct segment *out, struct error *error)
 {
     bool has_router = false;
+    struct link child;
     out->origin = netlink_open(NETLINK_ROUTE);
     if (!out->origin || !links_find(out->origin, interface, &out->link) ||
-        !links_has_router(out->origin, &out->link, &has_router))
+        !links_has_router(out->origin, &out->link, &has_router) || !links_find_child(out->origin, &out->link, &child))
         return error_set_errno(error, NULL, "cannot list the interfaces");
     if (!out->link.index)
         return error_set(error, "`ip link` lists them", "there is no interface called %s", interface);
-    return !has_router || error_set(error, "name the interface that leads to the guests, or remove its routes first",
-                                    "this machine reaches a router through %s, and would lose it", interface);
+    if (child.index)
+        return error_set(error, "delete that one, or name an interface that carries no other",
+                         "%s is stacked on %s, so the guests could reach this machine", child.name, interface);
+    return !has_router ||
+           error_set(error,
+                     "name the interface that leads to the guests, or take it out of those routes or that bridge",
+                     "this machine reaches a router through %s, and would lose it", interface);
 }
 
 bool segment_prepare(const char *interface, struct segment *out, struct error *error)

@@ -31,6 +31,14 @@ for attempt in sys.argv[1:]:
     except OSError as error:
         print(attempt, "silent" if isinstance(error, TimeoutError) else "refused")
 """ % PORT
+FLOOD = """
+import itertools, socket, sys
+sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+for count in itertools.count():
+    sender.sendto(bytes(1), (sys.argv[1], 9))
+    if count == 1000:
+        print("flooding", flush=True)
+"""
 
 
 class Listeners:
@@ -213,6 +221,32 @@ if "root" in USERS:
         for name, words in (CABLE, "reaches a router through"), ("none0", "no interface called"), ("lo", "cannot move"):
             assert words in refusal(lab, "--interface", name, "--address", GATEWAY + PREFIX, user="root")
         lab.shell(["ip", "link", "show", CABLE]).check()
+
+    @pytest.mark.parametrize("set_up, words", [
+        (f"ip address add 10.6.0.1/24 dev {CABLE}; ip route add 10.7.0.0/24 nexthop via 10.6.0.2 nexthop via 10.6.0.3",
+         "reaches a router through"),
+        (f"""ip link add upper0 up type bridge; ip link set {CABLE} master upper0
+         ip address add 10.6.0.1/24 dev upper0; ip route add 10.7.0.0/24 via 10.6.0.2""", "reaches a router through"),
+        (f"ip link add upper0 link {CABLE} type macvlan", f"upper0 is stacked on {CABLE}"),
+    ], ids=["multipath", "bridge port", "macvlan parent"])
+    def test_an_interface_that_the_host_uses_indirectly_is_refused(lab, set_up, words):
+        plug_in(lab)
+        lab.defer(lambda: lab.shell("ip link delete upper0", user="root"))
+        lab.shell(f"set -e; ip link set {CABLE} up; {set_up}", user="root").check()
+        assert words in refusal(lab, "--interface", CABLE, "--address", GATEWAY + PREFIX, user="root")
+
+    def test_a_veth_whose_other_end_is_still_on_the_host_is_taken(lab):
+        lab.defer(lambda: lab.shell("ip link delete far0; ip -all netns delete", user="root"))
+        lab.shell(f"ip link add {CABLE} type veth peer name far0", user="root").check()
+        attach_cable(lab).end().check()
+
+    @pytest.mark.release
+    @pytest.mark.clients
+    def test_a_flood_of_packets_cannot_put_off_the_end(lab):
+        guest, slowed = plug_in(lab), ["strace", "-Df", "-o", "/dev/null", "--inject=recvmsg:delay_exit=1000"]
+        gateway = attach_cable(lab, under=slowed)
+        assert guest.spawn(python(FLOOD, GATEWAY)).read_line() == "flooding"
+        assert gateway.end().check().events("connect", protocol="udp")
 
     @pytest.mark.parametrize("victim", [None, "keeper", "lychgate-shim"])
     def test_an_interface_stays_cut_off_after_an_end_until_another_gateway_takes_it(lab, victim):
