@@ -79,6 +79,11 @@ static void set_tcp_option(struct stream *stream, int option, int value)
     setsockopt(stream->fd, IPPROTO_TCP, option, &value, sizeof value);
 }
 
+static void set_reset_on_close(struct stream *stream, bool resets)
+{
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets}, sizeof(struct linger));
+}
+
 static void end_input(struct stream *stream, enum ending ending, const struct error *error)
 {
     if (is_broken(stream))
@@ -225,8 +230,8 @@ static void flush(struct stream *stream)
 static void destroy(struct stream *stream)
 {
     loop_before_output(stream->loop);
-    if (is_broken(stream))
-        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    if (is_broken(stream) != stream->loop->cuts_streams_at_exit)
+        set_reset_on_close(stream, is_broken(stream));
     set_blocked(stream, false);
     event_free(stream->readable);
     event_free(stream->writable);
@@ -318,6 +323,8 @@ struct stream *stream_new(struct loop *loop, int fd, const struct stream_listene
         .timer_due_ms = UINT64_MAX,
     };
     set_tcp_option(stream, TCP_NODELAY, 1);
+    if (loop->cuts_streams_at_exit)
+        set_reset_on_close(stream, true);
     set_polled(stream, true);
     stream_set_idle_limit(stream, STREAM_IDLE_LIMIT_MS);
     return stream;

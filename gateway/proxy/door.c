@@ -172,6 +172,7 @@ bool door_open(struct proxy *proxy, const struct sandbox_door *settings, struct 
     struct door *door = proxy->door = memory_new(sizeof *door);
     *door = (struct door){proxy, secret_new(settings->token), settings->host, settings->port, .tls = tls};
     TAILQ_INIT(&door->strangers);
+    proxy->loop.cuts_streams_at_exit = true;
     listener_start(&proxy->loop, settings->listener, on_accepted, door);
     return true;
 }

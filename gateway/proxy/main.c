@@ -184,7 +184,7 @@ int proxy_main(int keeper)
     event_base_dispatch(proxy.loop.events);
 
     /* The clients of a door or an attachment outlive the task, and are cut off with it. */
-    if (!proxy.door && !proxy.noticeboard)
+    if (!proxy.loop.cuts_streams_at_exit)
         drain(&proxy);
     /* Nothing is freed, and no exit handler runs: a confined process could not serve a leak checker's. */
     _exit(finish(&proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);

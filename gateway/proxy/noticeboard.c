@@ -20,6 +20,7 @@ bool noticeboard_fill(struct proxy *proxy, struct parcel *parcel)
     if (proxy->noticeboard)
         return false;
     struct noticeboard *board = proxy->noticeboard = memory_new(sizeof *board);
+    proxy->loop.cuts_streams_at_exit = true;
     struct sandbox_files given;
     if (!sandbox_files_unpack(parcel, &board->arena, &given))
         return false;
