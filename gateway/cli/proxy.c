@@ -40,7 +40,8 @@ static bool read_flags(struct options *options, struct opening *opening, struct 
            door_place_parse(options->listen, options->advertise, &opening->place, error) &&
            (!certificate ||
             door_place_secure(&opening->place, certificate, options->tls_key ? options->tls_key : certificate,
-                              &options->arena, error));
+                              &options->arena, error)) &&
+           (door_place_check_name(&opening->place, error) || error_wrap(error, "--advertise"));
 }
 
 static bool conduct(struct options *options, const struct task_order *order, struct outcome *outcome,

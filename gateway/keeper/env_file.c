@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -26,7 +27,7 @@ bool env_file_locate(const char *path, struct arena *arena, struct env_file *out
     char *folder = realpath(slash ? arena_copy(arena, (struct span){path, name - path}).ptr : ".", NULL);
     if (!folder || access(folder, W_OK | X_OK) < 0)
         return error_set_errno(error, OTHER_PLACE, "cannot write %s", path);
-    *out = (struct env_file){.path = arena_printf(arena, "%s/%s", folder[1] ? folder : "", name).ptr};
+    *out = (struct env_file){.path = arena_printf(arena, "%s/%s", folder[1] ? folder : "", name).ptr, .written = -1};
     out->ca_path = arena_printf(arena, "%s.ca.pem", out->path).ptr;
     if (strpbrk(out->path, "\r\n"))
         return error_set(error, OTHER_PLACE, "%s has a line break in its name, so no variable can name the CA", path);
@@ -35,7 +36,10 @@ bool env_file_locate(const char *path, struct arena *arena, struct env_file *out
 
 void env_file_clear(const struct env_file *file)
 {
-    unlink(file->path);
+    CLEANUP(fd_close) int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct flock lock = {.l_type = F_RDLCK};
+    if (fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+        unlink(file->path);
 }
 
 void env_file_append(struct buffer *out, const struct string_list *variables, const char *ca_path)
@@ -47,45 +51,46 @@ void env_file_append(struct buffer *out, const struct string_list *variables, co
         buffer_printf(out, "%s\n", variables->items[i]);
 }
 
-static bool replace(const char *path, struct span text, mode_t mode, struct stat *written, struct error *error)
+/* Gives the new file, open, or else -1. */
+static int replace(const char *path, struct span text, mode_t mode, struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     char *draft = (char *)arena_printf(&arena, "%.*s/.lychgate-XXXXXX", (int)(strrchr(path, '/') - path), path).ptr;
     CLEANUP(fd_close) int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd >= 0 && fchmod(fd, mode) == 0 && fd_write_all(fd, text) && fstat(fd, written) == 0 &&
-        rename(draft, path) == 0)
-        return true;
+    if (fd >= 0 && fchmod(fd, mode) == 0 && fd_write_all(fd, text) && rename(draft, path) == 0)
+        return fd_take(&fd);
     error_set_errno(error, OTHER_PLACE, "cannot write %s", path);
     if (fd >= 0)
         unlink(draft);
-    return false;
+    return -1;
 }
 
 bool env_file_write(struct env_file *file, const struct string_list *variables, const struct trust_input *trust,
                     struct error *error)
 {
     CLEANUP(buffer_free) struct buffer bundle = {0};
-    if (!trust_append_bundle(trust, &bundle, error) ||
-        !replace(file->ca_path, buffer_view(&bundle), PUBLIC_MODE, &(struct stat){0}, error))
+    if (!trust_append_bundle(trust, &bundle, error))
+        return false;
+    CLEANUP(fd_close) int ca = replace(file->ca_path, buffer_view(&bundle), PUBLIC_MODE, error);
+    if (ca < 0)
         return false;
     CLEANUP(buffer_wipe) struct buffer lines = {0};
     env_file_append(&lines, variables, file->ca_path);
-    if (replace(file->path, buffer_view(&lines), PRIVATE_MODE, &file->written, error))
-        return true;
-    unlink(file->ca_path);
-    return false;
+    file->written = replace(file->path, buffer_view(&lines), PRIVATE_MODE, error);
+    if (file->written < 0) {
+        unlink(file->ca_path);
+        return false;
+    }
+    /* Unlike flock's, this lock does not live on in a fork. */
+    fcntl(file->written, F_SETLK, &(struct flock){.l_type = F_WRLCK});
+    return true;
 }
 
-/* A file that was replaced may have been given the same inode again. */
-static bool is_same(const struct stat *a, const struct stat *b)
+void env_file_remove(struct env_file *file)
 {
-    return a->st_ino == b->st_ino && a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
-void env_file_remove(const struct env_file *file)
-{
-    struct stat status;
-    if (!file->written.st_ino || (lstat(file->path, &status) == 0 && !is_same(&status, &file->written)))
+    CLEANUP(fd_close) int written = fd_take(&file->written);
+    struct stat own, found;
+    if (fstat(written, &own) < 0 || (lstat(file->path, &found) == 0 && found.st_ino != own.st_ino))
         return;
     unlink(file->path);
     unlink(file->ca_path);

@@ -1,21 +1,18 @@
 /* Writes --env-file, from which a workload that lychgate did not start learns what it needs, and the CA beside it. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "certs/trust.h"
 #include "rules/policy.h"
 
-/* All zeros is one that may be removed. */
 struct env_file {
     const char *path, *ca_path; /* absolute */
-    struct stat written;
+    int written;                /* open and locked for as long as the task runs; -1 until then */
 };
 
 /* Checks that the file can go there. Its paths live in `arena`. */
 MUST_USE bool env_file_locate(const char *path, struct arena *arena, struct env_file *out, struct error *error);
 
-/* Removes an earlier task's, since the file's presence tells that the gateway is ready. */
+/* Removes one that no running task holds, since the file's presence tells that the gateway is ready. */
 void env_file_clear(const struct env_file *file);
 
 /* Appends a NAME=value line for each of `variables`, and for each trust variable, which then names `ca_path`. */
@@ -26,4 +23,4 @@ MUST_USE bool env_file_write(struct env_file *file, const struct string_list *va
                              const struct trust_input *trust, struct error *error);
 
 /* Removes both, unless another task has put its own there since. */
-void env_file_remove(const struct env_file *file);
+void env_file_remove(struct env_file *file);

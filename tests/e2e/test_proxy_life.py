@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import queue
 import signal
 import socket
 import threading
@@ -9,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from guests import Namespace
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Response, wait_until
 from lab.network import HOST_ADDRESS
 from lab.process import is_running
+from lab.wire import TIMEOUT_S
 from steering import await_action
 
 OTHER = "other.example.com"
@@ -57,6 +60,8 @@ def test_it_listens_on_the_loopback_unless_told_otherwise(lab, listen, host, is_
     ("--env-file env --advertise a/b", "cannot advertise"),
     ("--env-file env --tls-key junk", "--tls-cert"),
     ("--env-file env --tls-cert junk", "junk: there is no certificate"),
+    ("--env-file env --tls-cert named.pem", "--advertise: clients are sent to 127.0.0.1"),
+    ("--env-file env --tls-cert named.pem --advertise b.example.com", "clients are sent to b.example.com"),
     ("--env-file env --allow ftp://example.com", "ftp"),
     ("--env-file env --use openai", "OPENAI_API_KEY"),
     ("--env-file env --mount .", "unknown flag --mount"),
@@ -64,10 +69,11 @@ def test_it_listens_on_the_loopback_unless_told_otherwise(lab, listen, host, is_
 def test_bad_input_exits_2_and_leaves_no_env_file(lab, flags, complaint):
     lab.http("localhost", port=8001)
     lab.write("junk", "no PEM")
+    lab.write("named.pem", lab.authority.issue("a.example.com").read_text())
     failed = lab.lychgate("proxy", "--result", "result", *flags.split())
     assert failed.status == 2 and complaint in failed.stderr
     assert json.loads((lab.work / "result").read_text())["exit"] == 2
-    assert sorted(os.listdir(lab.work)) == ["junk", "result"]
+    assert sorted(os.listdir(lab.work)) == ["junk", "named.pem", "result"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -86,6 +92,15 @@ def test_a_successors_env_file_is_left_alone(lab):
     wait_until(lambda: "listens" in second.stderr, "the second to be ready")
     first.end()
     assert first.token not in first.env_file.read_text() and Path(first.env["SSL_CERT_FILE"]).exists()
+
+
+def test_a_start_that_fails_removes_a_killed_tasks_env_file_but_not_a_running_ones(lab):
+    first = lab.gateway("proxy")
+    again = ["proxy", "--env-file", first.env_file, "--use", "openai"]
+    assert lab.lychgate(*again).status == 2 and first.token in first.env_file.read_text()
+    first.signal(signal.SIGKILL)
+    first.wait()
+    assert lab.lychgate(*again).status == 2 and not first.env_file.exists()
 
 
 def test_it_is_steered_like_any_task_and_a_reload_keeps_its_ca_and_placeholders(lab, steer):
@@ -158,6 +173,29 @@ def test_what_is_under_way_is_cut_at_the_end(lab, sink):
     gateway.signal(signal.SIGTERM)
     wait_until(lambda: gateway.events("close"), "the tunnel's end", timeout_s=8)
     assert gateway.wait().events("close")[0]["error"] == "the task ended"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("door", ["proxy", "attach"])
+def test_neither_end_takes_a_transfer_that_was_cut_for_a_whole_one(lab, door, number):
+    endings = queue.Queue()
+
+    def take_part(peer):
+        peer.send(peer.read(5))
+        try:
+            endings.put(peer.read_to_end())
+        except ConnectionResetError:
+            endings.put("reset")
+
+    lab.raw("sink.example.com", take_part, 9000, tls=False)
+    container = Namespace(lab) if door == "attach" else lab
+    gateway = lab.gateway(door, *(["--pid", container.pid] if door == "attach" else []),
+                          "--allow", "tcp://sink.example.com:9000")
+    client = container.spawn(["curl", "-sSNp", "--http0.9", "-X", "part\n", "http://sink.example.com:9000"],
+                             env=gateway.env)
+    assert client.read_line() == "part"
+    gateway.signal(number)
+    assert (endings.get(timeout=TIMEOUT_S), "reset by peer" in client.wait().stderr) == ("reset", True)
 
 
 def test_a_client_that_outlives_a_sandbox_begins_nothing_while_its_last_bytes_drain(lab, sink):

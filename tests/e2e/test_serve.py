@@ -318,6 +318,13 @@ def test_a_mistake_in_the_config_is_told_with_its_place(lab, config, place, word
     assert refused.status == 2 and f"gateway.yaml:{place}: " in refused.stderr and words in refused.stderr
 
 
+def test_a_certificate_for_another_name_than_the_proxy_ports_is_refused(lab):
+    tls = {"certificate": str(lab.authority.issue("gateway.example.com"))}
+    lab.write("gateway.yaml", json.dumps({"listen": "a.sock", "clients": [{"user": "alice"}], "proxy": {"tls": tls}}))
+    refused = lab.lychgate("serve", "--config", "gateway.yaml")
+    assert refused.status == 2 and "clients are sent to 127.0.0.1" in refused.stderr
+
+
 def test_folders_are_made_and_only_a_dead_gateways_socket_is_replaced(lab):
     lab.write("gateway.yaml", "\ufefflisten: run/a.sock\r\naudit: logs/new/\r\nclients:\r\n  - user: alice \r\n")
 

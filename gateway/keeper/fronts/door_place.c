@@ -1,6 +1,7 @@
 #include "gateway/keeper/fronts/door_place.h"
 
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -83,4 +84,20 @@ bool door_place_secure(struct door_place *place, const char *certificate_path, c
     place->certificates = certificates_alone(&identity, arena);
     place->key = arena_copy(arena, buffer_view(&key));
     return true;
+}
+
+bool door_place_check_name(const struct door_place *place, struct error *error)
+{
+    if (!place->certificates.len)
+        return true;
+    const struct host *host = &place->host;
+    BIO *pem = memory_require(BIO_new_mem_buf(place->certificates.ptr, (int)place->certificates.len));
+    X509 *own = memory_require(PEM_read_bio_X509(pem, NULL, NULL, NULL));
+    int match =
+        host->is_address ? X509_check_ip_asc(own, host->text, 0) : X509_check_host(own, host->text, host->len, 0, NULL);
+    X509_free(own);
+    BIO_free(pem);
+    return match == 1 ||
+           error_set(error, "advertise a name or address that it is for",
+                     "clients are sent to %s, and the listener's certificate is not for that", host->text);
 }

@@ -18,3 +18,6 @@ MUST_USE bool door_place_parse(const char *listen, const char *advertise, struct
 /* Reads and checks the listener's certificate and key, which may be in one file. The texts live in `arena`. */
 MUST_USE bool door_place_secure(struct door_place *place, const char *certificate_path, const char *key_path,
                                 struct arena *arena, struct error *error);
+
+/* Checks that the certificate, if there is one, is for the host that clients are told. */
+MUST_USE bool door_place_check_name(const struct door_place *place, struct error *error);

@@ -65,6 +65,7 @@ static bool load_tls(struct edition *edition, const struct view *view, struct er
     struct door_place own = {0};
     CLEANUP(identity_free) struct identity identity = {0};
     return read_certificate(&config->proxy.tls, view, &config->proxy.place, error) &&
+           (door_place_check_name(&config->proxy.place, error) || error_wrap(error, "%s", config->proxy.tls.place)) &&
            read_certificate(&config->tls, view, &own, error) &&
            (!config->tls.place || (identity_load(own.certificates, own.key, &identity, error) &&
                                    tls_listener_context_new(&identity, &edition->tls, error)));
