@@ -85,11 +85,11 @@ bool pantry_open(struct event_base *events, const struct policy *policy, struct 
     return sinks_prepare(&out->sinks, &(struct sink_setting){policy, view, &out->access, answers}, error);
 }
 
-void pantry_inherit(struct pantry *pantry, const struct pantry *old)
+void pantry_join(struct pantry *pantry, struct supplies *all)
 {
     for (size_t i = 0; i < COUNT(pantry->supplies); i++)
-        if (pantry->supplies[i] && old->supplies[i])
-            supply_inherit(pantry->supplies[i], old->supplies[i]);
+        if (pantry->supplies[i])
+            supply_join(pantry->supplies[i], all);
 }
 
 bool pantry_is_busy(const struct pantry *pantry)

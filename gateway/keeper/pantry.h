@@ -20,8 +20,8 @@ MUST_USE bool pantry_open(struct event_base *events, const struct policy *policy
 MUST_USE bool pantry_find_access(const struct policy_upstream *upstream, struct view *view, struct upstream_access *out,
                                  struct error *error);
 
-/* For a pantry whose policy has the same credentials as `old`'s: see `supply_inherit`. */
-void pantry_inherit(struct pantry *pantry, const struct pantry *old);
+/* See `supply_join`. */
+void pantry_join(struct pantry *pantry, struct supplies *all);
 
 /* Whether a renewal is under way, which closing might wait for. */
 bool pantry_is_busy(const struct pantry *pantry);

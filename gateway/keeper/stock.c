@@ -120,6 +120,26 @@ bool stock_needs_command(const struct stock *stock)
     return false;
 }
 
+static void assign_part(struct stock *stock, const struct stock *from, size_t part)
+{
+    secret_free(&stock->parts[part]);
+    stock->parts[part] = secret_copy(from->parts[part]);
+    stock->stale_us[part] = from->stale_us[part];
+    stock->has_unsaved_token = from->has_unsaved_token;
+}
+
+void stock_assign(struct stock *stock, const struct stock *from)
+{
+    for (size_t i = 0; i < PART_COUNT; i++)
+        assign_part(stock, from, i);
+}
+
+void stock_take_unsaved_token(struct stock *stock, const struct stock *from)
+{
+    if (from->has_unsaved_token)
+        assign_part(stock, from, PART_TOKEN);
+}
+
 void stock_pack(struct parcel *parcel, const struct stock *stock)
 {
     for (size_t i = 0; i < PART_COUNT; i++) {

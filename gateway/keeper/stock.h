@@ -25,6 +25,12 @@ bool stock_follows_file(const struct stock *stock, enum secret_part part);
 /* Whether refreshing may run a command. */
 bool stock_needs_command(const struct stock *stock);
 
+/* Copies all that can change from a stock with the same sources. */
+void stock_assign(struct stock *stock, const struct stock *from);
+
+/* Copies the refresh token, if that is newer than its source's. */
+void stock_take_unsaved_token(struct stock *stock, const struct stock *from);
+
 /* All that can change, for a copy of the stock in another process. */
 void stock_pack(struct parcel *parcel, const struct stock *stock);
 void stock_unpack(struct parcel *parcel, struct stock *stock);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "gateway/keeper/errand.h"
+#include "gateway/keeper/kinship.h"
 
 enum {
     RETRY_US = 1000 * 1000,
@@ -20,6 +21,8 @@ struct supply {
     struct lease lease;
     struct errand *errand;
     LIST_HEAD(, supply_waiter) waiters;
+    struct supplies *all; /* NULL until it has joined them */
+    LIST_ENTRY(supply) in_all;
 
     struct error failure;
     uint64_t retry_us;     /* until then, `failure` is the answer */
@@ -46,21 +49,51 @@ enum secret_finding supply_open(struct event_base *events, const struct renewal 
     return finding;
 }
 
-void supply_inherit(struct supply *supply, const struct supply *old)
+static struct kin kin_of(const struct supply *supply)
 {
-    struct lease latest = {0};
-    memcpy(latest.parts, old->stock.parts, sizeof latest.parts);
-    bool has_own_token = old->stock.has_unsaved_token;
-    if (!lease_has_same_secrets(&supply->first_reading, has_own_token ? &old->first_reading : &latest))
-        return;
+    return (struct kin){&supply->renewal, &supply->stock};
+}
+
+static bool are_twins(const struct supply *a, const struct supply *b)
+{
+    return kin_are_twins(kin_of(a), kin_of(b));
+}
+
+static bool is_same_token(struct secret *const *a, struct secret *const *b)
+{
+    return span_equal(secret_expose(a[PART_TOKEN]), secret_expose(b[PART_TOKEN]));
+}
+
+static bool share_token(const struct supply *a, const struct supply *b)
+{
+    return kin_share_token_source(kin_of(a), kin_of(b)) && is_same_token(a->stock.parts, b->stock.parts);
+}
+
+static void take_lease(struct supply *supply, const struct lease *lease)
+{
     lease_free(&supply->lease);
-    supply->lease = lease_copy(&old->lease);
-    if (!has_own_token)
-        return;
-    secret_free(&supply->stock.parts[PART_TOKEN]);
-    supply->stock.parts[PART_TOKEN] = secret_copy(old->stock.parts[PART_TOKEN]);
-    supply->stock.stale_us[PART_TOKEN] = LEASE_NEVER;
-    supply->stock.has_unsaved_token = true;
+    supply->lease = lease_copy(lease);
+}
+
+void supply_join(struct supply *supply, struct supplies *all)
+{
+    const struct supply *other;
+    LIST_FOREACH (other, all, in_all)
+        if (kin_share_token_source(kin_of(supply), kin_of(other)) &&
+            is_same_token(supply->first_reading.parts, other->first_reading.parts))
+            stock_take_unsaved_token(&supply->stock, &other->stock);
+    LIST_FOREACH (other, all, in_all)
+        if (are_twins(supply, other))
+            break;
+    if (other)
+        take_lease(supply, &other->lease);
+    supply->all = all;
+    LIST_INSERT_HEAD(all, supply, in_all);
+}
+
+static struct supply *first_of_all(const struct supply *supply)
+{
+    return supply->all ? LIST_FIRST(supply->all) : NULL;
 }
 
 bool supply_is_busy(const struct supply *supply)
@@ -113,8 +146,7 @@ static void answer_waiters(struct supply *supply, bool is_good)
 
 static void succeed(struct supply *supply, const struct lease *fresh)
 {
-    lease_free(&supply->lease);
-    supply->lease = lease_copy(fresh);
+    take_lease(supply, fresh);
     supply->grace_end_us = 0;
     answer_waiters(supply, true);
 }
@@ -149,21 +181,71 @@ static void renew_in_errand(void *context, struct parcel *answer)
     parcel_add_error(answer, &supply->failure);
 }
 
+/* What an errand has brought. */
+struct harvest {
+    bool is_good;
+    struct stock stock;
+    struct lease lease;
+    struct error failure;
+};
+
+static void reap(struct supply *supply, const struct harvest *harvest)
+{
+    stock_assign(&supply->stock, &harvest->stock);
+    supply->failure = harvest->failure;
+    if (harvest->is_good)
+        succeed(supply, &harvest->lease);
+    else
+        fail(supply);
+}
+
+static void serve_waiters(struct supply *supply);
+
 static void on_errand_done(void *context, struct parcel *answer)
 {
     struct supply *supply = context;
     supply->errand = NULL;
-    if (!answer) {
-        error_set(&supply->failure, "try again later", "its renewal took too long, or was killed");
-        fail(supply);
-        return;
+    struct harvest harvest = {answer && answer->type,
+                              .failure = {"its renewal took too long, or was killed", "try again later"}};
+    stock_assign(&harvest.stock, &supply->stock);
+    if (answer) {
+        stock_unpack(answer, &harvest.stock);
+        harvest.lease = lease_unpack(answer);
+        parcel_error(answer, &harvest.failure);
     }
-    stock_unpack(answer, &supply->stock);
-    CLEANUP(lease_free) struct lease fresh = lease_unpack(answer);
-    parcel_error(answer, &supply->failure);
-    if (answer->type)
-        succeed(supply, &fresh);
-    else
+    /* The others first, since they are known by the stock that the errand set out with. */
+    for (struct supply *other = first_of_all(supply); other; other = LIST_NEXT(other, in_all)) {
+        if (other != supply && are_twins(other, supply))
+            reap(other, &harvest);
+        else if (other != supply && share_token(other, supply))
+            stock_take_unsaved_token(&other->stock, &harvest.stock);
+    }
+    reap(supply, &harvest);
+    stock_free(&harvest.stock);
+    lease_free(&harvest.lease);
+    for (struct supply *other = first_of_all(supply); other; other = LIST_NEXT(other, in_all))
+        serve_waiters(other);
+}
+
+static bool awaits_another(const struct supply *supply)
+{
+    for (const struct supply *other = first_of_all(supply); other; other = LIST_NEXT(other, in_all))
+        if (other->errand && (are_twins(other, supply) || share_token(other, supply)))
+            return true;
+    return false;
+}
+
+static void serve_waiters(struct supply *supply)
+{
+    if (supply->errand || LIST_EMPTY(&supply->waiters))
+        return;
+    uint64_t now_us = clock_steady_us();
+    const struct errand_job job = {renew_in_errand, on_errand_done, supply};
+    if (now_us < supply->lease.renew_us || now_us < supply->retry_us)
+        answer_waiters(supply, now_us < supply->lease.renew_us);
+    else if (!renewal_is_slow(&supply->renewal, &supply->stock))
+        renew_from_files(supply, now_us);
+    else if (!awaits_another(supply) && !errand_start(supply->events, &job, &supply->errand, &supply->failure))
         fail(supply);
 }
 
@@ -172,16 +254,7 @@ void supply_ask(struct supply *supply, struct supply_waiter *waiter)
     if (!waiter->is_waiting)
         LIST_INSERT_HEAD(&supply->waiters, waiter, in_supply);
     waiter->is_waiting = true;
-    if (supply->errand)
-        return;
-    uint64_t now_us = clock_steady_us();
-    const struct errand_job job = {renew_in_errand, on_errand_done, supply};
-    if (now_us < supply->lease.renew_us || now_us < supply->retry_us)
-        answer_waiters(supply, now_us < supply->lease.renew_us);
-    else if (!renewal_is_slow(&supply->renewal, &supply->stock))
-        renew_from_files(supply, now_us);
-    else if (!errand_start(supply->events, &job, &supply->errand, &supply->failure))
-        fail(supply);
+    serve_waiters(supply);
 }
 
 void supply_close(struct supply **supply)
@@ -191,6 +264,8 @@ void supply_close(struct supply **supply)
     bool may_save =
         (*supply)->renewal.credential->kind == CREDENTIAL_OAUTH2 && stock_follows_file(&(*supply)->stock, PART_TOKEN);
     (may_save ? errand_finish : errand_cancel)(&(*supply)->errand);
+    if ((*supply)->all)
+        LIST_REMOVE(*supply, in_all);
     stock_free(&(*supply)->stock);
     lease_free(&(*supply)->first_reading);
     lease_free(&(*supply)->lease);

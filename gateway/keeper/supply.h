@@ -15,10 +15,14 @@ MUST_USE enum secret_finding supply_open(struct event_base *events, const struct
                                          struct secret_answers *answers, struct view *view, struct supply **out,
                                          struct error *error);
 
-/* For a new supply of the same credential. If its sources gave nothing new, it takes over the token that `old` has
- * fetched, and a refresh token that is nowhere else. */
-void supply_inherit(struct supply *supply, const struct supply *old);
+/* The supplies of one gateway, of all its policies and their editions. All zeros is none. */
+LIST_HEAD(supplies, supply);
 
+/* For a new supply. From now on it shares its renewals with those of `all` that would make the same ones, and a refresh
+ * token with those that have the same, since that may work only once. It starts with what they have fetched. */
+void supply_join(struct supply *supply, struct supplies *all);
+
+/* Whether a renewal of its own is under way, which others may be waiting for. */
 bool supply_is_busy(const struct supply *supply);
 
 /* The latest, which may have run out. */

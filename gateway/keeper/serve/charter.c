@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "rules/succession.h"
 
 bool charter_load(struct event_base *events, const char *folder, const char *name, struct secret_answers *answers,
                   struct charter **out, struct error *error)
@@ -24,14 +23,6 @@ bool charter_load(struct event_base *events, const char *folder, const char *nam
     return policy_load(&charter->input, &charter->policy, error) &&
            view_plan(&(struct policy_sandbox){0}, &charter->caller, arena, &charter->view, error) &&
            pantry_open(events, charter->policy, answers, &charter->view, &charter->pantry, error);
-}
-
-void charter_inherit(struct charter *charter, const struct charter *old)
-{
-    struct error error;
-    if (succession_check_file(old->input.path, old->input.text, charter->input.text, &error) &&
-        succession_check(old->policy, charter->policy, &error))
-        pantry_inherit(&charter->pantry, &old->pantry);
 }
 
 void charter_free(struct charter **charter)

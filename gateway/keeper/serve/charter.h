@@ -22,7 +22,4 @@ struct charter {
 MUST_USE bool charter_load(struct event_base *events, const char *folder, const char *name,
                            struct secret_answers *answers, struct charter **out, struct error *error);
 
-/* Takes over the tokens that `old` has fetched, if they are for the same credentials. */
-void charter_inherit(struct charter *charter, const struct charter *old);
-
 void charter_free(struct charter **charter);

@@ -8,12 +8,8 @@
 
 static void retire(struct server *server, struct edition *old)
 {
-    for (size_t i = 0; i < old->charter_count; i++) {
-        struct charter *successor = edition_find(server->edition, old->charters[i]->name);
-        if (successor)
-            charter_inherit(successor, old->charters[i]);
+    for (size_t i = 0; i < old->charter_count; i++)
         LIST_INSERT_HEAD(&server->retired, old->charters[i], in_retired);
-    }
     old->charter_count = 0;
 }
 
@@ -30,8 +26,10 @@ static bool enact(struct server *server, struct secret_answers *answers, struct 
     if (old)
         retire(server, old);
     lobby_set_tls(server->lobby, server->edition->tls);
-    for (size_t i = 0; i < server->edition->charter_count; i++)
+    for (size_t i = 0; i < server->edition->charter_count; i++) {
+        pantry_join(&server->edition->charters[i]->pantry, &server->supplies);
         metrics_counters(&server->api.metrics, server->edition->charters[i]->name);
+    }
     api_review_clients(&server->api);
     struct tenancy *tenancy;
     LIST_FOREACH (tenancy, &server->tenancies, in_server)

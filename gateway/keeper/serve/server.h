@@ -13,6 +13,7 @@ struct server {
     struct edition *edition;
     struct ledger *ledger;
     LIST_HEAD(, charter) retired; /* of earlier editions, for as long as tasks hold them */
+    struct supplies supplies;     /* of those and of the present ones */
 
     LIST_HEAD(, tenancy) tenancies;
     uint64_t last_serial;
