@@ -63,12 +63,10 @@ static void on_share(void *context, const struct limit_hit *hit)
     record(exchange);
 }
 
-static void conclude(struct approval *approval)
+static void conclude(struct exchange *exchange)
 {
-    struct exchange *exchange = CONTAINER_OF(approval, struct exchange, approval);
     struct charge *charge = &exchange->judgement.charge;
-    bool is_outdated = exchange->passage.policy != exchange->proxy->policy;
-    judge_charge(exchange->proxy, exchange->request, &exchange->upload, is_outdated, &exchange->judgement);
+    judge_charge(exchange->proxy, exchange->request, &exchange->upload, &exchange->judgement);
     exchange->is_unjudged = charge->share && charge->is_admitted;
     if (exchange->is_unjudged)
         share_ask(charge->share, charge->upload_bytes, on_share, exchange);
@@ -100,9 +98,9 @@ static void try_verdict(struct exchange *exchange)
         upload_invite(upload, exchange->request);
     if (status == INSPECT_IDS)
         ask_about_ids(exchange);
-    exchange->is_unjudged = exchange->is_unjudged || approval_hold(&exchange->approval);
+    exchange->is_unjudged = exchange->is_unjudged || (!exchange->is_approved && approval_hold(&exchange->approval));
     if (!exchange->is_unjudged)
-        conclude(&exchange->approval);
+        conclude(exchange);
 }
 
 static void hide_token(const struct exchange *exchange, const struct http_head *head)
@@ -121,6 +119,17 @@ static void on_request_head(void *owner, struct http_head *request)
     if (exchange->is_inquiry && !exchange->judgement.attempt.reason)
         exchange->judgement.attempt.detail = SPAN("lychgate's own lookup of another request's ids");
     try_verdict(exchange);
+}
+
+/* A policy that has come in the meantime may have other conditions and limits. */
+static void on_decided(struct approval *approval)
+{
+    struct exchange *exchange = CONTAINER_OF(approval, struct exchange, approval);
+    exchange->is_approved = !exchange->judgement.attempt.reason && exchange->passage.policy != exchange->proxy->policy;
+    if (exchange->is_approved)
+        on_request_head(exchange, exchange->request);
+    else
+        conclude(exchange);
 }
 
 static void review(struct passage *passage)
@@ -208,8 +217,10 @@ static const struct leg_listener client_listener = {on_request_head, on_request_
 static struct exchange *exchange_new(struct client *client, struct leg *leg)
 {
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
-    *exchange = (struct exchange){.proxy = client->proxy, .client = client, .inside = leg, .passage.review = review};
-    exchange->approval = (struct approval){client->proxy, &exchange->judgement, &exchange->upload, .decided = conclude};
+    *exchange = (struct exchange){
+        .proxy = client->proxy, .client = client, .inside = leg, .passage = {review, exchange_settle}};
+    exchange->approval =
+        (struct approval){client->proxy, &exchange->judgement, &exchange->upload, .decided = on_decided};
     exchange->upload = (struct upload){&client->proxy->uploads, leg, .account = &exchange->account};
     exchange->keying = (struct keying){client->proxy, &exchange->judgement, &exchange->upload, exchange_forward,
                                        .failed = on_keying_failed};

@@ -18,6 +18,11 @@ static void count_tokens(struct exchange *exchange)
         charge_spend(&exchange->judgement.charge, BUDGET_TOKENS, account->tokens, &(struct limit_hit){0});
 }
 
+void exchange_settle(struct passage *passage)
+{
+    count_tokens(CONTAINER_OF(passage, struct exchange, passage));
+}
+
 /* A body that never had a connection went nowhere. */
 void exchange_note_server(struct exchange *exchange)
 {

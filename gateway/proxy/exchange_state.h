@@ -19,6 +19,7 @@ struct exchange {
     struct reply reply;
     bool is_unjudged;    /* the verdict waits: for a person, the keeper, the body */
     struct leg *inquiry; /* or for the answer to this */
+    bool is_approved;    /* by a person, under an earlier policy */
     bool is_inquiry;     /* the gateway wrote the body, so no condition is about it */
 };
 
@@ -33,6 +34,9 @@ void exchange_note_server(struct exchange *exchange);
 
 /* Pays for bytes that are about to pass, or else ends the exchange. */
 MUST_USE bool exchange_spend(struct exchange *exchange, enum budget_kind kind, uint64_t bytes);
+
+/* As a passage's `settle`. */
+void exchange_settle(struct passage *passage);
 
 /* Each of these frees the exchange, the first only if both messages are over. */
 void exchange_finish_if_done(struct exchange *exchange);

@@ -274,24 +274,12 @@ void judge_deny_by_limit(const struct limit_hit *hit, struct arena *arena, struc
     deny_with_error(judgement, hit->reason, &hit->error, arena);
 }
 
-static struct charge find_limits_anew(struct proxy *proxy, const struct judgement *judgement, struct arena *arena)
-{
-    struct verdict verdict = decide_pending_approval(proxy->policy, &judgement->question, &(bool){false});
-    struct rule_matches matches = {0};
-    /* The new policy has been asked already whether it allows the request. */
-    verdict.reason = REASON_NONE;
-    UNUSED bool meets_terms =
-        decide_terms(proxy->policy, &judgement->question, arena, &verdict, &matches, &(struct error){0});
-    return limits_find(proxy->limits, judgement->credentials, &matches);
-}
-
-void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload, bool is_outdated,
+void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
                   struct judgement *judgement)
 {
     struct arena *arena = &upload->from->arena;
     if (!judgement->attempt.reason)
-        judgement->charge = is_outdated ? find_limits_anew(proxy, judgement, arena)
-                                        : limits_find(proxy->limits, judgement->credentials, &judgement->matches);
+        judgement->charge = limits_find(proxy->limits, judgement->credentials, &judgement->matches);
     if (!judgement->charge.count)
         return;
     /* A budget may run out after the client's connection has gone. */

@@ -35,9 +35,8 @@ MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgeme
 /* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
 MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);
 
-/* Charges an allowed request, with what has come of its body, to its limits, or turns it into a refusal.
- * `is_outdated` says that another policy has come into force since `judge_request`. */
-void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload, bool is_outdated,
+/* Charges an allowed request, with what has come of its body, to its limits, or turns it into a refusal. */
+void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
                   struct judgement *judgement);
 
 /* What fields add to the `upload` budget. */

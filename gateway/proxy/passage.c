@@ -17,6 +17,15 @@ void passage_close(struct passage *passage)
     passage->policy = NULL;
 }
 
+void passages_settle(struct proxy *proxy)
+{
+    struct passage *passage;
+    LIST_FOREACH (passage, &proxy->passages.open, in_proxy)
+        if (passage->settle)
+            passage->settle(passage);
+    shares_flush(proxy->shares);
+}
+
 static void move_first(struct passage_list *from, struct passage_list *to)
 {
     struct passage *passage = LIST_FIRST(from);

@@ -11,6 +11,8 @@ struct proxy;
 struct passage {
     /* The proxy has a new policy. This may close any passage, itself included. */
     void (*review)(struct passage *passage);
+    /* The proxy is about to exit. This charges what it has used so far, and closes nothing. May be NULL. */
+    void (*settle)(struct passage *passage);
     const struct policy *policy; /* that it points into, and keeps from being freed; NULL unless it is open */
     LIST_ENTRY(passage) in_proxy;
 };
@@ -27,6 +29,10 @@ void passage_open(struct proxy *proxy, struct passage *passage);
 
 /* Harmless if it is not open. */
 void passage_close(struct passage *passage);
+
+/* For a proxy that exits: the keeper hears of all that has been spent, or ending a task would get around its budgets.
+ */
+void passages_settle(struct proxy *proxy);
 
 /* Takes `policy`, puts it in force, and reviews every passage. */
 void passages_replace_policy(struct proxy *proxy, struct policy *policy);

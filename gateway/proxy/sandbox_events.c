@@ -40,6 +40,12 @@ static void tell_shim(const struct shim *shim, const struct parcel *parcel)
     UNUSED bool is_sent = parcel_send(shim->channel, parcel, &(struct error){0});
 }
 
+static _Noreturn void give_up(const struct shim *shim, const struct error *error)
+{
+    passages_settle(shim->proxy);
+    journal_give_up(shim->proxy->journal.keeper, error);
+}
+
 static bool take_sockets(struct shim *shim)
 {
     struct sandbox_sockets sockets;
@@ -58,7 +64,7 @@ static bool take_door(struct shim *shim)
     if (shim->proxy->door || !sandbox_door_unpack(&shim->parcel, &door))
         return false;
     if (!door_open(shim->proxy, &door, &error))
-        journal_give_up(shim->proxy->journal.keeper, &error);
+        give_up(shim, &error);
     return true;
 }
 
@@ -178,6 +184,8 @@ static bool admit_visitor(struct shim *shim)
     }
     struct attempt attempt = {
         .event = "connect", .protocol = "tcp", .host = SPAN("localhost"), .port = visitor->port, .rule = "publish"};
+    /* Both sockets are the shim's, so the record is its word. */
+    attempt.sender = &(struct sender){0};
     tunnel_join(shim->proxy, inside, visitor->fd, journal_attempt(&shim->proxy->journal, &attempt));
     return true;
 }
@@ -210,7 +218,7 @@ static void on_readable(int fd, UNUSED short what, void *context)
         struct error error;
         if (!handle(shim)) {
             error_set(&error, "report this as a bug", "the shim sent a message that is not valid");
-            journal_give_up(shim->proxy->journal.keeper, &error);
+            give_up(shim, &error);
         }
         parcel_free(&shim->parcel);
     }

@@ -124,3 +124,17 @@ def test_a_held_request_is_charged_to_a_limit_that_a_reload_adds(lab, steer):
         steer("approve", "job", number).check()
     assert [first.read_response().reason, second.read_response().reason] == [None, "budget"]
     assert len(api.requests) == 1
+
+
+def test_a_held_request_must_meet_a_condition_that_a_reload_adds(lab, steer):
+    api = lab.https(API)
+    task = steer.sandbox(policy=POLICY)
+    peers = [hold(task, body=json.dumps({"stage": stage})) for stage in ("test", "live")]
+    narrower = POLICY | {"allow": [{"rule": API, "json": {"stage": ["test"]}}]}
+    lab.write(lab.home / "task.yaml", json.dumps(narrower))
+    task.signal(signal.SIGHUP)
+    await_action(task, "reload")
+    for number in "12":
+        steer("approve", "job", number).check()
+    assert [peer.read_response().reason for peer in peers] == [None, "not-allowed"]
+    assert [request.text for request in api.requests] == ['{"stage": "test"}']
