@@ -9,7 +9,6 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     parcel_add_number(parcel, start->chain.seq);
     parcel_add_bytes(parcel, (struct span){start->chain.prev, CHAIN_HASH_BYTES});
     parcel_add_fd(parcel, start->log);
-    parcel_add_fd(parcel, start->shim);
     parcel_add_number(parcel, start->is_hearsay);
     parcel_add_bytes(parcel, start->upstream.extra_roots);
     parcel_add_bytes(parcel, start->upstream.proxy);
@@ -31,7 +30,6 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     struct span prev = span_first(parcel_bytes(parcel), CHAIN_HASH_BYTES);
     memcpy(out->chain.prev, prev.ptr, prev.len);
     out->log = parcel_take_fd(parcel);
-    out->shim = parcel_take_fd(parcel);
     out->is_hearsay = parcel_number(parcel);
     out->upstream.extra_roots = arena_copy(arena, parcel_bytes(parcel));
     out->upstream.proxy = arena_copy(arena, parcel_bytes(parcel));

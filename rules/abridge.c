@@ -4,7 +4,7 @@
 #include "rules/document.h"
 
 /* A key that is not listed stays out, so that a new one is not disclosed by oversight. */
-static const char *const kept_keys[] = {"use", "allow", "deny", "ask", "guards", "credentials", "sandbox"};
+static const char *const kept_keys[] = {"use", "allow", "deny", "ask", "guards", "credentials", "sandbox", "audit"};
 
 /* Below a credential. */
 static const struct {

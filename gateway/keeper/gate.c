@@ -17,7 +17,6 @@ struct own_gate {
     struct lender lender;
     struct teller teller;
     struct alerts alerts; /* unless the order has a place for them */
-    int link;             /* the proxy's end */
 };
 
 static struct own_gate *own(struct gate *gate)
@@ -45,6 +44,20 @@ static bool hear_proxy(struct peer *peer, struct parcel *parcel)
     }
 }
 
+/* The proxy gets its end at once. A front can queue sockets there whose closing takes as long as it likes. */
+static bool link_proxy(struct gate *gate, int *link, struct error *error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set_errno(error, NULL, "cannot make a link to the proxy");
+    *link = pair[0];
+    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_LINK};
+    parcel_add_fd(&parcel, pair[1]);
+    outbox_send(&gate->helm.outbox, &parcel);
+    fd_close(&pair[1]);
+    return true;
+}
+
 static bool open_gate(struct gate *gate, struct handout *handout, int *link, struct error *error)
 {
     struct own_gate *self = own(gate);
@@ -55,12 +68,7 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
         return false;
     lender_open(&self->lender, &gate->helm.outbox, self->provisions.pantry);
     self->log.listener = gate->records;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_set_errno(error, NULL, "cannot make a link to the proxy");
-    *link = pair[0];
-    self->link = pair[1];
-    return task_log_open(&self->log, front->order, front->outcome, error);
+    return link_proxy(gate, link, error) && task_log_open(&self->log, front->order, front->outcome, error);
 }
 
 static void instruct_proxy(struct own_gate *self)
@@ -71,14 +79,12 @@ static void instruct_proxy(struct own_gate *self)
     start->serial = front->order->serial;
     start->chain = self->gate.first_link = self->log.follower.chain;
     start->log = self->log.file.append_fd;
-    start->shim = self->link;
     start->is_hearsay = front->is_hearsay;
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_START};
     proxy_start_pack(&parcel, start);
     policy_input_add_to_parcel(front->order->input, &parcel);
     outbox_send(&self->gate.helm.outbox, &parcel);
     provisions_release(&self->provisions);
-    fd_close(&self->link);
 }
 
 static bool start_gate(struct gate *gate, struct error *error)
@@ -102,7 +108,6 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
 {
     struct own_gate *self = own(gate);
     peer_close(&gate->peer);
-    fd_close(&self->link);
     lender_stop(&self->lender);
     teller_close(&self->teller);
     struct error error;
@@ -129,7 +134,6 @@ bool gate_new(struct gate **out, struct error *error)
     self->gate.kind = &own_kind;
     self->gate.peer = (struct peer){"proxy", proxy, STEERING_ANSWER_MAX_BYTES, .hear = hear_proxy};
     self->log.file = (struct audit_log){-1, -1};
-    self->link = -1;
     *out = &self->gate;
     return true;
 }

@@ -21,6 +21,7 @@ struct outcome {
     struct buffer undelivered; /* lines about the alerts that did not reach a receiver */
     enum reason stopped_on;    /* the reason of `stop-on` that ended it */
     bool was_stopped;          /* by a person */
+    bool was_shown_secret;     /* it could not start, since its workload would have seen one */
     bool has_failed;           /* lychgate itself */
     bool has_sandbox_failed;   /* and that is why */
     bool was_dismissed;        /* by a signal, which is the good end of a task with no workload of ours */

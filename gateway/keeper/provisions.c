@@ -157,7 +157,9 @@ bool provisions_gather(const struct front *front, struct provisions *out, struct
         return false;
     out->start.upstream = out->pantry->access;
     handout->extra_roots = out->pantry->access.extra_roots;
-    return lend_credentials(front, out, handout, error) && check_sinks(front, &out->pantry->sinks, error);
+    front->outcome->was_shown_secret =
+        !lend_credentials(front, out, handout, error) || !check_sinks(front, &out->pantry->sinks, error);
+    return !front->outcome->was_shown_secret;
 }
 
 void provisions_release(struct provisions *provisions)

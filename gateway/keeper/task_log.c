@@ -14,7 +14,7 @@
 
 bool task_log_check(const struct task_order *order, struct error *error)
 {
-    if (!text_is_name(span_view_string(order->name)))
+    if (order->name && (!order->name[0] || !text_is_name(span_view_string(order->name))))
         return error_set(error, TEXT_NAME_FIX, "--name: that cannot name a task");
     for (size_t i = 0; i < order->labels.count; i++) {
         const char *label = order->labels.items[i];

@@ -54,12 +54,14 @@ static struct event_base *new_event_base(void)
 static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, struct proxy_start *start,
                          struct error *error)
 {
-    CLEANUP(parcel_free) struct parcel parcel = {0};
-    if (parcel_receive(keeper, PROXY_MAX_PARCEL_BYTES, &parcel) != PARCEL_READY)
+    CLEANUP(parcel_free) struct parcel link = {0}, parcel = {0};
+    if (parcel_receive(keeper, 0, &link) != PARCEL_READY ||
+        parcel_receive(keeper, PROXY_MAX_PARCEL_BYTES, &parcel) != PARCEL_READY)
         _exit(EXIT_LYCHGATE_FAILED); /* the keeper has given up, and says why */
     proxy_start_unpack(&parcel, arena, start);
+    start->shim = parcel_take_fd(&link);
     struct policy_input input = policy_input_from_parcel(&parcel, arena);
-    if (parcel.type != PROXY_START || !parcel_read_whole(&parcel))
+    if (link.type != PROXY_LINK || start->shim < 0 || parcel.type != PROXY_START || !parcel_read_whole(&parcel))
         return error_set(error, "start tasks with `lychgate run`", "the proxy was not given a task");
     if (!policy_load(&input, &proxy->policy, error))
         return false;
@@ -137,10 +139,10 @@ static void drain(struct proxy *proxy)
 static bool finish(struct proxy *proxy, struct error *error)
 {
     struct journal *journal = &proxy->journal;
+    passages_settle(proxy);
     while (!LIST_EMPTY(&journal->accounts))
         journal_close(journal, LIST_FIRST(&journal->accounts), "the task ended");
     journal_flush(journal);
-    shares_flush(proxy->shares);
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_USAGE};
     proxy_usage_pack(&parcel, &journal->usage);
     return parcel_send(journal->keeper, &parcel, error);

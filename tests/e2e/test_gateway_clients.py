@@ -1,4 +1,5 @@
 """`--gateway`: the client keeps the workload, and the gateway the secrets, the rules and the log."""
+import contextlib
 import json
 import os
 import signal
@@ -14,7 +15,7 @@ from steering import actions
 
 OPEN = {"task": {"allow": [API]}}
 URL = f"https://{API}/"
-ASK, OPEN_TASK, START, FAILED = 200, 201, 202, 3
+ASK, OPEN_TASK, START, READY, FAILED, FILE = 200, 201, 202, 2, 3, 8
 
 
 def has_gone(pid):
@@ -58,6 +59,21 @@ def test_a_client_can_only_narrow(lab, serve):
         task = lab.run(["curl", "-s", URL], *flags, server=server)
         assert task.status == 125 and f"{flags[0]} cannot go with --gateway" in task.stderr
     assert api.connections == 0
+
+
+def test_the_log_has_the_size_that_the_gateways_policy_gives_it(lab, serve):
+    server = serve({"task": {"audit": {"max-size": "5M"}}})
+    assert lab.run("true", server=server).records[0]["limits"]["audit"]["max"] == 5 << 20
+    task = lab.run("true", "--audit-max-size", "9M", server=server)
+    assert task.status == 125 and "--audit-max-size cannot go with --gateway" in task.stderr
+
+
+def test_a_client_that_shows_a_secret_is_refused_and_the_operator_is_told(serve):
+    keyed = with_key()
+    server = serve({"task": keyed["policy"]}, env=keyed["env"])
+    assert server.call("POST", "/v1/tasks", {"policy": "task", "labels": {"guess": KEY}}).status == 400
+    wait_until(lambda: "ann" in server.process.stderr and "its secret" in server.process.stderr, "the complaint")
+    assert KEY not in server.process.stderr and not list(server.folder.glob("audit/*"))
 
 
 @pytest.mark.parametrize("flags, words", [([], "--policy NAME"), (["--policy", "other"], "other"),
@@ -145,28 +161,44 @@ def test_limits_and_protected_names_reach_the_gateways_log(lab, serve):
     assert task.records[-1]["files"] == task.result["files"]
 
 
+def test_a_published_port_is_the_clients_word(lab, serve):
+    sandbox = lab.sandbox("--publish", "8000:3000", server=serve(OPEN))
+    with sandbox.socket(socket.AF_INET) as listener:
+        listener.bind(("127.0.0.1", 3000))
+        listener.listen()
+        with socket.create_connection(("127.0.0.1", 8000)), listener.accept()[0]:
+            assert wait_until(lambda: sandbox.events("connect"), "the record")[0].get("reported_by") == "client"
+
+
 class HandMadeClient:
     """Speaks to the gateway as no lychgate would."""
+    wanted_descriptors = 0
 
-    def __init__(self, lab, server):
+    def __init__(self, server):
         self.connection = socket.socket(socket.AF_UNIX)
-        lab.defer(self.connection.close)
         self.connection.settimeout(10)
         self.connection.connect(str(server.socket))
 
-    def call(self, kind, *fields):
+    def send(self, kind, *fields):
         body = b"".join(struct.pack(">Q", field) if isinstance(field, int) else
                         struct.pack(">I", len(field)) + field + b"\0" for field in fields)
         self.connection.sendall(struct.pack(">II", kind, len(body)) + body)
-        kind, length = struct.unpack(">II", self.connection.recv(8, socket.MSG_WAITALL))
+
+    def call(self, kind, *fields):
+        self.send(kind, *fields)
+        head, self.descriptors, *_ = socket.recv_fds(self.connection, 8, self.wanted_descriptors, socket.MSG_WAITALL)
+        kind, length = struct.unpack(">II", head)
         return kind, self.connection.recv(length, socket.MSG_WAITALL)
 
 
 @pytest.fixture
-def hand_made(lab, serve):
+def hand_made(serve):
     server = serve({"task": {"alerts": [{"command": ["true", "hunter2"]}]}},
                    {"clients": [{"user": USERS[-1], "policies": ["task"]}]})
-    return server, HandMadeClient(lab, server)
+    client = HandMadeClient(server)
+    # Before the gateway ends, which would wait for it.
+    with client.connection:
+        yield server, client
 
 
 def test_a_client_cannot_forge_the_gateways_words(hand_made):
@@ -183,8 +215,45 @@ def test_a_client_cannot_forge_the_gateways_words(hand_made):
 
 @pytest.mark.parametrize("steps", [[(START, b"{}")], [(ASK, 2, b"task")], [(ASK, 1, b"task"), (ASK, 1, b"task")],
                                    [(ASK, 1, b"task"), (OPEN_TASK, b"other", b"", 0, 0, 0, 0, b"")],
-                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 1 << 40)]])
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 1 << 40)],
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 1, b"no value", 0, 0, 0, b"")],
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 0, 0, 0, 1, b"x" * (3 << 20), b"")],
+                                   [(ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"x" * 999)]])
 def test_a_message_out_of_form_or_turn_starts_nothing(hand_made, steps):
     server, client = hand_made
     assert [client.call(*step)[0] for step in steps][-1] == FAILED
     assert client.connection.recv(1) == b"" and server.proxies() == []
+
+
+def test_a_client_cannot_fill_the_gateway_with_long_names_of_files(hand_made):
+    server, client = hand_made
+    for step in (ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 0, 0, 0, 0, b""), (START, b"{}"):
+        client.call(*step)
+    assert client.call(FILE, b"/" * (1 << 20), b"")[0] in (READY, FAILED)
+    wait_until(lambda: "cannot read what its client sent" in server.process.stderr, "the task's end")
+
+
+@pytest.mark.parametrize("way", ["socket", "link"])
+def test_a_descriptor_that_is_slow_to_close_holds_up_nobody(hand_made, way):
+    server, client = hand_made
+    carrier = client.connection
+    if way == "link":
+        client.call(ASK, 1, b"task")
+        client.wanted_descriptors = 1
+        client.call(OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"")
+        carrier = socket.socket(fileno=client.descriptors[0])
+    with socket.create_server(("127.0.0.1", 0)) as deaf, socket.create_connection(deaf.getsockname()) as slow:
+        slow.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
+        slow.setblocking(False)
+        with contextlib.suppress(BlockingIOError):
+            while slow.send(bytes(1 << 20)):
+                continue
+        server.process.signal(signal.SIGSTOP)
+        try:
+            socket.send_fds(carrier, [b"G"], [slow.fileno()])
+        except PermissionError:
+            slow.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 0, 0))
+        for each in slow, carrier, client.connection:
+            each.close()
+        server.process.signal(signal.SIGCONT)
+        assert [server.call("GET", "/healthz", by=None).status for _ in range(3)] == [200] * 3

@@ -57,7 +57,7 @@ def test_a_client_can_narrow_and_cannot_widen(lab, serve):
     assert narrowed.request("GET", URL).status == plain.request("DELETE", URL).status == 200
     for more in ({"allow": ["*"]}, {"use": ["npm"]}, {"mode": "observe"}, {"deny": [{"rule": API, "quiet": True}]},
                  {"deny": "x"}, {"deny": ["not a rule at all"]}, {"deny": [API] * 257}, {"labels": {"a=b": "c"}},
-                 {"labels": {"a": 1}}, {"ttl": "25h"}, {"ttl": "0s"}, {"ttl": 5}, {"name": "../x"}):
+                 {"labels": {"a": 1}}, {"ttl": "25h"}, {"ttl": "0s"}, {"ttl": 5}, {"name": "../x"}, {"name": ""}):
         assert failure(server.call("POST", "/v1/tasks", {"policy": "build", **more})) == (400, "bad-request"), more
     assert "unknown key: allow" in server.call("POST", "/v1/tasks", {"policy": "build", "allow": []}).text
     for body in ("", "[]", "{}", '{"policy":"build","policy":"build"}'):

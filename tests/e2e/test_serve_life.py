@@ -73,6 +73,34 @@ def test_a_refresh_token_that_is_in_memory_alone_outlasts_a_reload(lab, serve):
     assert issuer.forms[1]["refresh_token"] == "refresh-token-1"
 
 
+def test_policies_with_one_credential_share_its_token(lab, serve):
+    issuer, keyed = Issuer(lab), with_oauth2()
+    other_scopes = with_oauth2(scopes=["write"])["policy"]
+    server = serve({"build": keyed["policy"], "test": keyed["policy"], "deploy": other_scopes}, env=keyed["env"])
+    with ThreadPoolExecutor() as pool:
+        responses = pool.map(call, [server.book(name) for name in ("build", "test", "deploy")])
+        assert [response.status for response in responses] == [200] * 3
+    assert sorted(form.get("scope", "") for form in issuer.forms) == ["", "write"]
+
+
+def test_a_refresh_token_that_works_once_serves_every_policy_and_edition(lab, serve):
+    def policy(scope, **more):
+        return with_oauth2(**{"refresh-token": {"env": "REFRESH"}, "scopes": [scope]})["policy"] | more
+    issuer = Issuer(lab)
+    server = serve({"build": policy("read"), "deploy": policy("write")},
+                   env=with_oauth2()["env"] | {"REFRESH": issuer.refresh_token})
+    issuer.gate.clear()
+    with ThreadPoolExecutor() as pool:
+        responses = pool.map(call, [server.book("build"), server.book("deploy")])
+        wait_until(lambda: issuer.forms, "a renewal")
+        assert server.reload()
+        issuer.gate.set()
+        assert [response.status for response in responses] == [200] * 2
+    server.write_policy("build", policy("admin", sandbox={"pids": 99}))
+    assert server.reload() and call(server.book("build")).status == call(server.book("deploy")).status == 200
+    assert [form["refresh_token"] for form in issuer.forms] == [f"refresh-token-{count}" for count in range(3)]
+
+
 def test_a_reload_keeps_each_tasks_ca_and_placeholders_and_brings_new_rules_and_secrets(lab, serve):
     api, other = lab.https(API), lab.https(OTHER)
     source = counted(lab, "key", KEY)
@@ -116,6 +144,24 @@ def test_a_task_that_cannot_take_a_change_keeps_its_policy_and_its_secret(lab, s
     wait_until(lambda: f"task {old.id} keeps its old policy" in server.process.stderr)
     assert call(old).status == call(server.book("build")).status == 200 and server.metrics()["outdated_tasks"] == 1
     assert keys_seen(api) == [f"Bearer {KEY}", "Bearer next-0123456789"]
+
+
+def test_a_task_that_cannot_take_a_change_is_stopped_if_that_takes_anything_away(lab, serve):
+    keyed = with_key(allow=[OTHER], scope=[API])
+    first, credential = keyed["policy"], keyed["policy"]["credentials"]["example"]
+    fixed = {"sandbox": {"pids": 99}}
+    changes = {"denied": fixed | {"deny": [API]}, "unallowed": fixed | {"allow": []}, "keyless": {"credentials": {}},
+               "limited": fixed | {"credentials": {"example": credential | {"shared-rate": "1/s"}}},
+               "condition": fixed | {"allow": [OTHER, {"rule": f"{OTHER}/a", "rate": "1/s"}]},
+               "stricter": {"stop-on": ["not-allowed"]}, "wider": fixed | {"allow": ["a.example.com", OTHER]}}
+    server = serve(dict.fromkeys(changes, first), env=keyed["env"])
+    tasks = {name: server.book(name) for name in changes}
+    for name, change in changes.items():
+        server.write_policy(name, first | change)
+    assert server.reload()
+    wait_until(lambda: all(task.id in server.process.stderr for task in tasks.values()), "a word on each task")
+    wait_until(lambda: server.ids() == [tasks["wider"].id], "the others' end")
+    assert tasks["keyless"].await_event("task.end")["ended_by"] == "stop"
 
 
 def test_a_rotated_token_keeps_its_tasks_and_a_removed_client_loses_them(lab, serve):

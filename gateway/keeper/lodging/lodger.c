@@ -12,6 +12,9 @@
 
 enum { ARRIVAL_PATIENCE_S = 60, DESCRIPTION_MAX_BYTES = 1 << 20, MAX_OPEN_ORDERS = 64, PARCEL_MAX_BYTES = 4 << 20 };
 
+/* The gateway keeps a thousand names of files for each task, and hashes the seed for each credential. */
+enum { FILE_NAMES_MAX_BYTES = 16 << 10, SEED_MAX_BYTES = 256 };
+
 struct lodger {
     struct front front;
     struct front_kind kind; /* named as the client's is */
@@ -61,7 +64,7 @@ static bool answer_ask(struct lodger *lodger, struct parcel *parcel, struct erro
 static bool answer_open(struct lodger *lodger, struct parcel *parcel, struct error *error)
 {
     struct lodging_request *request = &lodger->request;
-    if (!lodging_request_unpack(parcel, &lodger->arena, request) ||
+    if (!lodging_request_unpack(parcel, &lodger->arena, request) || request->seed.len > SEED_MAX_BYTES ||
         !(lodger->kind.name = description_find_door(request->door)))
         return refuse_parcel(error);
     lodger->front.environment = request->environment;
@@ -153,7 +156,7 @@ static bool pass_on_order(struct lodger *lodger, struct parcel *parcel, struct e
 static bool pass_on_file(struct lodger *lodger, struct parcel *parcel, struct error *error)
 {
     struct proxy_file file = proxy_file_unpack(parcel);
-    if (!parcel_read_whole(parcel))
+    if (!parcel_read_whole(parcel) || buffer_size(&parcel->bytes) > FILE_NAMES_MAX_BYTES)
         return refuse_parcel(error);
     if (!findings_add_file(&lodger->front.outcome->findings, file.path, file.moved_to))
         return true;
@@ -214,6 +217,9 @@ static bool hear_client(struct peer *peer, struct parcel *parcel)
     parcel_add_error(&failure, &error);
     outbox_send(&lodger->outbox, &failure);
     peer->failure = error;
+    /* A front that no task has taken is closed by now, and its peer will tell nobody. */
+    if (!peer->readable)
+        event_active(lodger->deadline, EV_TIMEOUT, 0);
     return false;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,10 @@
 #include "gateway/net/listener.h"
 
 enum { OPEN_TO_ALL = 0666 };
+
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
 
 static bool check_vacant(const char *path, struct error *error)
 {
@@ -32,6 +37,9 @@ static bool open_local(const char *path, int *out, struct error *error)
     CLEANUP(fd_close)
     int folder = open(arena_copy(&arena, (struct span){path, name - path}).ptr, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *out = folder < 0 ? -1 : desk_listen(folder, name, OPEN_TO_ALL);
+    /* Whoever drops the last copy of a lingering socket waits for it, even unasked in `read`. Since Linux 6.16. */
+    if (*out >= 0)
+        setsockopt(*out, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
     return *out >= 0 || error_set_errno(error, "name a path in a folder that the gateway's user can write",
                                         "cannot listen on %s", path);
 }

@@ -20,7 +20,8 @@ static const struct policy_input *find_policy(void *context, const char *name, s
 static bool open_task(void *context, const char *policy, const struct lodging_request *request, struct front *front,
                       struct error *error)
 {
-    struct application application = {policy, request->name, request->denials, request->labels, request->argv};
+    struct application application = {policy,          request->name, request->denials,
+                                      request->labels, request->argv, request->environment};
     return tenancy_open(((struct hosting *)context)->tenancy, &application, front, error) == STATUS_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/keeper/control/desk.h"
+#include "rules/succession.h"
 
 enum {
     SETTLE_LOOK_MS = 50,
@@ -22,6 +23,7 @@ static const struct bound {
     {"deny rules", offsetof(struct application, denials), 256, 32 << 10},
     {"labels", offsetof(struct application, labels), 64, 8 << 10},
     {"arguments", offsetof(struct application, argv), 32 << 10, 1 << 20},
+    {"variables", offsetof(struct application, environment), 32 << 10, 1 << 20},
 };
 
 static enum status check_room(struct server *server, const struct claim *claim, struct error *error)
@@ -147,11 +149,18 @@ enum status tenancy_open(struct tenancy *tenancy, const struct application *appl
         return status;
     }
     struct task_listener listener = {on_over, .context = tenancy, .on_record = on_record};
-    return task_new(tenancy->server->loop.events, &tenancy->order, front, &listener, &tenancy->outcome,
-                    &tenancy->entry.task, error) &&
-                   task_open(tenancy->entry.task, error)
-               ? STATUS_OK
-               : STATUS_UNAVAILABLE;
+    if (task_new(tenancy->server->loop.events, &tenancy->order, front, &listener, &tenancy->outcome,
+                 &tenancy->entry.task, error) &&
+        task_open(tenancy->entry.task, error))
+        return STATUS_OK;
+    if (!tenancy->outcome.was_shown_secret)
+        return STATUS_UNAVAILABLE;
+    /* The refusal tells the client that it was right, also if that was a guess. */
+    struct error warning = *error;
+    error_set_fix(&warning, "rotate that secret, unless the client is meant to have it");
+    error_wrap(&warning, "the client %s knows a secret", tenancy->caller.user);
+    error_report(&warning);
+    return STATUS_BAD_REQUEST;
 }
 
 bool tenancy_launch(struct tenancy *tenancy, struct error *error)
@@ -183,13 +192,27 @@ struct change {
     struct charter *charter; /* which it holds */
 };
 
+/* Otherwise a deny rule that comes with a new credential would miss it, for as long as its client renews it. */
+static void fall_behind(struct tenancy *tenancy, const struct charter *next, struct error why)
+{
+    const struct charter *current = tenancy->current;
+    if (!succession_takes_away(current->policy, current->input.text, next->policy, next->input.text)) {
+        complain(tenancy, "keeps its old policy", why);
+        return;
+    }
+    error_set_fix(&why, "to spare running tasks, narrow the rules in a reload of their own first");
+    complain(tenancy, "is stopped, since its policy has become narrower", why);
+    helm_note(task_helm(tenancy->entry.task), SPAN("stop"));
+    tenancy_stop(tenancy);
+}
+
 static void on_reloaded(void *context, const struct steering_answer *answer)
 {
     CLEANUP(memory_free) struct change *change = context;
     struct tenancy *tenancy = change->tenancy;
     if (!answer->json.len) {
         if (tenancy->stage == TENANCY_RUNNING)
-            complain(tenancy, "keeps its old policy", answer->error);
+            fall_behind(tenancy, change->charter, answer->error);
         change->charter->holder_count--;
         return;
     }

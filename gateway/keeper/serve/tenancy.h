@@ -8,7 +8,7 @@
 /* What a client asks for. The texts must last until `on_ended`. */
 struct application {
     const char *policy, *name; /* the second may be NULL */
-    struct string_list denials, labels, argv;
+    struct string_list denials, labels, argv, environment;
 };
 
 struct tenancy {
