@@ -1,4 +1,5 @@
-/* Allocates from the heap. Running out ends the process, and with it the task, so no caller has to check. */
+/* Allocates from the heap. Running out, here or within a library, ends the process and with it the task, so no caller
+ * has to check. */
 #pragma once
 
 #include "base/attributes.h"
