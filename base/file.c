@@ -47,6 +47,16 @@ bool fd_write_all(int fd, struct span bytes)
     return true;
 }
 
+void file_require_resources(const char *path)
+{
+    if (errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOSPC && errno != EDQUOT)
+        return;
+    struct error error;
+    error_set_errno(&error, "free some of what has run out, or raise its limit", "cannot open %s", path);
+    error_report(&error);
+    _exit(EXIT_LYCHGATE_FAILED);
+}
+
 bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *error)
 {
     CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

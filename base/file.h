@@ -14,5 +14,9 @@ MUST_USE bool fd_read_all(int fd, size_t max_bytes, struct buffer *out);
 /* Waits, even if another program has made a shared descriptor non-blocking. Sets errno on failure. */
 MUST_USE bool fd_write_all(int fd, struct span bytes);
 
+/* After a failed call on `path`, where a guard would take that to mean that nothing is there to guard. Ends the process
+ * if errno says that descriptors, memory or disk space ran out, and otherwise keeps errno. */
+void file_require_resources(const char *path);
+
 /* As `fd_read_all`, errno included. */
 MUST_USE bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *error);

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from repositories import IDENTITY, NEW, each_fails
+
 pytestmark = pytest.mark.release
 
 STEPS = {
@@ -47,3 +49,26 @@ def test_the_workload_never_starts_after_a_failed_step(lab, user, step):
         if (task.status, task.stdout) != (125, "") or "lychgate: " not in task.stderr:
             faults.append(f"{call} {turn} {arguments}: status {task.status}, {task.stdout!r}, {task.stderr!r}")
     assert not faults, "\n".join(faults)
+
+
+def test_a_file_that_cannot_be_opened_for_now_is_not_left_unguarded(lab):
+    """Fails each of the keeper's listings and readings of the mount, as when the machine has no descriptors left."""
+    lab.shell(NEW + "new .; git config core.hooksPath hooks; mkdir hooks; touch check; ln -s ../check hooks/pre-commit",
+              env={"GIT_CONFIG_GLOBAL": lab.write(lab.home / "config", IDENTITY)}).check()
+    lab.write(".env.local", "hunter2")
+    trace = lab.home / "trace"
+
+    def run(*options):
+        strace = ["strace", "--output", trace, "--trace=openat,openat2", *options]
+        return lab.run(each_fails("grep -q hunter2 .env.local", "touch hooks/new", "touch check"), "--write",
+                       under=strace)
+
+    assert run().check().stdout == ""
+    openings = trace.read_text().partition("O_APPEND")[0]
+    for call, kind in ("openat", "O_NONBLOCK|O_CLOEXEC|O_DIRECTORY"), ("openat2", ""):
+        made = re.findall(rf"^{call}\(.*", openings, re.MULTILINE)
+        turns = [turn for turn, line in enumerate(made, 1) if kind in line]
+        assert turns
+        for turn in turns:
+            task = run(f"--inject={call}:error=ENFILE:when={turn}")
+            assert task.stdout == "" and (task.status == 0 or "Too many open files" in task.stderr), (call, turn)

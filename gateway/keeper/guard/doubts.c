@@ -92,13 +92,20 @@ static bool has_place(const struct view *view)
 void doubts_raise(struct doubts *doubts, const char *path)
 {
     const struct view *view = doubts->view;
-    if (!can_write(view) || !has_place(view))
+    if (!can_write(view))
         return;
-    if (!doubts->is_locked)
+    bool can_note = has_place(view);
+    if (can_note && !doubts->is_locked)
         doubts->is_locked = (doubts->lock = lock_state(view, LOCK_SH)) >= 0;
+    if (!doubts->is_locked)
+        file_require_resources(view->caller->state_folder);
+    if (!can_note)
+        return;
     CLEANUP(fd_close) int note = -1;
     if (route_make_folders(notes_folder(view)))
         note = open(note_for(view, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (note < 0)
+        file_require_resources(notes_folder(view));
     /* The note's name is what counts; without its text it is only never dropped. */
     UNUSED bool is_written = fd_write_all(note, span_view_string(path));
 }

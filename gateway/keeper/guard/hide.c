@@ -6,16 +6,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 enum { MAX_TOLD = 8 };
+
+static int on_unlisted(const char *folder, int number)
+{
+    errno = number;
+    file_require_resources(folder);
+    return 0;
+}
 
 static void expand(const char *folder, const char *pattern, glob_t *out)
 {
     CLEANUP(buffer_free) struct buffer whole = {0};
     route_append_escaped(&whole, folder);
     buffer_printf(&whole, "/%s", pattern);
-    glob(buffer_view_string(&whole), GLOB_PERIOD, NULL, out);
+    glob(buffer_view_string(&whole), GLOB_PERIOD, on_unlisted, out);
 }
 
 static bool is_dot_entry(const char *path)

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 #define GIT_PREFIX ".git/"
 
 const char *protect_find_root(const struct view *view, const char *path)
@@ -36,8 +38,10 @@ static bool is_asked_for(const struct view *view, const char *path)
 static void protect_link_targets(struct guard *guard, const char *folder)
 {
     DIR *listing = opendir(folder);
-    if (!listing)
+    if (!listing) {
+        file_require_resources(folder);
         return;
+    }
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && entry->d_name[0] != '.'))
             protect_path(guard, folder, entry->d_name);

@@ -33,7 +33,10 @@ bool repository_read(const char *path, size_t max_bytes, struct buffer *out)
         return true;
     struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
     CLEANUP(fd_close) int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    return fd >= 0 && fd_read_all(fd, max_bytes, out);
+    if (fd >= 0 && fd_read_all(fd, max_bytes, out))
+        return true;
+    file_require_resources(path);
+    return false;
 }
 
 static bool read_within(const char *folder, const char *name, size_t max_bytes, struct buffer *out)
