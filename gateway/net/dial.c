@@ -191,22 +191,24 @@ static void connect_checked(struct dial *dial, const struct address_list *addres
     }
 }
 
-/* The kernel picks an address as its own source only if it is one of this host's. Nothing is sent. */
-static const char *own_address_class(const struct address *address)
+/* The kernel picks an address as its own source only if it is one of this host's. Nothing is sent. Sets errno. */
+static bool find_if_own(const struct address *address, bool *is_own)
 {
     union endpoint endpoint = endpoint_make(address, 9);
     CLEANUP(fd_close) int fd = socket(endpoint.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return errno == EAFNOSUPPORT ? NULL : "uncheckable";
+        return errno == EAFNOSUPPORT;
     if (connect(fd, &endpoint.any, endpoint_size(&endpoint)) < 0)
-        return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL ? NULL : "uncheckable";
+        return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL;
     if (getsockname(fd, &endpoint.any, &(socklen_t){sizeof endpoint}) < 0)
-        return "uncheckable";
+        return false;
     struct address source = endpoint_address(&endpoint);
-    return address_equal(&source, address) ? "this host's own" : NULL;
+    *is_own = address_equal(&source, address);
+    return true;
 }
 
-static bool check_address(const struct dial *dial, const struct address *address, struct error *error)
+/* Unless the address passes, the dial has failed. */
+static bool check_address(struct dial *dial, const struct address *address)
 {
     struct address inner = address_unwrap(address);
     for (size_t i = 0; i < dial->dialer->private_range_count; i++)
@@ -214,10 +216,20 @@ static bool check_address(const struct dial *dial, const struct address *address
             address_range_contains(&dial->dialer->private_ranges[i], &inner))
             return true;
     const char *class = address_special_class(address);
-    class = class ? class : own_address_class(&inner);
+    bool is_own = false;
+    if (!class && !find_if_own(&inner, &is_own)) {
+        fail_because(dial, ENDING_RESET, "check the address of", strerror(errno));
+        return false;
+    }
+    if (!class && !is_own)
+        return true;
     /* The workload reads this, so it does not learn the address. */
-    return !class || error_set(error, "pin the name under upstream.hosts, or list its range under upstream.private",
-                               "%s leads to an address that is not public (%s)", dial->destination.host.text, class);
+    struct error error;
+    error_set(&error, "pin the name under upstream.hosts, or list its range under upstream.private",
+              "%s leads to an address that is not public (%s)", dial->destination.host.text,
+              class ? class : "this host's own");
+    fail(dial, LEG_PRIVATE_ADDRESS, ENDING_RESET, &error);
+    return false;
 }
 
 static void on_resolved(struct lookup *lookup, const struct address_list *addresses, const char *cause)
@@ -227,13 +239,9 @@ static void on_resolved(struct lookup *lookup, const struct address_list *addres
         fail_because(dial, ENDING_RESET, "resolve", cause);
         return;
     }
-    struct error error;
-    for (size_t i = 0; i < addresses->count; i++) {
-        if (!check_address(dial, &addresses->items[i], &error)) {
-            fail(dial, LEG_PRIVATE_ADDRESS, ENDING_RESET, &error);
+    for (size_t i = 0; i < addresses->count; i++)
+        if (!check_address(dial, &addresses->items[i]))
             return;
-        }
-    }
     connect_checked(dial, addresses);
 }
 

@@ -14,6 +14,7 @@ struct listener {
     struct event *readable, *rested;
     void (*accepted)(void *context, int fd, const union endpoint *peer);
     void *context;
+    bool has_complained;
 };
 
 bool listener_bind(const struct address *address, uint16_t *port, int *out, struct error *error)
@@ -35,18 +36,28 @@ bool listener_bind(const struct address *address, uint16_t *port, int *out, stru
                      "cannot listen on %s: %s", buffer_view_string(&name), strerror(number));
 }
 
+static void rest(struct listener *listener)
+{
+    struct error error;
+    error_set_errno(&error, "they are served once others close; `ulimit -H -n` sets how many can be open",
+                    "new connections have to wait");
+    if (!listener->has_complained)
+        error_report(&error);
+    listener->has_complained = true;
+    event_del(listener->readable);
+    loop_run_after(listener->rested, REST_MS);
+}
+
 /* One for each turn of the loop: an accept that finds nobody waiting costs the kernel a whole socket. */
 static void on_readable(int fd, UNUSED short what, void *context)
 {
     struct listener *listener = context;
     union endpoint peer = {0};
     int connection = accept4(fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (connection >= 0) {
+    if (connection >= 0)
         listener->accepted(listener->context, connection, &peer);
-    } else if (errno != EAGAIN && errno != ECONNABORTED) {
-        event_del(listener->readable);
-        loop_run_after(listener->rested, REST_MS);
-    }
+    else if (errno != EAGAIN && errno != ECONNABORTED)
+        rest(listener);
 }
 
 static void on_rested(UNUSED int fd, UNUSED short what, void *context)
