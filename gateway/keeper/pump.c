@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 
@@ -184,9 +183,11 @@ bool pump_finish(struct pump **pump, int timeout_ms, int *failure)
     if (!*pump)
         return true;
     eventfd_write((*pump)->finish, 1);
-    uint64_t deadline_us = clock_wall_us() + (uint64_t)timeout_ms * 1000;
-    struct timespec deadline = {(time_t)(deadline_us / 1000000), (long)(deadline_us % 1000000 * 1000)};
-    if (pthread_timedjoin_np((*pump)->thread, NULL, &deadline) != 0)
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    int64_t nanoseconds = deadline.tv_nsec + (int64_t)timeout_ms * 1000000;
+    deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    if (pthread_clockjoin_np((*pump)->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
         return false;
     if ((*pump)->failure)
         *failure = (*pump)->failure;
