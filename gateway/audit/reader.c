@@ -41,6 +41,7 @@ bool audit_reader_next_line(struct audit_reader *reader)
     }
     buffer_consume(&reader->unread, line.len + is_whole);
     reader->line_number++;
+    reader->lacks_newline = !is_whole;
     reader->is_damaged = !record_parse(&reader->record, line);
     reader->has_record =
         !reader->is_damaged || record_parse(&reader->record, audit_skip_torn(line, SPAN("{\"v\":1,\"task\":")));

@@ -18,6 +18,7 @@ struct audit_reader {
     /* Of the last line that was given. */
     uint64_t line_number; /* from 1 */
     bool is_damaged;      /* it is something other than one whole record */
+    bool lacks_newline;   /* so it is the last, and the log was cut within it */
     bool has_record;      /* a damaged line may end in one: another task's, which was written behind a torn one */
     struct record record;
 };

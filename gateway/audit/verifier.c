@@ -108,9 +108,18 @@ static void check_link(struct verifier *verifier, struct verified_task *task, st
     }
 }
 
+/* A log that stops within a line, as on a full disk, is one fault: the missing end of a task that was writing. */
+static bool is_missing_end(const struct verifier *verifier, const struct audit_reader *reader)
+{
+    for (size_t i = 0; reader->lacks_newline && !reader->has_record && i < verifier->task_count; i++)
+        if (!verifier->tasks[i]->has_ended)
+            return true;
+    return false;
+}
+
 const struct verified_task *verifier_add(struct verifier *verifier, struct audit_reader *reader)
 {
-    if (reader->is_damaged && verifier->fault_count < VERIFIER_MAX_FAULTS)
+    if (reader->is_damaged && !is_missing_end(verifier, reader) && verifier->fault_count < VERIFIER_MAX_FAULTS)
         add_fault(verifier, reader->line_number, "damaged", "is not a record: it was altered, or torn while written");
     if (!reader->has_record)
         return NULL;

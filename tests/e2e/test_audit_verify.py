@@ -51,6 +51,11 @@ def test_tasks_that_share_a_log_have_chains_of_their_own(lab, name):
     assert faults(lab, mixed[:-1]) == [(10, "no-end")]
 
 
+def test_a_torn_last_line_is_a_missing_end_unless_every_task_has_ended(lab):
+    assert faults(lab, [*LINES[:-1], LINES[-1][:30]]) == [(5, "no-end")]
+    assert faults(lab, [*LINES, LINES[0][:30]]) == [(7, "damaged")]
+
+
 def test_a_record_behind_a_torn_line_keeps_its_chain(lab):
     assert faults(lab, [*LINES[:2], '{"v":1,"task":"torn","se', *LINES[2:]]) == [(3, "damaged")]
 
