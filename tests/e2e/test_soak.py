@@ -1,113 +1,131 @@
-"""Good and failing traffic, round after round, leaves the proxy as it was. No leak checker can run inside it."""
-import contextlib
-import gzip
+"""Good and failing traffic, round after round, leaves every process as it was. No leak checker can run in the proxy.
+
+With SOAK_MINUTES, which `make soak` sets, the test of memory lasts that long and prints its figures.
+"""
 import os
 import re
-import socket
-import struct
+import time
 
 import pytest
 
-from http2_ends import http2_client, http2_server
-from keyed import API, KEY, bearer, with_key
-from lab import Request, wait_until
-from lab.http2 import Http2Peer
+from alerted import Webhook
+from keyed import API, bearer
+from lab import Server, wait_until
 from lab.process import read_proc
+from traffic import OBEDIENT, play_round, start_servers
 
-API2, TUNNEL, PRIVATE, DEAD, FORGED = (f"{name}.example.com" for name in ("two", "tunnel", "private", "dead", "forged"))
-ECHO = gzip.compress(KEY.encode() * 100)
-ANSWERS = {
-    "/good": b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok",
-    "/echo": b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s" % (len(ECHO), ECHO),
-    "/unreadable": b"HTTP/1.1 200 OK\r\nContent-Encoding: br\r\nContent-Length: 2\r\n\r\nok",
-    "/garbled": b"HTTP/1.1 two hundred\r\n\r\n",
-    "/cut": b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nhalf",
-    "/hang-up": b"",
-}
+MINUTES = float(os.environ.get("SOAK_MINUTES", 0))
+STAGES, SHARE_OF_A_CORE, ALLOWANCE_KB = 10, 0.2, 128
 
 
-def answer_in_http1(peer):
-    while (path := peer.read_request().path) not in ("/cut", "/hang-up"):
-        peer.send(ANSWERS.get(path, b""))
-    peer.send(ANSWERS[path])
+def memory_kb(pid):
+    return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", read_proc(pid, "status"))))
 
 
-def answer_in_http2(peer):
-    server = Http2Peer(peer, is_client=False)
-    while (path := (stream := server.accept()).headers.get(":path")) != "/hang-up":
-        if path == "/silent" or server.finish(stream).reset is not None:
-            continue
-        coding = {"/echo": "gzip", "/unreadable": "br"}.get(path, "identity")
-        server.session.send_headers(stream.id, [(":status", "99" if path == "/garbled" else "200"),
-                                                ("content-encoding", coding)])
-        server.session.send_data(stream.id, ECHO, end_stream=path != "/cut")
-        if path == "/cut":
-            server.session.reset_stream(stream.id)
+def descriptor_count(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def reset(peer):
-    peer.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    peer.close()
+def cpu_s(pid):
+    """With that of the children that it has reaped."""
+    return sum(map(int, read_proc(pid, "stat").rpartition(")")[2].split()[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def play_round(sandbox):
-    key = bearer(sandbox.env["KEY"])
-    for host in API, API2:
-        client = http2_client(sandbox, host)
-        for path in [*ANSWERS, "/denied"]:
-            stream = client.open("POST", host, path, key, is_last=False)
-            client.send_data(stream, "body", is_last=True)
-            client.finish(stream)
-            with contextlib.suppress(OSError, EOFError):
-                sandbox.request("POST", f"https://{host}{path}", key, "body")
-        client.finish(client.open("GET", host, "/", {"x y": "z"}))
-        client.session.reset_stream(client.open("GET", host, "/silent").id)
-        client.send_data(client.open("PUT", host, "/silent", key, is_last=False), bytes(30_000))
-        reset(client.peer)
+class Soak:
+    """A task of `run`, and a `serve` with one task that stays and others that come and go."""
 
-        leaver = sandbox.connect(host)
-        leaver.send_request(Request("PUT", "/silent", {"Host": host, "Content-Length": "9"}, "half"))
-        leaver.close()
-    for host, headers, reason in [(API, bearer("theirs"), "foreign-credential"), (API, {"Host": API2}, "name-mismatch"),
-                                  (API, {"x y": "z"}, "malformed"), (PRIVATE, {}, "private-address"),
-                                  (DEAD, {}, "upstream-error"), (FORGED, {}, "upstream-error"),
-                                  ("unlisted.example.org", {}, "not-allowed")]:
-        assert sandbox.request("GET", f"https://{host}/", headers).reason == reason
-    for host, port, greeting in (TUNNEL, 7, "hello"), (API, 443, "SSH-2.0\r\n"), (API, 443, "\x16\x03\x01"):
-        client = sandbox.connect(host, port, tls=False)
-        client.send(greeting)
-        reset(client)
+    def __init__(self, lab):
+        self.lab, options, webhook = lab, start_servers(lab), Webhook(lab)
+        lab.dns.ttl = 1
+        self.server = Server(lab, {"task": options["policy"]}, env=options["env"])
+        self.alone = lab.sandbox(command=OBEDIENT, **options)
+        self.lodger = lab.sandbox(command=OBEDIENT, server=self.server)
+        # A courier opens what it needs for its first alert.
+        for sandbox in self.alone, self.lodger:
+            sandbox.query("first.example.org")
+            webhook.wait_for(task=sandbox.records[0]["task"])
+        self.rounds = 0
+        self.processes = {
+            **self._name("run", self.alone.family(), self.alone.pids()),
+            **self._name("run --gateway", self.lodger.family(), self.lodger.pids()),
+            **self._name("serve", self.server.process.family(),
+                         {"keeper": self.server.process.pid, "proxy": self.server.proxies()[0]})}
+        self.descriptors = self.measure(descriptor_count)
+
+    @staticmethod
+    def _name(command, family, pids):
+        roles = {pid: role for role, pid in pids.items()}
+        helpers = {pid: "outer shim" if "lychgate-shim" in read_proc(pid, "cmdline") else "courier" for pid in family}
+        return {f"{command}: {role}": pid for pid, role in (helpers | roles).items() if pid and role != "workload"}
+
+    def measure(self, gauge):
+        return {name: gauge(pid) for name, pid in self.processes.items()}
+
+    def play(self):
+        self.rounds += 1
+        play_round(self.alone)
+        play_round(self.lodger)
+        booking = self.server.book("task")
+        assert booking.request("GET", f"https://{API}/good", bearer(booking.env["KEY"])).text == "ok"
+        assert booking.request("GET", f"https://{API}/denied").reason == "deny-rule"
+        self.server.json("DELETE", booking.path)
+        self.lab.run(["/bin/true"], server=self.server).check()
+        self.server.metrics()
+
+    def settle(self):
+        """Fails unless all that the rounds opened is closed. Gives each process's memory."""
+        def excess():
+            counts = self.measure(descriptor_count)
+            return {name: count for name, count in counts.items() if count > self.descriptors[name]}
+
+        try:
+            wait_until(lambda: not excess())
+        except TimeoutError:
+            pytest.fail(f"descriptors: {excess()}, from {self.descriptors}")
+        return self.measure(memory_kb)
+
+    def cpu_s(self):
+        """Of the test and all that it has started."""
+        return cpu_s(os.getpid()) + sum(self.measure(cpu_s).values())
+
+    def play_for(self, seconds):
+        start_s, start_cpu_s = time.monotonic(), self.cpu_s()
+        while time.monotonic() < start_s + seconds:
+            self.play()
+            time.sleep(max(0, start_s + (self.cpu_s() - start_cpu_s) / SHARE_OF_A_CORE - time.monotonic()))
 
 
-def start(lab):
-    lab.raw(API, answer_in_http1)
-    http2_server(lab, API2, answer_in_http2)
-    lab.raw(TUNNEL, lambda peer: peer.read_to_end(), 7, tls=False)
-    lab.https(FORGED, tls=lab.other_authority.issue(FORGED))
-    lab.addresses(PRIVATE, private=True)
-    lab.addresses(DEAD)
-    options = with_key([API, API2], [PRIVATE, DEAD, FORGED, f"tcp://{TUNNEL}:7"], rate="100000/s")
-    options["policy"]["deny"] = ["*/denied"]
-    return lab.sandbox(**options)
+def play_briefly(soak):
+    for rounds in 2, 3:
+        for _ in range(rounds):
+            soak.play()
+        yield soak.settle()
 
 
-def play(sandbox, rounds):
-    """Gives the proxy's memory in kB, once it has closed all that the rounds opened."""
-    proxy = sandbox.pids()["proxy"]
-    descriptors = len(os.listdir(f"/proc/{proxy}/fd"))
-    for _ in range(rounds):
-        play_round(sandbox)
-    sandbox.request("POST", f"https://{API2}/hang-up")
-    wait_until(lambda: len(os.listdir(f"/proc/{proxy}/fd")) <= descriptors, "the proxy to close every connection")
-    return int(re.search(r"RssAnon:\s*(\d+)", read_proc(proxy, "status"))[1])
+def play_long(soak):
+    start_s, start_cpu_s, stages = time.monotonic(), soak.cpu_s(), []
+    for stage in range(1, STAGES + 1):
+        soak.play_for(start_s + MINUTES * 60 * stage / STAGES - time.monotonic())
+        stages.append(soak.settle())
+    seconds = time.monotonic() - start_s
+    print(f"\n{soak.rounds} rounds in {seconds:.0f} s, on {(soak.cpu_s() - start_cpu_s) / seconds:.2f} of a core; "
+          f"{len(soak.alone.records)} records in the log of `run`")
+    print(f"{'process':26}{'descriptors':>12}  kB of memory after each tenth")
+    for name, count in soak.measure(descriptor_count).items():
+        print(f"{name:26}{soak.descriptors[name]:>7} → {count:<2}", *(f"{stage[name]:6}" for stage in stages))
+    return stages
 
 
 def test_mixed_traffic_leaves_no_descriptor(lab):
-    play(start(lab), 2)
+    soak = Soak(lab)
+    soak.play()
+    soak.settle()
 
 
 @pytest.mark.release
 def test_mixed_traffic_leaves_memory_flat(lab):
-    sandbox = start(lab)
-    warm_kb = play(sandbox, 2)
-    assert play(sandbox, 6) - warm_kb < 128
+    stages = list((play_long if MINUTES else play_briefly)(Soak(lab)))
+    # Buffers come and go, so what counts is the least that a process held in each half.
+    early, late = stages[:len(stages) // 2][-3:], stages[len(stages) // 2:][-3:]
+    growth_kb = {name: min(stage[name] for stage in late) - min(stage[name] for stage in early) for name in stages[0]}
+    assert max(growth_kb.values()) < ALLOWANCE_KB, growth_kb

@@ -154,9 +154,9 @@ class Lab:
         """Like `start`, and waits for the end."""
         return _finish(self.start(command, *flags, **options), stdin, timeout_s)
 
-    def sandbox(self, *flags: Any, **options: Any) -> Sandbox:
-        """Like `start`, for a test that makes the workload's connections itself."""
-        sandbox = self._start_task(Sandbox, Sandbox.COMMAND, flags, **options)
+    def sandbox(self, *flags: Any, command: Command = Sandbox.COMMAND, **options: Any) -> Sandbox:
+        """Like `start`, for a test that makes the workload's connections itself. `command` says "ready" first."""
+        sandbox = self._start_task(Sandbox, command, flags, **options)
         self.defer(sandbox.wait)
         sandbox.enter()
         return sandbox
