@@ -1,5 +1,6 @@
 """Fixtures that several files of tests share."""
 import json
+from pathlib import Path
 
 import fastjsonschema
 import pytest
@@ -8,6 +9,7 @@ from lab import Server
 from lab.network import ORDINARY_USER
 from lab.task import read_log
 from logs import SCHEMA
+from mishaps import Orders, programs_with
 from openapi import check_exchange
 from repositories import IDENTITY, NEW
 from steering import Steering
@@ -33,6 +35,18 @@ def host(lab, user):
     """Runs a script unconfined, as a user who has set git up, for its output. `new FOLDER` makes a repository."""
     lab.write(lab.home / ".gitconfig", IDENTITY)
     return lambda script: lab.shell(NEW + script, user=user).check().stdout
+
+
+@pytest.fixture(scope="session")
+def mishap_prone_programs(workers_lab):
+    with programs_with(workers_lab, Path(__file__).with_name("mishaps.c")) as folder:
+        yield folder
+
+
+@pytest.fixture
+def orders(lab, mishap_prone_programs):
+    """For a lychgate that is started with `orders.env`. The test must be marked `release`."""
+    return Orders.open(lab, mishap_prone_programs)
 
 
 @pytest.fixture

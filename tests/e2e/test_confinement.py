@@ -2,10 +2,8 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import socket
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +11,9 @@ import pytest
 from alerted import Webhook, to_webhook
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import python, wait_until
-from lab.network import CHECKOUT, ROOT, owner
+from lab.network import CHECKOUT, owner
 from lab.process import read_proc
+from mishaps import programs_with
 from obstacles import refusing
 
 pytestmark = pytest.mark.release
@@ -26,12 +25,9 @@ DUMPING = ["prlimit", "--core=unlimited"]
 
 @pytest.fixture(scope="module")
 def probed(workers_lab):
-    """A folder with the programs as they were built, but that lychgate also loads the probe."""
-    folder = Path(shutil.copytree(workers_lab.bin, ROOT / "probed"))
-    subprocess.run(["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", folder / "probe.so", PROBE], check=True)
-    subprocess.run(["patchelf", "--add-needed", folder / "probe.so", folder / "lychgate"], check=True)
-    yield folder
-    shutil.rmtree(folder)
+    """A folder with the programs as they were built, but that they also load the probe."""
+    with programs_with(workers_lab, PROBE) as folder:
+        yield folder
 
 
 def set_targets(lab, user):

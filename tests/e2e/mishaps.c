@@ -1,0 +1,90 @@
+/* A library that copies of lychgate's programs load, through which a test fails an allocation or sets the wall
+ * clock. The orders are in a file that each process maps before it is confined; see mishaps.py. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+enum role { NOBODY, KEEPER, PROXY, SHIM, SERVER };
+
+static struct orders {
+    int64_t victim;              /* a role; its forks have the same */
+    _Atomic int64_t allocations; /* counts the victim's */
+    int64_t failing_allocation;  /* from 1 */
+    int64_t clock_s;             /* how far everyone's wall clock is ahead */
+} * orders;
+static enum role role;
+
+void *real_malloc(size_t size) __asm__("__libc_malloc");
+void *real_calloc(size_t count, size_t size) __asm__("__libc_calloc");
+void *real_realloc(void *memory, size_t size) __asm__("__libc_realloc");
+
+__attribute__((constructor)) static void read_orders(int count, char **arguments)
+{
+    const char *verb = count > 1 ? arguments[1] : "";
+    role = strstr(arguments[0], "lychgate-shim") ? SHIM
+           : strcmp(verb, "internal-proxy") == 0 ? PROXY
+           : strcmp(verb, "serve") == 0          ? SERVER
+                                                 : KEEPER;
+    int fd = open("/srv/lab/files/orders", O_RDWR);
+    orders = mmap(NULL, sizeof *orders, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (orders == MAP_FAILED)
+        abort();
+    close(fd);
+}
+
+static bool fails(void)
+{
+    if (!orders || orders->victim != role || ++orders->allocations != orders->failing_allocation)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+void *malloc(size_t size)
+{
+    return fails() ? NULL : real_malloc(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    return fails() ? NULL : real_calloc(count, size);
+}
+
+void *realloc(void *memory, size_t size)
+{
+    return size && fails() ? NULL : real_realloc(memory, size);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (orders && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
+        now->tv_sec += orders->clock_s;
+    return result;
+}
+
+int gettimeofday(struct timeval *restrict out, __attribute__((unused)) void *restrict zone)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    return 0;
+}
+
+time_t time(time_t *out)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (out)
+        *out = now.tv_sec;
+    return now.tv_sec;
+}
