@@ -54,7 +54,7 @@ class Result:
 
 
 @contextlib.contextmanager
-def _attempt(result: Result, name: str) -> Iterator[None]:
+def attempt(result: Result, name: str) -> Iterator[None]:
     """A side that fails loses its own figures, and nobody else's."""
     try:
         yield
@@ -66,23 +66,23 @@ def _attempt(result: Result, name: str) -> Iterator[None]:
         print(f"{name} failed:\n{result.failures[name]}", file=sys.stderr)
 
 
-def _take_turns(sides: dict[str, Side], rounds: range, result: Result) -> None:
+def take_turns(sides: dict[str, Side], rounds: range, result: Result) -> None:
     """The order is reversed in every other round, so that a drift favours nobody. Round 0 is not counted."""
     for number in rounds:
         for name in list(sides)[::-1 if number % 2 else 1]:
             if name not in result.failures:
-                with _attempt(result, name):
+                with attempt(result, name):
                     figure = sides[name]()
                     if number > 0:
                         result.figures.setdefault(name, []).append(figure)
 
 
 def measure(lab: Lab, row: Row, peers: list[str], rounds: int, seconds: float, result: Result) -> None:
-    with _attempt(result, LYCHGATE), contextlib.ExitStack() as stack:
+    with attempt(result, LYCHGATE), contextlib.ExitStack() as stack:
         stack.callback(lab.reset)
         row.prepare(lab)
         sides = {LYCHGATE: row.side(lab, LYCHGATE, seconds)}
         for name in peers:
-            with _attempt(result, name):
+            with attempt(result, name):
                 sides[name] = row.side(lab, name, seconds)
-        _take_turns(sides, range(0 if row.warms_up else 1, 1 + min(rounds, row.max_rounds or rounds)), result)
+        take_turns(sides, range(0 if row.warms_up else 1, 1 + min(rounds, row.max_rounds or rounds)), result)

@@ -1,5 +1,6 @@
 """Lays results out as a Markdown table."""
 import statistics
+from typing import Iterable
 
 from . import judge
 from .measure import Mark, Result, Row
@@ -49,7 +50,10 @@ def _cells(row: Row, result: Result) -> list[str]:
             _verdict(row, result)]
 
 
-def report(results: dict[Row, Result]) -> str:
-    lines = [HEADINGS, ["---"] * len(HEADINGS), *(_cells(row, result) for row, result in results.items())]
-    machines = dict.fromkeys(result.machine for result in results.values())
+def markdown(headings: list[str], rows: list[list[str]], results: Iterable[Result]) -> str:
+    lines, machines = [headings, ["---"] * len(headings), *rows], dict.fromkeys(result.machine for result in results)
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + "".join(f"\n{machine}\n" for machine in machines)
+
+
+def report(results: dict[Row, Result]) -> str:
+    return markdown(HEADINGS, [_cells(row, result) for row, result in results.items()], results.values())

@@ -48,6 +48,11 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(time.clock_gettime(_cpu_clock(pid)) for pid in pids)
 
 
+def reaped_cpu_seconds(pid: int) -> float:
+    """That of the children which it has waited for, to a tick of the clock."""
+    return sum(map(int, read_proc(pid, "stat").rpartition(")")[2].split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
 def megabytes(pids: list[int], field: str = "Pss") -> float:
     """The sum of a field of smaps_rollup, in millions of bytes."""
     return sum(int(re.search(rf"^{field}: *(\d+) kB", read_proc(pid, "smaps_rollup"), re.MULTILINE)[1])

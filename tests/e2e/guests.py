@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from doors import Door, Served
-from lab import USERS, Task, kernel, wait_until
+from lab import USERS, Namespace, Task, kernel, wait_until
+from lab.namespace import ROOTLESS
 from lab.network import CHECKOUT, ORDINARY_USER
 from lab.wire import TIMEOUT_S
 
@@ -16,40 +17,11 @@ mkdir -p /etc/lychgate
 curl -fsS -o /etc/lychgate/ca.pem http://lychgate.internal/ca.pem
 set -a; eval "$(curl -fsS http://lychgate.internal/env)"; set +a
 """
-# In a lab that an ordinary user starts, only the processes of its root share a user namespace.
-ROOTLESS = ORDINARY_USER if "root" in USERS else "root"
 BOOT_S = 6 * TIMEOUT_S
 # In a pid namespace of its own, nothing that a program starts can outlive it.
 ALONE = ["setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"]
 SLOW = [pytest.mark.clients]
 ON_DEBIANS_KERNEL = [pytest.mark.clients, pytest.mark.vm]
-
-
-class Namespace:
-    """A process that waits in a network of its own, whose name server is `name_server`."""
-
-    def __init__(self, lab, user=ROOTLESS, name_server="127.0.0.1"):
-        self.lab, self.user = lab, user
-        own_users = [] if user == "root" else ["--map-root-user"]
-        self.holder = lab.spawn(["unshare", *own_users, "--net", "--mount", "sh", "-ec", f"""
-            mount -t tmpfs etc /etc
-            echo nameserver {name_server} >/etc/resolv.conf
-            echo ready
-            exec cat"""], user=user)
-        assert self.holder.read_line() == "ready"
-        self.pid, self.path = self.holder.pid, f"/proc/{self.holder.pid}/ns/net"
-        self._enter = ["nsenter", "--target", self.pid, "--net", "--mount"]
-        self._enter += [] if user == "root" else ["--user", "--preserve-credentials"]
-
-    def attach(self, *flags, **options):
-        return self.lab.gateway("attach", "--pid", self.pid, *flags, user=self.user, **options)
-
-    def spawn(self, command, **options):
-        argv = ["sh", "-c", command] if isinstance(command, str) else command
-        return self.lab.spawn(self._enter + argv, user=self.user, **options)
-
-    def shell(self, command, **options):
-        return self.spawn(command, **options).wait()
 
 
 def plug_in(lab):

@@ -5,6 +5,7 @@ docs/testing.md is the guide.
 from .door import Gateway
 from .git import GitServer
 from .lab import Lab, python
+from .namespace import Namespace
 from .network import CLIENTS, USERS
 from .nginx import nginx
 from .process import Process, wait_until
@@ -13,5 +14,5 @@ from .task import Sandbox, Task
 from .upstream import Upstream
 from .wire import Peer, Request, Response
 
-__all__ = ["Booking", "CLIENTS", "Gateway", "GitServer", "Lab", "Peer", "Process", "Request", "Response", "Sandbox",
-           "Server", "Task", "USERS", "Upstream", "nginx", "python", "wait_until"]
+__all__ = ["Booking", "CLIENTS", "Gateway", "GitServer", "Lab", "Namespace", "Peer", "Process", "Request", "Response",
+           "Sandbox", "Server", "Task", "USERS", "Upstream", "nginx", "python", "wait_until"]

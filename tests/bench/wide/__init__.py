@@ -1,0 +1,1 @@
+"""`make bench-wide`: the CPU time of each feature, through each door, at a small and at a large size."""
