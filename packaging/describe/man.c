@@ -1,5 +1,7 @@
 /* The man pages, in roff. */
 
+#include <stdarg.h>
+
 #include "gateway/cli/version.h"
 #include "packaging/describe/describe.h"
 #include "rules/presets.h"
@@ -73,18 +75,19 @@ static void append_escaped(struct buffer *out, struct span text)
     }
 }
 
-/* Each %s in `roff` stands for the next of the texts, escaped. */
-#define APPEND(out, roff, ...) append(out, roff, (const char *const[]){__VA_ARGS__})
-
-static void append(struct buffer *out, const char *roff, const char *const *texts)
+/* Each %s in `roff` stands for the next text, escaped. */
+PRINTF(2, 3) static void append(struct buffer *out, const char *roff, ...)
 {
+    va_list texts;
+    va_start(texts, roff);
     for (struct span rest = span_view_string(roff); rest.len;) {
         size_t length = span_find(rest, SPAN("%s"));
         buffer_append(out, span_first(rest, length));
         rest = span_skip(rest, length);
         if (span_drop_prefix(&rest, SPAN("%s")))
-            append_escaped(out, span_view_string(*texts++));
+            append_escaped(out, span_view_string(va_arg(texts, const char *)));
     }
+    va_end(texts);
 }
 
 static void append_title(struct buffer *out, const struct catalogue *catalogue, const char *page, int section)
@@ -100,7 +103,7 @@ static void append_commands(struct buffer *out, const struct catalogue *catalogu
     buffer_append_string(out, ".SH COMMANDS\n");
     for (const struct topic *topic = catalogue->topics; topic < catalogue->topics + catalogue->count; topic++)
         if (strcmp(topic->parent, parent) == 0)
-            APPEND(out, ".TP\n.BR %s (1)\n%s\n", topic->page, topic->command->summary);
+            append(out, ".TP\n.BR %s (1)\n%s\n", topic->page, topic->command->summary);
 }
 
 void man_append_overview(struct buffer *out, const struct catalogue *catalogue)
@@ -117,17 +120,17 @@ void man_append_command(struct buffer *out, const struct catalogue *catalogue, c
 {
     const struct command *command = topic->command;
     append_title(out, catalogue, topic->page, 1);
-    APPEND(out, ".SH NAME\n%s \\- %s\n", topic->page, command->summary);
-    APPEND(out, ".SH SYNOPSIS\n\\fBlychgate %s\\fR %s\n", topic->words, command->usage);
+    append(out, ".SH NAME\n%s \\- %s\n", topic->page, command->summary);
+    append(out, ".SH SYNOPSIS\n\\fBlychgate %s\\fR %s\n", topic->words, command->usage);
     if (command->subcommands)
         append_commands(out, catalogue, command->name);
     buffer_append_string(out, ".SH OPTIONS\n");
     for (size_t i = 0; i < topic->flags.count; i++) {
         const struct option_help *flag = &topic->flags.items[i];
         if (i == 0 || flag->heading != flag[-1].heading)
-            APPEND(out, ".SS %s\n", flag->heading);
-        APPEND(out, ".TP\n\\fB\\-\\-%s\\fR%s%s\n%s\n", flag->name, flag->argument ? " " : "", flag->argument,
-               flag->text);
+            append(out, ".SS %s\n", flag->heading);
+        append(out, ".TP\n\\fB\\-\\-%s\\fR%s%s\n%s\n", flag->name, flag->argument ? " " : "",
+               flag->argument ? flag->argument : "", flag->text);
     }
     buffer_append_string(out, ".SH SEE ALSO\n.BR lychgate (1),\n.BR lychgate\\-policy (5)\n");
 }
@@ -151,13 +154,13 @@ static void collect_sections(const struct section *section, struct section_list 
 
 static void append_key(struct buffer *out, const struct key *key)
 {
-    APPEND(out, ".TP\n\\fB%s\\fR%s\n%s\n", key->name, key->is_list ? " (a list)" : "", key->help);
+    append(out, ".TP\n\\fB%s\\fR%s\n%s\n", key->name, key->is_list ? " (a list)" : "", key->help);
     if (key->default_text)
-        APPEND(out, "The default is \\fB%s\\fR.\n", key->default_text);
+        append(out, "The default is \\fB%s\\fR.\n", key->default_text);
     if (key->flag)
-        APPEND(out, "The flag is \\fB\\-\\-%s\\fR.\n", key->flag);
+        append(out, "The flag is \\fB\\-\\-%s\\fR.\n", key->flag);
     if (key->section)
-        APPEND(out, "See \\fIKeys %s\\fR\n", key->section->home);
+        append(out, "See \\fIKeys %s\\fR\n", key->section->home);
 }
 
 void man_append_policy(struct buffer *out, const struct catalogue *catalogue)
@@ -169,14 +172,14 @@ void man_append_policy(struct buffer *out, const struct catalogue *catalogue)
     buffer_append_string(out, policy_introduction);
     for (size_t i = 0; i < sections.count; i++) {
         const struct section *section = sections.items[i];
-        APPEND(out, ".SS Keys %s\n", section->home);
+        append(out, ".SS Keys %s\n", section->home);
         for (const struct key *key = section->keys; key < section->keys + section->key_count; key++)
             if (key->name)
                 append_key(out, key);
     }
     buffer_append_string(out, ".SH PRESETS\n");
     for (const struct preset *preset = presets; preset < presets + preset_count; preset++)
-        APPEND(out, ".TP\n\\fB%s\\fR%s\n%s\n", preset->name, preset_usage(preset),
+        append(out, ".TP\n\\fB%s\\fR%s\n%s\n", preset->name, preset_usage(preset),
                arena_copy(&arena, preset_summary(preset)).ptr);
     buffer_append_string(out, ".SH SEE ALSO\n.BR lychgate (1),\n.BR lychgate\\-check (1)\n");
 }

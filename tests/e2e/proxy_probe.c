@@ -211,10 +211,10 @@ __attribute__((constructor)) static void probe_unconfined(int count, char **argu
 }
 
 /* Takes the place of the C library's. */
-int accept4(int fd, __SOCKADDR_ARG address, socklen_t *restrict length, int flags)
+int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags)
 {
     for (const struct probe *probe = probes; target && probe->name; probe++)
         report("confined", probe, probe->attempt() < 0 ? errno : 0);
     target = 0;
-    return (int)syscall(SYS_accept4, fd, address, length, flags);
+    return (int)syscall(SYS_accept4, fd, addr, addr_len, flags);
 }

@@ -1,5 +1,6 @@
 """lychgate.service under the machine's systemd, set up as docs/deployment.md says."""
 import os
+import re
 import shutil
 import subprocess
 
@@ -46,6 +47,10 @@ def run(script):
     return done.stdout.strip()
 
 
+def journal():
+    return run("journalctl --no-pager --output cat --unit lychgate")
+
+
 def state(name):
     return run(f"systemctl show --value --property {name} lychgate")
 
@@ -58,6 +63,7 @@ def test_the_hardened_service_serves_reloads_and_drains(lab):
     api = lab.https("api.example.com")
     shutil.copytree("/etc/ssl/certs", "/opt/roots")
     run(SET_UP)
+    lab.defer(lambda: print(journal()))
     command = [f"{PREFIX}/bin/lychgate", "run", "--gateway", "/run/lychgate/gateway.sock", "--policy", "agent",
                "--no-workdir", "--", "sh", "-c", f"while read -r _; do {CALL}; done"]
     client = lab.spawn([*ON_MACHINE, *AS_ALICE, *command], user="root", env={"HOME": "/tmp"})
@@ -70,13 +76,16 @@ def test_the_hardened_service_serves_reloads_and_drains(lab):
                  f"/proc/{keeper}/environ", "/var/log/lychgate"):
         run(f"test -e {path}; {' '.join(AS_ALICE)} test ! -r {path}")
 
-    run("echo 'deny: [api.example.com]' >>/etc/lychgate/policies/agent.yaml; systemctl reload lychgate")
-    wait_until(lambda: "deny-rule" in call(), "the new rule to hold")
+    # The host stays allowed: a connection to a denied one is reset before curl, on this slow machine, has said hello.
+    run("echo 'deny: [api.example.com/v1/things]' >>/etc/lychgate/policies/agent.yaml; systemctl reload lychgate")
+    wait_until(lambda: re.search("reloaded|stay in force", journal()), "the reload")
+    assert "reloaded" in journal()
+    assert "deny-rule" in call()
 
     run("systemctl stop --no-block lychgate")
     wait_until(lambda: state("StatusText") == "Draining", "the gateway to drain")
     assert "deny-rule" in call()
     client.wait().check()
     wait_until(lambda: state("ActiveState") == "inactive", "the gateway to end")
-    assert state("Result") == "success"
+    assert (state("Result"), len(api.requests)) == ("success", 1)
     run(f"{PREFIX}/bin/lychgate audit verify /var/log/lychgate/*")
