@@ -29,7 +29,7 @@ const struct seed fuzz_seeds[] = {
     {"published_ports", ACCEPTED("d1" N("\1") N("\120"))},
     {"a_door", ACCEPTED("e1" S("\40", "a token of thirty-two bytes.....") S("\3", "::1") N("\1") EMPTY EMPTY)},
     {"a_spec_that_is_cut_short", REFUSED("f5" LIST LIST WORD WORD WORD WORD N("\1") WORD WORD FILLER FILLER)},
-    {"files", ACCEPTED("g0" N("\1") WORD WORD)},
+    {"files", ACCEPTED("g0" N("\1") WORD ZERO WORD)},
     {"a_lodgers_request", ACCEPTED("h0" WORD WORD LIST LIST LIST LIST WORD)},
     {"a_lodgers_terms", ACCEPTED("i2" WORD WORD LIST LIST WORD)},
     {"a_limit", ACCEPTED("j0" N("\1") N("\2") N("\3"))},

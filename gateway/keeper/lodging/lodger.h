@@ -28,4 +28,4 @@ struct lodger_host {
 struct lodger *lodger_new(struct event_base *events, int connection, const struct lodger_host *host, void *context);
 
 /* For after `task_end`. Tells the client the outcome, which is NULL if there was no task. */
-void lodger_close(struct lodger **lodger, const struct outcome *outcome);
+void lodger_close(struct lodger **pointer, const struct outcome *outcome);
