@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "gateway/net": ["certs", "gateway/http"],
     "gateway/credentials": ["rules", "gateway/http"],
     "gateway/inspect": ["rules", "gateway/http"],
-    "gateway/audit": ["gateway/inspect"],
+    "gateway/audit": [],
     "gateway/proxy": PARTS,
     "gateway/keeper": PARTS,
     "gateway/cli": PARTS + ["gateway/proxy", "gateway/keeper"],

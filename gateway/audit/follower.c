@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "gateway/audit/digest.h"
+#include "gateway/audit/reader.h"
 #include "gateway/audit/writer.h"
 
-/* A longer line is no record: the largest holds a command line, which the kernel bounds. */
-enum { READ_BYTES = 64 << 10, LINE_MAX_BYTES = 64 << 20 };
+enum { READ_BYTES = 64 << 10 };
 
 struct audit_follower audit_follower_new(int fd, const char *task, const struct chain *chain)
 {
@@ -21,7 +21,7 @@ static bool next_line(struct audit_follower *follower, struct span *line)
     struct buffer *unread = &follower->unread;
     struct span rest;
     while (!span_split(buffer_view(unread), '\n', line, &rest)) {
-        if (buffer_size(unread) > LINE_MAX_BYTES)
+        if (buffer_size(unread) > AUDIT_LINE_MAX_BYTES)
             buffer_clear(unread);
         ssize_t count = read(follower->fd, buffer_reserve(unread, READ_BYTES), READ_BYTES);
         if (count <= 0)

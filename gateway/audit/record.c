@@ -1,6 +1,6 @@
 #include "gateway/audit/record.h"
 
-#include "gateway/inspect/json.h"
+#include "base/json.h"
 
 void record_open(struct record *record, struct span value)
 {

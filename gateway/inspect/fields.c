@@ -1,6 +1,6 @@
 #include "gateway/inspect/fields.h"
 
-#include "gateway/inspect/json.h"
+#include "base/json.h"
 
 /* One pass over the body serves all fields. Sets of them are masks, by index. */
 struct walk {

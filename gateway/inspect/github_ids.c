@@ -1,7 +1,7 @@
 #include "gateway/inspect/github_ids.h"
 
 #include "base/emit.h"
-#include "gateway/inspect/json.h"
+#include "gateway/inspect/json_member.h"
 
 enum { ID_MAX_BYTES = 256 };
 

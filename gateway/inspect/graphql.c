@@ -4,7 +4,7 @@
 
 #include "base/encoding.h"
 #include "gateway/inspect/github.h"
-#include "gateway/inspect/json.h"
+#include "gateway/inspect/json_member.h"
 
 enum { MAX_QUOTED_BYTES = 100 };
 

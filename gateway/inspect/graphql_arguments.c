@@ -1,7 +1,7 @@
 #include "gateway/inspect/graphql_arguments.h"
 
+#include "base/json.h"
 #include "gateway/inspect/graphql_document.h"
-#include "gateway/inspect/json.h"
 
 enum { MAX_VARIABLE_USES = 256 };
 

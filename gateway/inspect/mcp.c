@@ -1,6 +1,6 @@
 #include "gateway/inspect/mcp.h"
 
-#include "gateway/inspect/json.h"
+#include "gateway/inspect/json_member.h"
 
 /* The protocol recommends at most 128 bytes for a name. */
 enum { MAX_NAME_BYTES = 256, MAX_LOGGED_BYTES = 4096 };

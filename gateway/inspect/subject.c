@@ -1,6 +1,6 @@
 #include "gateway/inspect/subject.h"
 
-#include "gateway/inspect/json.h"
+#include "base/json.h"
 
 static bool is_utf8(struct span parameter)
 {

@@ -1,7 +1,7 @@
 /* GraphQL documents. What passes as a query has no other operation, to a reader that only counts brackets. */
 #include "base/emit.h"
+#include "base/json.h"
 #include "gateway/inspect/github_ids.h"
-#include "gateway/inspect/json.h"
 #include "tests/fuzz/trial.h"
 
 /* The first line holds the variables, and the rest is the document. */

@@ -2,7 +2,7 @@
 #include <jansson.h>
 #undef json_is_string /* our reader has a function of that name */
 
-#include "gateway/inspect/json.h"
+#include "base/json.h"
 #include "gateway/inspect/usage.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/trial.h"

@@ -4,9 +4,9 @@
 
 #include "base/emit.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/sandbox_events.h"
 #include "base/steering.h"
-#include "gateway/inspect/json.h"
 #include "gateway/keeper/lodging/messages.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -23,10 +23,6 @@ struct span json_take(struct span *rest);
 /* A string's contents, or else the value as it is written. The result points into `value` or `scratch`. */
 struct span json_text(struct span value, struct buffer *scratch);
 
-/* Gives the value of the member `name`, or nothing if `object` is no object or has none. Fails if it has a key that
- * only some servers would take for that name. */
-MUST_USE bool json_member(struct span object, const char *name, struct span *value, struct error *error);
-
 static inline bool json_is_string(struct span value)
 {
     return value.len && value.ptr[0] == '"';

@@ -1,9 +1,8 @@
-#include "gateway/inspect/json.h"
+#include "base/json.h"
 
 #include <stdlib.h>
 
 #include "base/encoding.h"
-#include "rules/pattern.h"
 
 static bool is_space(char byte)
 {
@@ -112,20 +111,6 @@ struct span json_text(struct span value, struct buffer *scratch)
             rest = span_skip(rest, append_unescaped(scratch, rest));
     }
     return buffer_view(scratch);
-}
-
-bool json_member(struct span object, const char *name, struct span *value, struct error *error)
-{
-    CLEANUP(buffer_free) struct buffer scratch = {0};
-    *value = SPAN("");
-    for (bool is_object = json_enter(&object, '{'); is_object && json_has_next(&object);) {
-        struct span key = json_text(json_take(&object), &scratch), found = json_take(&object);
-        if (span_equal(key, span_view_string(name)))
-            *value = found;
-        else if (pattern_names_alike(key, span_view_string(name)))
-            return error_set(error, NULL, "the body has a key that some servers would take for \"%s\"", name);
-    }
-    return true;
 }
 
 struct checker {
