@@ -80,3 +80,15 @@ void percent_decode(struct buffer *out, struct span text)
         i += low >= 0 ? 2 : 0;
     }
 }
+
+struct span form_decode(struct span text, struct arena *arena)
+{
+    CLEANUP(buffer_free) struct buffer plain = {0};
+    struct span word;
+    while (span_split(text, '+', &word, &text)) {
+        percent_decode(&plain, word);
+        buffer_append_byte(&plain, ' ');
+    }
+    percent_decode(&plain, word);
+    return arena_copy(arena, buffer_view(&plain));
+}

@@ -1,6 +1,7 @@
-/* Hex, Base64 and percent encoding. Each call appends to `out`. */
+/* Hex, Base64 and percent encoding. A call that has an `out` appends to it. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 
 /* 0 to 15, or -1 if `digit` is not a hex digit. */
@@ -23,3 +24,6 @@ void percent_encode(struct buffer *out, struct span bytes);
 
 /* A "%" that two hex digits do not follow stands for itself, as lenient servers read it. */
 void percent_decode(struct buffer *out, struct span text);
+
+/* The same for a name or a value of a query or a form, where "+" is a space. The result has a NUL after it. */
+struct span form_decode(struct span text, struct arena *arena);

@@ -65,18 +65,9 @@ void text_append_json(struct buffer *out, struct span text)
     buffer_append_byte(out, '"');
 }
 
-static bool needs_shell_quotes(struct span text)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) &&
-            !span_has_byte(SPAN("-_./:,=@%+"), text.ptr[i]))
-            return true;
-    return text.len == 0;
-}
-
 void text_append_shell_word(struct buffer *out, struct span text)
 {
-    if (!needs_shell_quotes(text)) {
+    if (text.len && text_has_only(text, SPAN("-_./:,=@%+"))) {
         buffer_append(out, text);
         return;
     }
@@ -90,12 +81,17 @@ void text_append_shell_word(struct buffer *out, struct span text)
     buffer_append_byte(out, '\'');
 }
 
+bool text_has_only(struct span text, struct span punctuation)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) && !span_has_byte(punctuation, text.ptr[i]))
+            return false;
+    return true;
+}
+
 bool text_is_name(struct span text)
 {
     enum { NAME_MAX_BYTES = 64 };
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) &&
-            (i == 0 || !span_has_byte(SPAN("._-"), text.ptr[i])))
-            return false;
-    return text.len <= NAME_MAX_BYTES;
+    return text.len <= NAME_MAX_BYTES && text_has_only(span_first(text, 1), SPAN("")) &&
+           text_has_only(text, SPAN("._-"));
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "rules/spelling.h"
 
 const char *loader_place(struct loader *loader, const struct node *node)
@@ -47,9 +48,7 @@ const char *loader_path(struct loader *loader, struct span path)
 
 bool loader_check_variable(struct loader *loader, const struct node *node, struct span name)
 {
-    bool is_valid = name.len && !ascii_is_digit(name.ptr[0]);
-    for (size_t i = 0; i < name.len; i++)
-        is_valid &= ascii_is_letter(name.ptr[i]) || ascii_is_digit(name.ptr[i]) || name.ptr[i] == '_';
+    bool is_valid = name.len && !ascii_is_digit(name.ptr[0]) && text_has_only(name, SPAN("_"));
     return is_valid || loader_fail(loader, node, "write the name alone, of letters, digits and _, with no $",
                                    "not the name of an environment variable");
 }
@@ -63,14 +62,6 @@ bool key_parse_string(struct loader *loader, const struct node *value, void *fie
     return true;
 }
 
-static bool has_only(struct span text, struct span punctuation)
-{
-    for (size_t i = 0; i < text.len; i++)
-        if (!ascii_is_letter(text.ptr[i]) && !ascii_is_digit(text.ptr[i]) && !span_has_byte(punctuation, text.ptr[i]))
-            return false;
-    return true;
-}
-
 bool key_parse_variable(struct loader *loader, const struct node *value, void *field)
 {
     return key_parse_string(loader, value, field) && loader_check_variable(loader, value, span_trim(value->text));
@@ -80,7 +71,7 @@ bool key_parse_word(struct loader *loader, const struct node *value, void *field
 {
     enum { WORD_MAX_BYTES = 64 };
     struct span text = span_trim(value->text);
-    if (text.len > WORD_MAX_BYTES || !has_only(text, SPAN("-_.")))
+    if (text.len > WORD_MAX_BYTES || !text_has_only(text, SPAN("-_.")))
         return loader_fail(loader, value, "use letters, digits, '-', '_' and '.'",
                            "expected one word of at most %d bytes", WORD_MAX_BYTES);
     return key_parse_string(loader, value, field);

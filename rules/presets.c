@@ -1,6 +1,7 @@
 #include "rules/presets.h"
 
 #include "base/encoding.h"
+#include "base/text.h"
 #include "rules/spelling.h"
 
 enum { PARAMETER_MAX_BYTES = 256 };
@@ -10,12 +11,9 @@ static bool count_segments(struct span path, size_t *count)
 {
     *count = 0;
     for (struct span segment; span_next(&path, '/', &segment); ++*count) {
-        if (!segment.len || span_equal(segment, SPAN(".")) || span_equal(segment, SPAN("..")))
+        if (!segment.len || span_equal(segment, SPAN(".")) || span_equal(segment, SPAN("..")) ||
+            !text_has_only(segment, SPAN("-_.~+@")))
             return false;
-        for (size_t i = 0; i < segment.len; i++)
-            if (!ascii_is_letter(segment.ptr[i]) && !ascii_is_digit(segment.ptr[i]) &&
-                !span_has_byte(SPAN("-_.~+@"), segment.ptr[i]))
-                return false;
     }
     return true;
 }

@@ -2,25 +2,13 @@
 
 #include "base/encoding.h"
 
-static struct span decode(struct span text, struct arena *arena)
-{
-    CLEANUP(buffer_free) struct buffer decoded = {0};
-    for (bool has_more = true; has_more;) {
-        struct span word;
-        has_more = span_split(text, '+', &word, &text);
-        percent_decode(&decoded, word);
-        buffer_append(&decoded, has_more ? SPAN(" ") : SPAN(""));
-    }
-    return arena_copy(arena, buffer_view(&decoded));
-}
-
 static void add_parameter(struct parameters *query, struct span pair, bool is_disputed, struct arena *arena)
 {
     struct span name, value;
     span_split(pair, '=', &name, &value);
     if (name.len)
         *ARENA_PUSH(arena, query->items, query->count) =
-            (struct parameter){decode(name, arena), decode(value, arena), is_disputed};
+            (struct parameter){form_decode(name, arena), form_decode(value, arena), is_disputed};
 }
 
 struct parameters query_read(struct span target, struct arena *arena)

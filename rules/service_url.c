@@ -33,8 +33,7 @@ bool service_url_parse(struct span text, struct arena *arena, struct service_url
 {
     if (!service_url_parse_any(text, arena, out, error))
         return false;
-    struct host_set hosts = host_set_view(&out->host);
-    if (!out->is_tls && !host_set_is_loopback(&hosts))
+    if (!out->is_tls && !host_is_loopback(&out->host))
         return error_set(error, "use https://, or http:// with localhost or a loopback address",
                          "a secret is sent only over TLS that lychgate has verified");
     return true;

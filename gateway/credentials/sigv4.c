@@ -126,8 +126,8 @@ static struct http_fields read_parameters(struct span query, struct arena *arena
     for (struct span pair, name, value; span_next(&query, '&', &pair);) {
         span_split(pair, '=', &name, &value);
         if (pair.len)
-            http_fields_add(&pairs, arena, encoded(sigv4_query_decode(name, arena), arena),
-                            encoded(sigv4_query_decode(value, arena), arena));
+            http_fields_add(&pairs, arena, encoded(form_decode(name, arena), arena),
+                            encoded(form_decode(value, arena), arena));
     }
     return pairs;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "base/text.h"
 
 enum { TIME_BYTES = sizeof "20130524T000000Z" - 1, DAY_BYTES = 8, HASH_DIGITS = 64, LONGEST_EXPIRY_S = 7 * 86400 };
 
@@ -30,18 +31,6 @@ static const struct named_payload {
     {SPAN_INIT("STREAMING-AWS4-HMAC-SHA256-PAYLOAD"), SIGV4_PAYLOAD_CHUNKED},
     {SPAN_INIT("STREAMING-AWS4-HMAC-SHA256-PAYLOAD-TRAILER"), SIGV4_PAYLOAD_CHUNKED},
 };
-
-struct span sigv4_query_decode(struct span text, struct arena *arena)
-{
-    CLEANUP(buffer_free) struct buffer plain = {0};
-    struct span word;
-    while (span_split(text, '+', &word, &text)) {
-        percent_decode(&plain, word);
-        buffer_append_byte(&plain, ' ');
-    }
-    percent_decode(&plain, word);
-    return arena_copy(arena, buffer_view(&plain));
-}
 
 /* Leaves no credential where servers could disagree on which one the value names. */
 static struct signature_fields read_authorization(struct span value)
@@ -80,14 +69,14 @@ static bool read_query(struct span query, struct arena *arena, struct signature_
 {
     for (struct span pair, name, value; span_next(&query, '&', &pair);) {
         span_split(pair, '=', &name, &value);
-        name = sigv4_query_decode(name, arena);
+        name = form_decode(name, arena);
         for (const struct parameter *row = parameters; row < parameters + COUNT(parameters); row++) {
             struct span *field = (struct span *)((char *)out + row->offset);
             if (!span_equal_nocase(name, row->name))
                 continue;
             if (field->ptr)
                 return error_set(error, NULL, "the %s parameter is repeated", row->name.ptr);
-            *field = sigv4_query_decode(value, arena);
+            *field = form_decode(value, arena);
         }
     }
     return true;
@@ -95,10 +84,7 @@ static bool read_query(struct span query, struct arena *arena, struct signature_
 
 static bool is_scope_word(struct span word)
 {
-    for (size_t i = 0; i < word.len; i++)
-        if (!ascii_is_letter(word.ptr[i]) && !ascii_is_digit(word.ptr[i]) && !span_has_byte(SPAN("-_."), word.ptr[i]))
-            return false;
-    return word.len > 0;
+    return word.len && text_has_only(word, SPAN("-_."));
 }
 
 static bool read_scope(struct span credential, struct sigv4_claim *claim, struct error *error)

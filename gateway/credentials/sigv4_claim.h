@@ -32,6 +32,3 @@ struct span sigv4_claim_key_id(struct span authorization);
 
 /* S3 and its kin sign the path as it stands, and never the body of a presigned request. */
 bool sigv4_claim_is_for_s3(const struct sigv4_claim *claim);
-
-/* Decodes a query's name or value as AWS does, with "+" for a space. */
-struct span sigv4_query_decode(struct span text, struct arena *arena);

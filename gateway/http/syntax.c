@@ -9,8 +9,8 @@ static const bool is_token_byte[256] = {
 static const bool is_value_byte[256] = {['\t'] = true, [' ' ... '~'] = true, [0x80 ... 0xff] = true};
 
 static const struct span hop_fields[] = {
-    SPAN_INIT("Connection"), SPAN_INIT("Keep-Alive"), SPAN_INIT("Transfer-Encoding"),
-    SPAN_INIT("TE"),         SPAN_INIT("Upgrade"),    SPAN_INIT("HTTP2-Settings"),
+    SPAN_INIT("Connection"), SPAN_INIT("Keep-Alive"),     SPAN_INIT("Transfer-Encoding"), SPAN_INIT("TE"),
+    SPAN_INIT("Upgrade"),    SPAN_INIT("HTTP2-Settings"), SPAN_INIT("Proxy-Connection"),
 };
 
 static const struct span bodiless_methods[] = {SPAN_INIT("GET"), SPAN_INIT("HEAD"), SPAN_INIT("OPTIONS"),
@@ -97,7 +97,7 @@ static bool is_hop_field(struct span name)
     for (size_t i = 0; i < COUNT(hop_fields); i++)
         if (span_equal_nocase(name, hop_fields[i]))
             return true;
-    return span_equal_nocase(name, SPAN("Proxy-Connection"));
+    return false;
 }
 
 void http_drop_hop_fields(struct http_fields *fields)

@@ -1,6 +1,7 @@
 #include "gateway/inspect/github_ids.h"
 
 #include "base/emit.h"
+#include "base/text.h"
 #include "gateway/inspect/json_member.h"
 
 enum { ID_MAX_BYTES = 256 };
@@ -15,10 +16,7 @@ static const char question[] = "query LychgateIds($ids: [ID!]!) { nodes(ids: $id
 /* With no escape in it, it means the same in a document as in JSON. */
 static bool is_plain(struct span id)
 {
-    for (size_t i = 0; i < id.len; i++)
-        if (!ascii_is_letter(id.ptr[i]) && !ascii_is_digit(id.ptr[i]) && !span_has_byte(SPAN("_-+/="), id.ptr[i]))
-            return false;
-    return id.len && id.len <= ID_MAX_BYTES;
+    return id.len && id.len <= ID_MAX_BYTES && text_has_only(id, SPAN("_-+/="));
 }
 
 bool github_ids_check(struct github_ids *ids, struct span id, struct span repository, struct arena *arena,
