@@ -73,9 +73,3 @@ struct verdict question_explain(const struct policy *policy, const struct questi
     UNUSED bool meets_terms = decide_terms(policy, request, arena, &verdict, matches, unmet);
     return verdict;
 }
-
-struct verdict question_decide(const struct policy *policy, const struct question *question)
-{
-    CLEANUP(arena_free) struct arena arena = {0};
-    return question_explain(policy, question, &arena, &(struct rule_matches){0}, &(struct error){0});
-}

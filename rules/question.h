@@ -13,9 +13,7 @@ struct question {
  * points into `arena`. */
 MUST_USE bool question_parse(struct span text, struct arena *arena, struct question *out, struct error *error);
 
-/* The verdict that a client would get, its connection included. Conditions on the body are taken as met. */
-MUST_USE struct verdict question_decide(const struct policy *policy, const struct question *question);
-
-/* The same, with the rules whose terms bear on it. If one of those is what refuses it, `unmet` gets a cause. */
+/* The verdict that a client would get, its connection included. Conditions on the body are taken as met. `matches` gets
+ * the rules whose terms bear on it, and if one of those refuses it, `unmet` gets a cause. */
 MUST_USE struct verdict question_explain(const struct policy *policy, const struct question *question,
                                          struct arena *arena, struct rule_matches *matches, struct error *unmet);

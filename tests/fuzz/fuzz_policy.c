@@ -48,7 +48,8 @@ static struct policy *load(struct span text, const char *flag, const char *rule)
 
 static bool allows(const struct policy *policy, const struct question *question)
 {
-    return policy && question_decide(policy, question).reason == REASON_NONE;
+    CLEANUP(arena_free) struct arena arena = {0};
+    return policy && !question_explain(policy, question, &arena, &(struct rule_matches){0}, &(struct error){0}).reason;
 }
 
 static void check_suggestion(const struct question *question)

@@ -19,6 +19,12 @@ static inline struct policy *load_text(const char *text)
     return load_input((struct policy_input){.path = "conf/task.yaml", .text = span_view_string(text)});
 }
 
+static inline struct verdict verdict_on(const struct policy *policy, const struct question *question)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    return question_explain(policy, question, &arena, &(struct rule_matches){0}, &(struct error){0});
+}
+
 static inline struct verdict ask(const struct policy *policy, const char *request)
 {
     CLEANUP(arena_free) struct arena arena = {0};
@@ -26,5 +32,5 @@ static inline struct verdict ask(const struct policy *policy, const char *reques
     struct error error = {0};
     if (!question_parse(span_view_string(request), &arena, &question, &error))
         fail_msg("%s", error.cause);
-    return question_decide(policy, &question);
+    return verdict_on(policy, &question);
 }

@@ -91,7 +91,7 @@ enum { PASSES_REQUEST = 1, PASSES_NAME = 2, PASSES_CONNECTION = 4, RELAYS_UNSEEN
 static unsigned find_passes(const struct policy *policy, const struct question *question)
 {
     enum treatment treatment = decide_connection(policy, &question->host, question->request.port, &(struct verdict){0});
-    return (question_decide(policy, question).reason ? 0 : PASSES_REQUEST) |
+    return (verdict_on(policy, question).reason ? 0 : PASSES_REQUEST) |
            (decide_name(policy, &question->host).reason ? 0 : PASSES_NAME) |
            (treatment == TREATMENT_DENY ? 0 : PASSES_CONNECTION) |
            (treatment_relays(treatment, SCHEME_HTTPS) ? RELAYS_UNSEEN : 0);
