@@ -2,8 +2,8 @@
  *
  * The keeper starts its own program as `lychgate internal-proxy`, with an empty environment, the channel on
  * descriptor 3 and standard error, and sends LINK and START. The proxy answers READY once it is confined. When the
- * shim's channel closes it flushes the log, sends USAGE and exits 0. It may send FAILED at any time, and then exits; it
- * also exits at once when this channel closes. */
+ * front's channel closes it flushes the log, sends USAGE and exits 0. It may send FAILED at any time, and then exits;
+ * it also exits at once when this channel closes. */
 #pragma once
 
 #include "base/arena.h"
@@ -31,7 +31,7 @@ enum proxy_parcel {
     PROXY_SHARE_SPENT,
     PROXY_SHARE_SETTLED,
     PROXY_SHARE,
-    PROXY_LINK, /* the proxy's end of the shim's channel, as a descriptor */
+    PROXY_LINK, /* the proxy's end of the front's channel, as a descriptor */
 };
 
 struct proxy_credential {
@@ -45,7 +45,7 @@ struct proxy_start {
     uint64_t serial; /* see base/steering.h */
     struct chain chain;
     int log;         /* write-only, appending */
-    int shim;        /* comes with LINK */
+    int front;       /* the link of base/sandbox_events.h; it comes with LINK */
     bool is_hearsay; /* what comes over the link is the word of a gateway's client */
     struct upstream_access upstream;
     struct proxy_credential *credentials; /* in the policy's order */

@@ -29,7 +29,7 @@ void journal_flush(struct journal *journal)
         return;
     if (!journal->is_full) {
         journal->is_full = true;
-        UNUSED bool is_told = parcel_send(journal->shim, &(struct parcel){.type = SANDBOX_LOG_FULL}, &error);
+        UNUSED bool is_told = parcel_send(journal->front, &(struct parcel){.type = SANDBOX_LOG_FULL}, &error);
     } else if (bytes - journal->max_bytes > OVERRUN_MAX_BYTES) {
         error_set(&error, "raise audit.max-size", "the log has reached its limit, and the task did not stop");
         journal_give_up(journal->keeper, &error);
@@ -55,7 +55,7 @@ void journal_init(struct journal *journal, struct loop *loop, const struct proxy
                                 .flush = loop_timer_new(loop, on_flush, journal),
                                 .tracer.channel = -1,
                                 .keeper = keeper,
-                                .shim = start->shim,
+                                .front = start->front,
                                 .is_hearsay = start->is_hearsay,
                                 .max_bytes = max_bytes};
     loop->before_output = before_output;

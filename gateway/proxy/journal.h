@@ -18,7 +18,7 @@ struct journal {
     bool holds_up_output;        /* a record is waiting that must come first */
     struct address last_address; /* of a closing record, kept with its text because inet_ntop is slow */
     char last_address_text[ADDRESS_TEXT_BYTES];
-    int keeper, shim;
+    int keeper, front;  /* the channels to them */
     uint64_t max_bytes; /* past which the front is told, once, to end the task */
     bool is_full, is_hearsay;
     LIST_HEAD(, account) accounts; /* the newest first */

@@ -11,7 +11,7 @@
 #include "gateway/net/tls_context.h"
 #include "gateway/proxy/amendments.h"
 #include "gateway/proxy/confine.h"
-#include "gateway/proxy/sandbox_events.h"
+#include "gateway/proxy/front_link.h"
 
 enum {
     MAX_DESCRIPTORS = 16384,
@@ -59,9 +59,9 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
         parcel_receive(keeper, PROXY_MAX_PARCEL_BYTES, &parcel) != PARCEL_READY)
         _exit(EXIT_LYCHGATE_FAILED); /* the keeper has given up, and says why */
     proxy_start_unpack(&parcel, arena, start);
-    start->shim = parcel_take_fd(&link);
+    start->front = parcel_take_fd(&link);
     struct policy_input input = policy_input_from_parcel(&parcel, arena);
-    if (link.type != PROXY_LINK || start->shim < 0 || parcel.type != PROXY_START || !parcel_read_whole(&parcel))
+    if (link.type != PROXY_LINK || start->front < 0 || parcel.type != PROXY_START || !parcel_read_whole(&parcel))
         return error_set(error, "start tasks with `lychgate run`", "the proxy was not given a task");
     if (!policy_load(&input, &proxy->policy, error))
         return false;
@@ -158,7 +158,7 @@ static _Noreturn void stop(struct journal *journal, enum reason reason)
     journal_flush(journal);
     parcel_add_number(&parcel, reason);
     if (parcel_send(journal->keeper, &parcel, &error))
-        sandbox_events_await_end(proxy);
+        front_link_await_end(proxy);
     _exit(finish(proxy, &error) ? 0 : EXIT_LYCHGATE_FAILED);
 }
 
@@ -181,7 +181,7 @@ int proxy_main(int keeper)
 
     proxy.journal.policy = &proxy.policy;
     proxy.journal.stop = stop;
-    sandbox_events_listen(&proxy, &start, &arena);
+    front_link_listen(&proxy, &start, &arena);
     loop_tidy_when_quiet(&proxy.loop);
     event_base_dispatch(proxy.loop.events);
 

@@ -131,7 +131,7 @@ static void set_up(struct proxy *proxy)
     proxy->max_descriptors = FD_SETSIZE;
     proxy->dialer.loop = &proxy->loop;
     proxy->pool = pool_new(&proxy->dialer);
-    journal_init(&proxy->journal, &proxy->loop, &(struct proxy_start){.task = "t", .log = stage.log, .shim = -1},
+    journal_init(&proxy->journal, &proxy->loop, &(struct proxy_start){.task = "t", .log = stage.log, .front = -1},
                  keeper[0], POLICY_NO_LIMIT);
     proxy->journal.policy = &proxy->policy;
     struct sandbox_door door = {.listener = -1, .token = SPAN(STAGE_TOKEN), .port = 1};
