@@ -1,16 +1,13 @@
 #include "gateway/proxy/leases.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "gateway/net/tls_context.h"
-#include "gateway/proxy/orders.h"
+#include "gateway/proxy/keeper_link.h"
+#include "gateway/proxy/proxy.h"
 
 struct leases {
     struct proxy *proxy;
-    int keeper;
-    struct parcel incoming;
     uint64_t asked; /* credentials for which the keeper has yet to answer */
     TAILQ_HEAD(waiters, lease_waiter) waiters;
     SSL_CTX *tls[POLICY_MAX_CREDENTIALS];
@@ -61,7 +58,7 @@ static void wake(struct leases *leases, uint64_t credential, const struct error 
     }
 }
 
-static void hear(struct leases *leases, struct parcel *parcel)
+void leases_hear(struct leases *leases, struct parcel *parcel)
 {
     const struct policy *policy = leases->proxy->policy;
     size_t index = parcel_number_up_to(parcel, policy->credential_count - 1);
@@ -79,47 +76,11 @@ static void hear(struct leases *leases, struct parcel *parcel)
     wake(leases, UINT64_C(1) << index, is_good ? NULL : &error);
 }
 
-static _Noreturn void end_with_keeper(struct leases *leases)
-{
-    journal_flush(&leases->proxy->journal);
-    _exit(EXIT_LYCHGATE_FAILED);
-}
-
-static void record_file(struct journal *journal, struct parcel *parcel)
-{
-    struct proxy_file file = proxy_file_unpack(parcel);
-    struct buffer *record = journal_begin(journal, "file");
-    proxy_file_emit(record, &file);
-    proxy_emit_hearsay(record, journal->is_hearsay);
-    journal_end(journal);
-}
-
-static void on_keeper(int fd, UNUSED short what, void *context)
-{
-    struct leases *leases = context;
-    enum parcel_status status = parcel_poll(fd, PROXY_MAX_PARCEL_BYTES, &leases->incoming);
-    if (status == PARCEL_CLOSED)
-        end_with_keeper(leases);
-    if (status == PARCEL_PENDING)
-        return;
-    if (leases->incoming.type == PROXY_FILE)
-        record_file(&leases->proxy->journal, &leases->incoming);
-    else if (leases->incoming.type == PROXY_SHARE)
-        shares_hear(leases->proxy->shares, &leases->incoming);
-    else if (leases->incoming.type == PROXY_ORDER)
-        orders_obey(leases->proxy, &leases->incoming);
-    else
-        hear(leases, &leases->incoming);
-    parcel_free(&leases->incoming);
-}
-
-bool leases_new(struct proxy *proxy, int keeper, struct leases **out, struct error *error)
+bool leases_new(struct proxy *proxy, struct leases **out, struct error *error)
 {
     struct leases *leases = *out = memory_new(sizeof *leases);
     leases->proxy = proxy;
-    leases->keeper = keeper;
     TAILQ_INIT(&leases->waiters);
-    event_add(memory_require(event_new(proxy->loop.events, keeper, EV_READ | EV_PERSIST, on_keeper, leases)), NULL);
     for (size_t i = 0; i < proxy->policy->credential_count; i++) {
         const struct policy_credential *credential = &proxy->policy->credentials[i];
         const struct lease *lease = keyring_lease(proxy->keyring, i);
@@ -139,8 +100,7 @@ static void ask(struct leases *leases, size_t index)
     parcel_add_number(&parcel, index);
     /* A renewal is traffic that the request causes, so the request goes on record first. */
     journal_flush(&leases->proxy->journal);
-    if (!parcel_send(leases->keeper, &parcel, &(struct error){0}))
-        end_with_keeper(leases);
+    keeper_link_tell(leases->proxy->journal.keeper, &parcel);
 }
 
 bool leases_check(struct leases *leases, uint64_t credentials, struct lease_waiter *waiter)

@@ -5,7 +5,7 @@
 #include <openssl/ssl.h>
 #include <sys/queue.h>
 
-#include "base/error.h"
+#include "base/parcel.h"
 
 struct proxy;
 struct leases;
@@ -18,8 +18,11 @@ struct lease_waiter {
     TAILQ_ENTRY(lease_waiter) in_leases;
 };
 
-/* Listens to the keeper, and ends the process when that has gone. The proxy has its keyring and its dialer. */
-MUST_USE bool leases_new(struct proxy *proxy, int keeper, struct leases **out, struct error *error);
+/* The proxy must have its journal, its keyring and its dialer. Fails for a client certificate that cannot be used. */
+MUST_USE bool leases_new(struct proxy *proxy, struct leases **out, struct error *error);
+
+/* Takes a PROXY_LEASE or a PROXY_LEASE_REFUSED, and wakes those that wait for it. */
+void leases_hear(struct leases *leases, struct parcel *parcel);
 
 /* True if the set of credentials can be used at once. Otherwise the waiter waits. */
 MUST_USE bool leases_check(struct leases *leases, uint64_t credentials, struct lease_waiter *waiter);

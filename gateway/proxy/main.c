@@ -12,6 +12,7 @@
 #include "gateway/proxy/amendments.h"
 #include "gateway/proxy/confine.h"
 #include "gateway/proxy/front_link.h"
+#include "gateway/proxy/keeper_link.h"
 
 enum {
     MAX_DESCRIPTORS = 16384,
@@ -175,12 +176,13 @@ int proxy_main(int keeper)
     tls_start_lightly();
     if (!authority_new(clock_wall_us(), &proxy.authority, &error) ||
         !receive_task(&proxy, keeper, &arena, &start, &error) || !set_up_upstream(&proxy, &start, &arena, &error) ||
-        !leases_new(&proxy, keeper, &proxy.leases, &error) || !confine_self(start.log, &error) ||
+        !leases_new(&proxy, &proxy.leases, &error) || !confine_self(start.log, &error) ||
         !announce_ready(&proxy, keeper, &error))
         journal_give_up(keeper, &error);
 
     proxy.journal.policy = &proxy.policy;
     proxy.journal.stop = stop;
+    keeper_link_listen(&proxy, keeper);
     front_link_listen(&proxy, &start, &arena);
     loop_tidy_when_quiet(&proxy.loop);
     event_base_dispatch(proxy.loop.events);

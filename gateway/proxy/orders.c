@@ -2,6 +2,7 @@
 
 #include "gateway/proxy/amendments.h"
 #include "gateway/proxy/approval.h"
+#include "gateway/proxy/keeper_link.h"
 
 static bool note(struct proxy *proxy, const struct steering_order *order, UNUSED struct buffer *out,
                  UNUSED struct error *error)
@@ -32,6 +33,5 @@ void orders_obey(struct proxy *proxy, struct parcel *parcel)
     journal_flush(&proxy->journal);
     CLEANUP(parcel_free) struct parcel reply = {0};
     steering_answer_pack(&answer, &reply);
-    /* A keeper that has gone is noticed where its channel is read. */
-    UNUSED bool is_told = parcel_send(proxy->journal.keeper, &reply, &answer.error);
+    keeper_link_tell(proxy->journal.keeper, &reply);
 }

@@ -135,9 +135,8 @@ static void set_up(struct proxy *proxy)
                  keeper[0], POLICY_NO_LIMIT);
     proxy->journal.policy = &proxy->policy;
     struct sandbox_door door = {.listener = -1, .token = SPAN(STAGE_TOKEN), .port = 1};
-    REQUIRE(authority_new(clock_wall_us(), &proxy->authority, &error) &&
-            leases_new(proxy, keeper[0], &proxy->leases, &error) && host_parse(SPAN("door"), &door.host, &error) &&
-            door_open(proxy, &door, &error));
+    REQUIRE(authority_new(clock_wall_us(), &proxy->authority, &error) && leases_new(proxy, &proxy->leases, &error) &&
+            host_parse(SPAN("door"), &door.host, &error) && door_open(proxy, &door, &error));
     stage.idle_event_count = count_events();
 }
 
