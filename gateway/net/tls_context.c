@@ -137,3 +137,8 @@ bool tls_chose_http2(const SSL *ssl)
         SSL_get0_alpn_selected(ssl, &name, &size);
     return span_equal((struct span){(const char *)name, size}, SPAN("h2"));
 }
+
+bool tls_heard_alert(const SSL *ssl)
+{
+    return SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN;
+}

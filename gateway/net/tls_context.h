@@ -31,3 +31,6 @@ SSL *tls_server_new(SSL_CTX *context, X509 *certificate, EVP_PKEY *key);
 
 /* Whether the handshake agreed on HTTP/2. `ssl` may be NULL. */
 bool tls_chose_http2(const SSL *ssl);
+
+/* Whether the peer has ended TLS with an alert, which close_notify is too. */
+bool tls_heard_alert(const SSL *ssl);

@@ -208,14 +208,16 @@ static size_t on_input(void *owner, struct span bytes)
     return 0;
 }
 
-/* A client with roots of its own breaks off the handshake, and says little about why. */
-static void record_failed_handshake(struct arrival *arrival, const struct error *error)
+/* A client with roots of its own breaks off the handshake with an alert. One that merely leaves, or that does not speak
+ * TLS well, has not turned the certificate down, and a relay would not help it. */
+static void record_failed_handshake(struct arrival *arrival, enum ending ending, const struct error *error)
 {
     struct client *client = &arrival->client;
     struct buffer *record = journal_begin_close(&client->proxy->journal, &client->account, error->cause);
     CLEANUP(buffer_free) struct buffer rule = {0};
     emit_span(record, "host", host_view(&client->host));
-    emit_span(record, "suggest", suggest_rule(client, SCHEME_PASSTHROUGH, &rule));
+    if (ending == ENDING_RESET && tls_heard_alert(stream_ssl(arrival->stream)))
+        emit_span(record, "suggest", suggest_rule(client, SCHEME_PASSTHROUGH, &rule));
     journal_end(&client->proxy->journal);
 }
 
@@ -225,7 +227,7 @@ static void on_ended(void *owner, enum ending ending, const struct error *error)
     if (!arrival->client.is_tls)
         admit(arrival, SCHEME_TCP);
     else if (!arrival->owes_record)
-        record_failed_handshake(arrival, error);
+        record_failed_handshake(arrival, ending, error);
     record_end(arrival, NULL);
     dismiss(arrival, arrival->verdict.reason ? ENDING_RESET : ending);
 }

@@ -102,6 +102,25 @@ def test_a_client_with_roots_of_its_own_is_pointed_to_passthrough(lab):
     assert f"passthrough://{PINNED}" in sandbox.stderr
 
 
+@pytest.mark.parametrize("last_words", [b"", b"\x15\3\3\0\2\1\0", b"\x17\3\3\0\x20" + bytes(32)],
+                         ids=["none", "close-notify", "a-bad-record"])
+def test_a_client_that_only_abandons_its_handshake_is_not_pointed_to_passthrough(lab, last_words):
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, server_hostname=PINNED).do_handshake()
+    sandbox = lab.sandbox("--allow", PINNED)
+    with sandbox.socket() as client:
+        client.connect((sandbox.resolve(PINNED), 443))
+        client.sendall(hello.read())
+        assert client.recv(1) == b"\x16"
+        client.sendall(last_words)
+        client.shutdown(socket.SHUT_WR)
+        wait_until(lambda: sandbox.events("close"))
+    [close] = sandbox.wait().events("close")
+    assert close["error"] and "suggest" not in close
+    assert "passthrough" not in sandbox.stderr
+
+
 @pytest.mark.parametrize("spelling", ["localhost", "127.0.0.1"])
 def test_a_named_local_port_is_the_hosts_and_the_others_are_not(lab, spelling):
     servers = [lab.raw("localhost", greet_and_shout, port, tls=False) for port in (5432, 5433)]
