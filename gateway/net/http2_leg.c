@@ -3,45 +3,14 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "gateway/http/http2_head.h"
 #include "gateway/http/syntax.h"
+#include "gateway/net/http2_leg_state.h"
 
 enum {
-    FULL_BYTES = 64 * 1024,
-    FRAME_HEADER_BYTES = 9,
     WIDE_WINDOW_BYTES = 4 * 1024 * 1024,
     MAX_WIDE_WINDOWS = 4,
     HEAD_FLOOD_BYTES = 4 * HTTP_MAX_HEAD_BYTES,
 };
-
-struct http2_leg {
-    struct leg leg;
-    struct http2_link *link; /* NULL once the stream is over */
-    struct loop *loop;
-    LIST_ENTRY(http2_leg) in_link;
-    int32_t id;
-    struct event *wake;
-    bool is_server, is_owned, is_dispatching;
-
-    struct http_head head;
-    struct http_fields trailers;
-    size_t list_bytes;
-    struct error *malformed;
-    struct buffer held; /* came while the leg was paused */
-    uint64_t delivered_bytes;
-    bool answers_head, has_head, has_whole_input, has_told_end, is_paused, is_wide;
-    struct leg_failure failure; /* waits behind held data if it has an `error` */
-
-    struct http_head *withheld_head;
-    struct buffer outgoing;
-    struct http2_list outgoing_trailers;
-    bool has_sent_head, has_whole_output, was_full;
-};
-
-static struct http2_leg *from_leg(struct leg *leg)
-{
-    return CONTAINER_OF(leg, struct http2_leg, leg);
-}
 
 static void free_if_done(struct http2_leg *self)
 {
@@ -104,7 +73,7 @@ static void on_wake(UNUSED int fd, UNUSED short what, void *context)
     catch_up(context);
 }
 
-static void wake(struct http2_leg *self)
+void http2_leg_wake(struct http2_leg *self)
 {
     if (!self->wake)
         self->wake = loop_timer_new(self->loop, on_wake, self);
@@ -200,142 +169,37 @@ void http2_leg_detach(struct http2_leg *self, const struct leg_failure *failure)
     catch_up(self);
 }
 
-static ssize_t offer_frame(nghttp2_session *session, int32_t id, UNUSED uint8_t *space, size_t room, uint32_t *flags,
-                           nghttp2_data_source *source, UNUSED void *context)
-{
-    struct http2_leg *self = source->ptr;
-    size_t size = buffer_size(&self->outgoing);
-    /* A response that was cut gives what it has, and then fails the stream. */
-    if (size == 0 && !self->has_whole_output)
-        return self->is_owned ? NGHTTP2_ERR_DEFERRED : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-    if (size > room)
-        return (ssize_t)room;
-    if (self->has_whole_output)
-        *flags |= NGHTTP2_DATA_FLAG_EOF;
-    if (self->has_whole_output && self->outgoing_trailers.count) {
-        *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-        if (nghttp2_submit_trailer(session, id, self->outgoing_trailers.items, self->outgoing_trailers.count) != 0)
-            return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    }
-    return (ssize_t)size;
-}
-
-void http2_leg_write_frame(struct http2_leg *self, const uint8_t *frame_header, size_t length)
-{
-    stream_write(self->link->stream, (struct span){(const char *)frame_header, FRAME_HEADER_BYTES});
-    stream_write(self->link->stream, span_first(buffer_view(&self->outgoing), length));
-    buffer_consume(&self->outgoing, length);
-    if (buffer_size(&self->outgoing))
-        return;
-    buffer_free(&self->outgoing);
-    if (self->was_full)
-        wake(self);
-}
-
-static void submit_head(struct http2_leg *self, const struct http_head *head)
-{
-    struct http2_link *link = self->link;
-    if (!link)
-        return;
-    struct http2_list list = http2_list_head(head, stream_ssl(link->stream) != NULL, &self->leg.arena);
-    nghttp2_data_provider provider = {.source.ptr = self, .read_callback = offer_frame};
-    const nghttp2_data_provider *body = head->body == HTTP_BODY_NONE ? NULL : &provider;
-    int result;
-    if (!self->is_server) {
-        self->answers_head = span_equal(head->method, SPAN("HEAD"));
-        result = self->id = nghttp2_submit_request(link->session, NULL, list.items, list.count, body, self);
-    } else if (head->status < 200) {
-        result = nghttp2_submit_headers(link->session, NGHTTP2_FLAG_NONE, self->id, NULL, list.items, list.count, NULL);
-    } else {
-        result = nghttp2_submit_response(link->session, self->id, list.items, list.count, body);
-    }
-    if (result < 0)
-        nghttp2_session_terminate_session(link->session, NGHTTP2_INTERNAL_ERROR);
-    self->has_sent_head = !self->is_server || head->status >= 200;
-    loop_run_soon(link->pump);
-}
-
-/* On an error's head curl ends its upload short of the length that it gave. For that nghttp2 resets the stream, and the
- * error's body would be lost. So such a head waits, to go out together with its body. */
-static void send_head(struct leg *leg, const struct http_head *head)
-{
-    struct http2_leg *self = from_leg(leg);
-    bool is_uploading = self->is_server && self->head.body == HTTP_BODY_SIZED && !self->has_whole_input;
-    if (!is_uploading || head->status < 300 || head->body == HTTP_BODY_NONE) {
-        submit_head(self, head);
-        return;
-    }
-    self->withheld_head = memcpy(arena_alloc(&leg->arena, 1, sizeof *head), head, sizeof *head);
-    self->withheld_head->fields = http_fields_copy(&head->fields, &leg->arena);
-}
-
-static void release_head(struct http2_leg *self)
-{
-    if (self->withheld_head)
-        submit_head(self, self->withheld_head);
-    self->withheld_head = NULL;
-}
-
 void http2_leg_receive_end(struct http2_leg *self)
 {
     self->has_whole_input = self->link->has_answered = true;
-    release_head(self);
+    http2_leg_release_head(self);
     catch_up(self);
-}
-
-static void resume_output(struct http2_leg *self)
-{
-    if (!self->link)
-        return;
-    nghttp2_session_resume_data(self->link->session, self->id);
-    loop_run_soon(self->link->pump);
-}
-
-static bool send_data(struct leg *leg, struct span bytes)
-{
-    struct http2_leg *self = from_leg(leg);
-    if (self->link)
-        buffer_append(&self->outgoing, bytes);
-    resume_output(self);
-    self->was_full |= buffer_size(&self->outgoing) >= FULL_BYTES;
-    if (self->was_full)
-        release_head(self);
-    return !self->was_full;
-}
-
-static void send_end(struct leg *leg, const struct http_fields *trailers)
-{
-    struct http2_leg *self = from_leg(leg);
-    self->outgoing_trailers = http2_list_trailers(trailers, &leg->arena);
-    self->has_whole_output = true;
-    release_head(self);
-    resume_output(self);
 }
 
 static void set_paused(struct leg *leg, bool is_paused)
 {
-    struct http2_leg *self = from_leg(leg);
+    struct http2_leg *self = http2_leg_of(leg);
     if (self->is_paused && !is_paused)
-        wake(self);
+        http2_leg_wake(self);
     self->is_paused = is_paused;
 }
 
 static void close_leg(struct leg *leg, UNUSED enum ending cut)
 {
-    struct http2_leg *self = from_leg(leg);
+    struct http2_leg *self = http2_leg_of(leg);
     self->is_owned = false;
-    release_head(self);
+    http2_leg_release_head(self);
     /* The rest of a request is read and dropped, since some clients take a reset for a failure of the response. */
     set_paused(leg, false);
     bool must_reset = self->is_server ? !self->has_sent_head : !self->has_whole_input || !self->has_whole_output;
     if (self->link && must_reset)
         nghttp2_submit_rst_stream(self->link->session, NGHTTP2_FLAG_NONE, self->id, NGHTTP2_CANCEL);
-    resume_output(self);
+    http2_leg_resume_output(self);
     free_if_done(self);
 }
 
-static const struct leg_ops leg_ops = {send_head, send_data, send_end, set_paused, close_leg};
+static const struct leg_ops leg_ops = {http2_leg_send_head, http2_leg_send_data, http2_leg_send_end, set_paused,
+                                       close_leg};
 
 struct http2_leg *http2_leg_new(struct http2_link *link, int32_t id)
 {
