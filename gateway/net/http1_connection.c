@@ -4,26 +4,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "gateway/http/http1_reader.h"
-#include "gateway/http/http1_writer.h"
-#include "gateway/http/syntax.h"
-
-/* All of it starts anew with each exchange. */
-struct turn {
-    struct http1_reader reader;
-    bool is_open; /* the leg has an owner */
-    bool is_paused;
-    bool has_input, has_whole_input, has_whole_output;
-    bool offers_switch, has_switched;
-    bool is_chunked, ends_with_connection;
-    bool is_last;
-};
+#include "gateway/http/http1_turn.h"
 
 struct http1_connection {
     struct connection connection;
     struct leg leg;
     struct stream *stream; /* NULL once closed */
-    struct turn turn;
+    struct http1_turn turn;
     bool is_server, is_reused, is_half_closed, has_unread_input;
     bool is_dispatching; /* a callback is running, so freeing must wait */
 };
@@ -36,7 +23,7 @@ static struct http1_connection *from_leg(struct leg *leg)
 static void begin_turn(struct http1_connection *self)
 {
     arena_free(&self->leg.arena);
-    self->turn = (struct turn){.reader = {.arena = &self->leg.arena, .is_response = !self->is_server}};
+    self->turn = (struct http1_turn){.reader = {.arena = &self->leg.arena, .is_response = !self->is_server}};
 }
 
 static void free_if_done(struct http1_connection *self)
@@ -61,56 +48,16 @@ static void send_formatted(struct http1_connection *self, struct buffer *text)
     buffer_clear(text);
 }
 
-static struct http1_framing frame_request(struct turn *turn, const struct http_head *head)
-{
-    turn->reader.answers_head = span_equal(head->method, SPAN("HEAD"));
-    turn->offers_switch = turn->has_whole_output = head->upgrade.len > 0;
-    turn->is_chunked = head->body == HTTP_BODY_STREAMED;
-    /* Servers may demand a length with these methods, where HTTP/2 needs none. */
-    bool needs_length = span_equal(head->method, SPAN("POST")) || span_equal(head->method, SPAN("PUT")) ||
-                        span_equal(head->method, SPAN("PATCH"));
-    /* A server that expects no body may take it for the start of the next request, whose key would then go with it. */
-    turn->is_last = (turn->is_chunked || head->body_bytes) && http_method_expects_no_body(head->method);
-    return (struct http1_framing){.is_chunked = turn->is_chunked,
-                                  .says_empty = needs_length && head->body == HTTP_BODY_NONE,
-                                  .says_close = turn->is_last};
-}
-
-static struct http1_framing frame_response(struct turn *turn, const struct http_head *head)
-{
-    const struct http1_reader *request = &turn->reader;
-    bool is_streamed = head->body == HTTP_BODY_STREAMED;
-    bool has_unread_body = !turn->has_whole_input && (request->part != HTTP1_IN_BODY || request->remaining_bytes);
-    turn->ends_with_connection = is_streamed && (head->ends_with_connection || request->is_http10);
-    turn->is_chunked = is_streamed && !turn->ends_with_connection;
-    turn->is_last |= turn->ends_with_connection || !request->keeps_alive || has_unread_body;
-    return (struct http1_framing){
-        .is_chunked = turn->is_chunked,
-        .says_empty = head->body == HTTP_BODY_NONE &&
-                      !http_response_is_bodiless(head->status, span_equal(request->head.method, SPAN("HEAD"))) &&
-                      !http_fields_find(&head->fields, SPAN("Content-Length")),
-        .says_close = turn->is_last,
-        .says_keep_alive = request->is_http10,
-    };
-}
-
-static void switch_protocols(struct turn *turn)
-{
-    turn->reader.part = HTTP1_IN_REST;
-    turn->has_switched = turn->ends_with_connection = turn->is_last = true;
-    turn->has_whole_input = turn->has_whole_output = false;
-}
-
 static void send_head(struct leg *leg, const struct http_head *head)
 {
     struct http1_connection *self = from_leg(leg);
     struct http1_framing framing = {0};
     if (!self->is_server) {
-        framing = frame_request(&self->turn, head);
+        framing = http1_frame_request(&self->turn, head);
     } else if (head->status >= 200) {
-        framing = frame_response(&self->turn, head);
+        framing = http1_frame_response(&self->turn, head);
     } else if (head->status == 101) {
-        switch_protocols(&self->turn);
+        http1_switch_protocols(&self->turn);
         stream_resume(self->stream);
     } else if (self->turn.reader.is_http10) {
         return; /* it would take an interim response for the answer */
@@ -166,7 +113,7 @@ static void reuse(struct http1_connection *self)
 static void close_leg(struct leg *leg, enum ending cut)
 {
     struct http1_connection *self = from_leg(leg);
-    const struct turn *turn = &self->turn;
+    const struct http1_turn *turn = &self->turn;
     self->turn.is_open = false;
     /* A server's response has said whether the connection goes on. A client must see for itself. */
     bool is_whole = turn->has_whole_output && (self->is_server || turn->has_whole_input);
@@ -191,7 +138,7 @@ static void fail_leg(struct http1_connection *self, struct leg_failure failure)
 
 static void deliver_head(struct http1_connection *self)
 {
-    struct turn *turn = &self->turn;
+    struct http1_turn *turn = &self->turn;
     struct http_head *head = &turn->reader.head;
     if (head->status == 101 && !(turn->offers_switch && span_equal_nocase(head->upgrade, SPAN("websocket")))) {
         struct error error;
@@ -200,7 +147,7 @@ static void deliver_head(struct http1_connection *self)
         return;
     }
     if (head->status == 101)
-        switch_protocols(turn);
+        http1_switch_protocols(turn);
     else if (self->is_server && head->upgrade.len)
         turn->has_whole_input = true;
     /* A server that answers before it has the whole body may never read the rest as one. */
@@ -210,7 +157,7 @@ static void deliver_head(struct http1_connection *self)
 
 static void deliver(struct http1_connection *self, enum http1_event event, const struct error *error)
 {
-    struct turn *turn = &self->turn;
+    struct http1_turn *turn = &self->turn;
     if (!turn->is_open) {
         turn->is_open = true;
         self->connection.listener->request(self->connection.owner, &self->leg);
@@ -267,7 +214,7 @@ static size_t on_input(void *owner, struct span bytes)
 
 static void end_connection(struct http1_connection *self, enum ending ending, const struct error *error)
 {
-    struct turn *turn = &self->turn;
+    struct http1_turn *turn = &self->turn;
     self->is_dispatching = true;
     if (turn->is_open) {
         bool is_stale = !self->is_server && self->is_reused && !turn->has_input && ending != ENDING_TIMEOUT;
@@ -281,7 +228,7 @@ static void end_connection(struct http1_connection *self, enum ending ending, co
 static void on_ended(void *owner, enum ending ending, const struct error *error)
 {
     struct http1_connection *self = owner;
-    struct turn *turn = &self->turn;
+    struct http1_turn *turn = &self->turn;
     /* WebSocket has a closing handshake of its own, and many peers leave out TLS's after it. */
     bool is_clean = turn->is_open && (ending == ENDING_CLEAN || (ending == ENDING_RAGGED && turn->has_switched));
     /* The body may be over already, with its end held back by a pause. */
