@@ -35,10 +35,9 @@ static void let_go(struct approval *approval, struct span action)
 
 static void deny(struct approval *approval, const char *detail)
 {
-    approval->judgement->attempt.reason = REASON_NOT_APPROVED;
+    judge_deny(approval->judgement, REASON_NOT_APPROVED, span_view_string(detail),
+               "a person must approve the request while it waits, with `lychgate approve`");
     approval->judgement->attempt.is_quiet = approval->judgement->verdict.is_quiet;
-    approval->judgement->attempt.detail = span_view_string(detail);
-    approval->judgement->fix = "a person must approve the request while it waits, with `lychgate approve`";
 }
 
 /* With no `refusal`, it is approved. */

@@ -4,6 +4,7 @@
 #include "gateway/proxy/door.h"
 #include "gateway/proxy/exchange_state.h"
 #include "gateway/proxy/inquiry.h"
+#include "gateway/proxy/overrides.h"
 #include "gateway/proxy/token.h"
 
 enum { HELD_MAX_BYTES = 64 << 10 };
@@ -168,7 +169,7 @@ static void on_request_end(void *owner, struct http_fields *trailers)
     }
     if (trailers->count) {
         hide_token(exchange, &(struct http_head){.fields = *trailers});
-        judge_drop_steering_fields(trailers, true);
+        overrides_drop(trailers, true);
         keyring_clean_trailers(exchange->proxy->keyring, &exchange->judgement.verdict, trailers);
         if (!exchange_spend(exchange, BUDGET_UPLOAD, judge_weigh_fields(trailers)))
             return;

@@ -1,5 +1,6 @@
 /* Takes an allowed request to its server, and the response back: inject, dial, relay, scrub. */
 #include "gateway/proxy/exchange_state.h"
+#include "gateway/proxy/overrides.h"
 
 #include "gateway/http/coding.h"
 #include "gateway/net/fetch.h"
@@ -93,7 +94,7 @@ void exchange_forward(struct keying *keying)
     const struct scrub_patterns *secrets = keyring_patterns(proxy->keyring, &exchange->judgement.verdict);
 
     request->scheme = request->authority = SPAN("");
-    judge_drop_steering_fields(&request->fields, false);
+    overrides_drop(&request->fields, false);
     keyring_inject(proxy->keyring, &exchange->judgement.verdict, request, arena);
     if (secrets)
         response_filter_prepare(request, arena);

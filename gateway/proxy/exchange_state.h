@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/proxy/approval.h"
+#include "gateway/proxy/judge_limits.h"
 #include "gateway/proxy/keying.h"
 #include "gateway/proxy/reply.h"
 

@@ -35,19 +35,7 @@ MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgeme
 /* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
 MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);
 
-/* Charges an allowed request, with what has come of its body, to its limits, or turns it into a refusal. */
-void judge_charge(struct proxy *proxy, const struct http_head *head, const struct upload *upload,
-                  struct judgement *judgement);
-
-/* What fields add to the `upload` budget. */
-uint64_t judge_weigh_fields(const struct http_fields *fields);
-
-/* Names the limit that was hit in the attempt. */
-void judge_blame_limit(const struct limit_hit *hit, struct judgement *judgement);
-
-/* Does that, and makes the judgement a refusal. */
-void judge_deny_by_limit(const struct limit_hit *hit, struct arena *arena, struct judgement *judgement);
-
-/* Removes the fields with which a server could be made to serve another host or path than the one that was judged.
- * From trailers, which come too late to be judged, those that name another method go too. */
-void judge_drop_steering_fields(struct http_fields *fields, bool are_trailers);
+/* These make the judgement a refusal. The first borrows its texts, and `fix` may be NULL. The second copies them. */
+void judge_deny(struct judgement *judgement, enum reason reason, struct span detail, const char *fix);
+void judge_deny_with_error(struct judgement *judgement, enum reason reason, const struct error *error,
+                           struct arena *arena);
