@@ -30,6 +30,20 @@ bool client_agrees(const struct client *client, const struct host *name)
     return host_equal(name, &client->host) || (host_is_loopback(name) && host_is_loopback(&client->host));
 }
 
+struct origin client_origin(const struct client *client, const struct http_head *request, bool is_http2,
+                            uint64_t credentials)
+{
+    const struct proxy *proxy = client->proxy;
+    struct origin origin = {.host = client->host, .port = client->port, .is_tls = client->is_tls};
+    origin.tls = leases_tls(proxy->leases, credentials);
+    origin.may_resolve_remotely = proxy->dialer.proxy && decide_is_spelled(proxy->policy, &client->host);
+    if (request->upgrade.len)
+        origin.protocol = ORIGIN_UPGRADABLE;
+    else if (is_http2 && !client->is_tls)
+        origin.protocol = ORIGIN_PLAIN_HTTP2;
+    return origin;
+}
+
 static bool has_other_name(const struct client *client)
 {
     return client->server_name.len && !client_agrees(client, &client->server_name);

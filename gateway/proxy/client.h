@@ -22,3 +22,7 @@ void client_serve(const struct client *client, struct stream *stream);
 
 /* Whether `name`, from TLS or HTTP, means the host that the client connected to. */
 bool client_agrees(const struct client *client, const struct host *name);
+
+/* The server for one of its requests, and how to speak to it. `credentials` are those that the request uses. */
+struct origin client_origin(const struct client *client, const struct http_head *request, bool is_http2,
+                            uint64_t credentials);

@@ -11,6 +11,7 @@
 #include "gateway/proxy/client.h"
 #include "gateway/proxy/door_requests.h"
 #include "gateway/proxy/refusal.h"
+#include "gateway/proxy/token.h"
 
 /* npm opens 2,000 connections before it writes to the first. */
 enum { STRANGER_MS = 5000, MAX_STRANGERS = 2048, DESCRIPTORS_PER_STRANGER = 4 };
@@ -175,4 +176,10 @@ bool door_open(struct proxy *proxy, const struct sandbox_door *settings, struct 
     proxy->loop.cuts_streams_at_exit = true;
     listener_start(&proxy->loop, settings->listener, on_accepted, door);
     return true;
+}
+
+void door_hide_token(const struct door *door, const struct http_head *head)
+{
+    if (door && head)
+        token_mask(door->token, head);
 }

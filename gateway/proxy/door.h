@@ -19,3 +19,6 @@ struct door {
 
 /* Takes the listener, and sets `proxy->door`. */
 MUST_USE bool door_open(struct proxy *proxy, const struct sandbox_door *settings, struct error *error);
+
+/* Masks the token in a head, so that it reaches no server and no record. Either may be NULL. */
+void door_hide_token(const struct door *door, const struct http_head *head);

@@ -6,5 +6,5 @@
 
 #include "gateway/proxy/client.h"
 
-/* Serves the request that is arriving on `leg`, and closes the leg. */
-void exchange_start(struct client *client, struct leg *leg);
+/* Serves the request that is arriving on `leg`. The exchange closes the leg, and then frees itself. */
+struct exchange *exchange_start(struct client *client, struct leg *leg);

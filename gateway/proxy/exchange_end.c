@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
+#include "gateway/proxy/door.h"
 #include "gateway/proxy/inquiry.h"
 #include "gateway/proxy/refusal.h"
 
-/* Only the first call counts. */
-static void count_tokens(struct exchange *exchange)
+void exchange_count_tokens(struct exchange *exchange)
 {
     struct account *account = &exchange->account;
     if (!exchange->reply.usage || !exchange->outside->address)
@@ -20,7 +20,7 @@ static void count_tokens(struct exchange *exchange)
 
 void exchange_settle(struct passage *passage)
 {
-    count_tokens(CONTAINER_OF(passage, struct exchange, passage));
+    exchange_count_tokens(CONTAINER_OF(passage, struct exchange, passage));
 }
 
 /* A body that never had a connection went nowhere. */
@@ -37,7 +37,7 @@ void exchange_note_server(struct exchange *exchange)
 void exchange_finish(struct exchange *exchange, enum ending cut, const char *error)
 {
     exchange_note_server(exchange);
-    count_tokens(exchange);
+    exchange_count_tokens(exchange);
     passage_close(&exchange->passage);
     approval_cancel(&exchange->approval);
     inquiry_cancel(&exchange->inquiry);
@@ -87,15 +87,52 @@ bool exchange_spend(struct exchange *exchange, enum budget_kind kind, uint64_t b
     return false;
 }
 
-/* A server that has refused a request wants no more of it. One that has accepted it may still be reading. */
-void exchange_finish_if_done(struct exchange *exchange)
+/* git reads no answer until it has sent its whole pack, so that is let in and dropped. */
+void exchange_refuse_when_heard(struct exchange *exchange)
 {
-    bool awaits_request = !exchange->upload.has_sent_end && exchange->account.status < 300 &&
-                          (!exchange->request->upgrade.len || exchange->account.status == 101);
-    if (!exchange->reply.has_ended)
+    if (!exchange->judgement.inspection.push.wants_report || exchange->upload.has_ended) {
+        exchange_refuse(exchange, false);
         return;
-    /* The client has its answer, and could put off the charge for ever by not ending its request. */
-    count_tokens(exchange);
-    if (!awaits_request)
-        exchange_finish(exchange, ENDING_CLEAN, NULL);
+    }
+    upload_free(&exchange->upload);
+    leg_set_paused(exchange->inside, false);
+}
+
+void exchange_on_keying_failed(struct keying *keying, enum reason reason, const struct error *error)
+{
+    struct exchange *exchange = CONTAINER_OF(keying, struct exchange, keying);
+    if (!exchange->outside)
+        charge_refund(&exchange->judgement.charge);
+    exchange_fail(exchange, reason, ENDING_RESET, error);
+}
+
+void exchange_on_client_failed(void *owner, const struct leg_failure *failure)
+{
+    struct exchange *exchange = owner;
+    struct attempt *attempt = &exchange->judgement.attempt;
+    door_hide_token(exchange->proxy->door, failure->head);
+    if (!exchange->request)
+        judge_describe(exchange->client, failure->head, &exchange->judgement);
+    if (failure->fault != LEG_MALFORMED || attempt->reason) {
+        struct error error = *failure->error;
+        error_wrap(&error, "the client left");
+        if (exchange->is_unjudged || !exchange->request) {
+            attempt->reason = approval_is_awaited(&exchange->approval) ? REASON_NOT_APPROVED : REASON_MALFORMED;
+            attempt->detail = SPAN("the client left before the request could be judged");
+            journal_attempt(&exchange->proxy->journal, attempt);
+        }
+        exchange_finish(exchange, ENDING_RESET, exchange->reply.has_ended ? NULL : error.cause);
+        return;
+    }
+    exchange_fail(exchange, REASON_MALFORMED, ENDING_RESET, failure->error);
+}
+
+void exchange_on_server_failed(void *owner, const struct leg_failure *failure)
+{
+    struct exchange *exchange = owner;
+    bool is_private = failure->fault == LEG_PRIVATE_ADDRESS;
+    if (is_private)
+        charge_refund(&exchange->judgement.charge);
+    enum ending cut = reply_cut(&exchange->reply, failure->ending);
+    exchange_fail(exchange, is_private ? REASON_PRIVATE_ADDRESS : REASON_UPSTREAM_ERROR, cut, failure->error);
 }

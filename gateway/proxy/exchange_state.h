@@ -1,4 +1,5 @@
-/* What the files of the request path share: exchange.c judges, exchange_forward.c relays, and exchange_end.c ends. */
+/* What the files of an exchange share. exchange.c is the path itself, exchange_wait.c has what holds a request up, and
+ * exchange_end.c the ways in which it ends. */
 #pragma once
 
 #include "gateway/proxy/approval.h"
@@ -24,11 +25,20 @@ struct exchange {
     bool is_inquiry;     /* the gateway wrote the body, so no condition is about it */
 };
 
-/* Sends a request that is on record, and whose keys are at hand, and relays its response. */
-void exchange_forward(struct keying *keying);
+/* The two steps that a wait can lead back to. Like any step, they may end the exchange. */
+void exchange_decide(struct exchange *exchange);
+void exchange_inspect(struct exchange *exchange);
 
-/* For when the client's leg has room again. */
-void exchange_resume_response(void *owner);
+/* Whether the request is allowed but for a person's word, or the keeper's on shared limits. Meanwhile, only so much of
+ * its body is let in. */
+MUST_USE bool exchange_is_held(struct exchange *exchange);
+
+/* Asks GitHub about the ids in the body, and inspects it again when the answer is there. */
+void exchange_ask_about_ids(struct exchange *exchange);
+
+/* As a passage's `review` and `settle`. */
+void exchange_review(struct passage *passage);
+void exchange_settle(struct passage *passage);
 
 /* Puts the server's address, if there is one yet, in the account. */
 void exchange_note_server(struct exchange *exchange);
@@ -36,13 +46,20 @@ void exchange_note_server(struct exchange *exchange);
 /* Pays for bytes that are about to pass, or else ends the exchange. */
 MUST_USE bool exchange_spend(struct exchange *exchange, enum budget_kind kind, uint64_t bytes);
 
-/* As a passage's `settle`. */
-void exchange_settle(struct passage *passage);
+/* Pays for the response's tokens, if they are counted. Only the first call counts. */
+void exchange_count_tokens(struct exchange *exchange);
 
-/* Each of these frees the exchange, the first only if both messages are over. */
-void exchange_finish_if_done(struct exchange *exchange);
+/* Writes the closing record, closes both legs and frees the exchange. `error` may be NULL. */
 void exchange_finish(struct exchange *exchange, enum ending cut, const char *error);
-void exchange_refuse(struct exchange *exchange, bool is_timeout);
 
-/* Ends an exchange that went wrong: with a response if there is still time for one, else by cutting it. */
+/* These answer with the judgement's refusal, and finish. The second may first let the rest of the request in. */
+void exchange_refuse(struct exchange *exchange, bool is_timeout);
+void exchange_refuse_when_heard(struct exchange *exchange);
+
+/* Finishes an exchange that went wrong: with a response if there is still time for one, else by cutting it. */
 void exchange_fail(struct exchange *exchange, enum reason reason, enum ending ending, const struct error *error);
+
+/* The `failed` callbacks of the two legs and of the keying. Each finishes the exchange. */
+void exchange_on_client_failed(void *owner, const struct leg_failure *failure);
+void exchange_on_server_failed(void *owner, const struct leg_failure *failure);
+void exchange_on_keying_failed(struct keying *keying, enum reason reason, const struct error *error);
