@@ -246,8 +246,10 @@ struct exchange *exchange_start(struct client *client, struct leg *leg)
 {
     struct proxy *proxy = client->proxy;
     struct exchange *exchange = memory_resize(NULL, 1, sizeof *exchange);
-    *exchange = (struct exchange){
-        .proxy = proxy, .client = client, .inside = leg, .passage = {exchange_review, exchange_settle}};
+    *exchange = (struct exchange){.proxy = proxy,
+                                  .client = client,
+                                  .inside = leg,
+                                  .passage = {.review = exchange_review, .settle = exchange_settle}};
     exchange->approval =
         (struct approval){proxy, &exchange->judgement, &exchange->upload, .decided = on_person_decided};
     exchange->upload = (struct upload){&proxy->uploads, leg, .account = &exchange->account};
