@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "gateway/audit/dump.h"
 
 json_t *outline_span(struct span text)
 {
@@ -105,12 +106,11 @@ static void append_members(struct buffer *out, json_t *object, int indent)
 
 void outline_append(struct buffer *out, json_t *answer, bool as_json)
 {
-    /* Otherwise Jansson would print C1 controls and direction overrides as they are. */
-    CLEANUP(memory_free)
-    char *json = as_json ? memory_require(json_dumps(answer, JSON_COMPACT | JSON_ENSURE_ASCII)) : NULL;
-    if (json)
-        buffer_printf(out, "%s\n", json);
-    else
+    if (as_json) {
+        dump_append(out, memory_require(answer));
+        buffer_append_byte(out, '\n');
+    } else {
         append_members(out, memory_require(answer), 0);
+    }
     json_decref(answer);
 }

@@ -31,6 +31,8 @@
 const struct seed fuzz_seeds[] = {
     {"a_workloads_text", ACCEPTED("=\"}\n{\"v\":1,\"task\":\xff")},
     {"denials_beyond_counting", ACCEPTED(DENIAL DENIAL DENIAL)},
+    {"a_bare_delete",
+     ACCEPTED(RECORD(1, "request", "\"verdict\":\"deny\",\"reason\":\"not-allowed\",\"path\":\"/\x7f\""))},
     {"a_task", ACCEPTED(START END)},
     {"an_exchange", ACCEPTED(REQUEST RESPONSE)},
     {"a_torn_line", ACCEPTED("{\"v\":1,\"ta" RECORD(3, "exec", "\"argv\":[],\"path\":\"/a\"") "[1]")},

@@ -138,14 +138,3 @@ void alert_append_title(const json_t *alert, struct buffer *out)
         buffer_printf(&title, ", %" PRIu64 " times", alert_count(alert));
     text_append_printable(out, buffer_view(&title));
 }
-
-static int append_piece(const char *bytes, size_t size, void *out)
-{
-    buffer_append(out, (struct span){bytes, size});
-    return 0;
-}
-
-void alert_append_json(const json_t *value, struct buffer *out)
-{
-    json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13));
-}

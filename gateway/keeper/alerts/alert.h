@@ -30,6 +30,3 @@ void alert_shorten(json_t *alert);
 
 /* One printable line for a person. */
 void alert_append_title(const json_t *alert, struct buffer *out);
-
-/* Compact, and in ASCII, so that no control or direction override stands in it as itself. */
-void alert_append_json(const json_t *value, struct buffer *out);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "gateway/audit/dump.h"
 #include "gateway/keeper/alerts/sink.h"
 #include "gateway/keeper/child.h"
 #include "gateway/keeper/secret_command.h"
@@ -21,7 +22,7 @@ static bool prepare(struct sink *sink, struct error *error)
 static enum sink_result send_alerts(struct sink *sink, const json_t *alerts, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    alert_append_json(alerts, &text);
+    dump_append(&text, alerts);
     buffer_append_byte(&text, '\n');
     /* Unlike a pipe, this never waits for the command to read. */
     CLEANUP(fd_close) int input = memfd_create("alerts", MFD_CLOEXEC);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/emit.h"
+#include "gateway/audit/dump.h"
 
 /* Slack cuts a message up past 4,000 characters. */
 enum { SLACK_LIST_BYTES = 3000 };
@@ -15,12 +16,17 @@ static json_t *title_of(const json_t *alert)
     return json_string(buffer_view_string(&title));
 }
 
+static void append_plain(const json_t *alerts, struct buffer *out)
+{
+    dump_append(out, alerts);
+}
+
 static void append_each(const json_t *alerts, json_t *(*convert)(json_t *alert), struct buffer *out)
 {
     json_auto_t *list = json_array();
     for (size_t i = 0; i < json_array_size(alerts); i++)
         json_array_append_new(list, convert(json_array_get(alerts, i)));
-    alert_append_json(list, out);
+    dump_append(out, list);
 }
 
 /* Even with its markup turned off, Slack reads <…> as a mention or a link. It would also make a link of the workload's
@@ -82,7 +88,7 @@ static void append_splunk(const json_t *alerts, struct buffer *out)
         json_auto_t *event =
             json_pack("{s:f, s:s, s:s, s:s, s:O}", "time", (double)alert_time_ms(alert) / 1000, "host",
                       alert_text(alert, "machine"), "source", "lychgate", "sourcetype", "_json", "event", alert);
-        alert_append_json(event, out);
+        dump_append(out, event);
         buffer_append_byte(out, '\n');
     }
 }
@@ -160,10 +166,8 @@ static const struct {
     const char *token_scheme;
     bool is_summary;
 } formats[] = {
-    [FORMAT_JSON] = {alert_append_json, "Bearer", false},
-    [FORMAT_SLACK] = {append_slack, "Bearer", true},
-    [FORMAT_SPLUNK] = {append_splunk, "Splunk", false},
-    [FORMAT_ALERTMANAGER] = {append_alertmanager, "Bearer", false},
+    [FORMAT_JSON] = {append_plain, "Bearer", false},    [FORMAT_SLACK] = {append_slack, "Bearer", true},
+    [FORMAT_SPLUNK] = {append_splunk, "Splunk", false}, [FORMAT_ALERTMANAGER] = {append_alertmanager, "Bearer", false},
     [FORMAT_OCSF] = {append_ocsf, "Bearer", false},
 };
 

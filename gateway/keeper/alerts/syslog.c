@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "gateway/audit/dump.h"
 #include "gateway/keeper/alerts/sink.h"
 
 enum { DATAGRAM_MAX_BYTES = 65000, BOUNCE_MS = 20, BOUNCE_SPACING_US = 1100 * 1000, CLOSE_MS = 1000 };
@@ -42,7 +43,7 @@ static void append_message(const json_t *alert, struct buffer *out)
     buffer_printf(out, "<%d>1 %s %.255s lychgate %.128s %.32s - ", LOG_AUTHPRIV | priorities[alert_severity(alert)],
                   header_field(alert, "time"), header_field(alert, "machine"), header_field(alert, "task"),
                   header_field(alert, "event"));
-    alert_append_json(alert, out);
+    dump_append(out, alert);
 }
 
 /* The protocol has no acknowledgement. The best sign of a loss is a datagram that bounces, or a connection that is

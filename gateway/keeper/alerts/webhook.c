@@ -6,6 +6,7 @@
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "gateway/audit/digest.h"
+#include "gateway/audit/dump.h"
 #include "gateway/keeper/alerts/formats.h"
 #include "gateway/keeper/alerts/sink.h"
 #include "gateway/keeper/post.h"
@@ -61,7 +62,7 @@ static struct span name_message(const json_t *alerts, struct arena *arena)
 {
     CLEANUP(buffer_free) struct buffer text = {0}, id = {0};
     char hash[CHAIN_HASH_BYTES];
-    alert_append_json(alerts, &text);
+    dump_append(&text, alerts);
     audit_digest(buffer_view(&text), hash);
     hex_encode(&id, (struct span){hash, ID_BYTES});
     return arena_printf(arena, "msg_%s", buffer_view_string(&id));

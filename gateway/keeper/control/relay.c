@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "gateway/audit/dump.h"
 
 enum { ORDER_PATIENCE_MS = 10 * 1000, LIST_PATIENCE_MS = 1500 };
 
@@ -43,8 +44,9 @@ static void answer_with_list(struct relay *relay)
         if (!relay->shares[i]->has_answered)
             json_array_append_new(silent, json_string(relay->shares[i]->task));
     json_auto_t *list = json_pack("{s:O, s:o}", "approvals", relay->approvals, "silent", silent);
-    CLEANUP(memory_free) char *text = json_dumps(list, JSON_COMPACT | JSON_ENSURE_ASCII);
-    call_answer(take_call(relay), STATUS_OK, span_view_string(text));
+    CLEANUP(buffer_free) struct buffer text = {0};
+    dump_append(&text, list);
+    call_answer(take_call(relay), STATUS_OK, buffer_view(&text));
     json_array_clear(relay->approvals);
 }
 

@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "base/memory.h"
+#include "gateway/audit/dump.h"
 
 static const char *const doors[] = {"run", "proxy", "attach"};
 
@@ -60,9 +60,8 @@ void description_emit(struct span json, struct buffer *record)
         json_t *value = json_object_get(description, members[i].key);
         if (!members[i].fits(value))
             continue;
-        CLEANUP(memory_free)
-        char *text = memory_require(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
-        buffer_printf(record, ",\"%s\":%s", members[i].key, text);
+        buffer_printf(record, ",\"%s\":", members[i].key);
+        dump_append(record, value);
     }
 }
 
