@@ -233,7 +233,14 @@ def test_a_client_cannot_fill_the_gateway_with_long_names_of_files(hand_made):
     wait_until(lambda: "cannot read what its client sent" in server.process.stderr, "the task's end")
 
 
-@pytest.mark.parametrize("way", ["socket", "link"])
+def can_refuse_descriptors():
+    """SO_PASSRIGHTS came with Linux 6.16."""
+    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
+        return probe.getsockopt(socket.SOL_SOCKET, 83) == 1
+    return False
+
+
+@pytest.mark.parametrize("way", ["link", "socket"] if can_refuse_descriptors() else ["link"])
 def test_a_descriptor_that_is_slow_to_close_holds_up_nobody(hand_made, way):
     server, client = hand_made
     carrier = client.connection
