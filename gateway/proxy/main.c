@@ -15,6 +15,7 @@
 #include "gateway/proxy/keeper_link.h"
 
 enum {
+    MIN_DESCRIPTORS = 32, /* with fewer, its own could leave none for a first client, which would wait for ever */
     MAX_DESCRIPTORS = 16384,
     MAX_HEAP_BYTES = 1 << 30,
     HEAP_BLOCK_MAX_BYTES = 8 << 20,
@@ -64,6 +65,9 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
     struct policy_input input = policy_input_from_parcel(&parcel, arena);
     if (link.type != PROXY_LINK || start->front < 0 || parcel.type != PROXY_START || !parcel_read_whole(&parcel))
         return error_set(error, "start tasks with `lychgate run`", "the proxy was not given a task");
+    if (proxy->max_descriptors < MIN_DESCRIPTORS)
+        return error_set(error, "raise the limit with `ulimit -n`", "the proxy needs a limit of at least %d open files",
+                         MIN_DESCRIPTORS);
     if (!policy_load(&input, &proxy->policy, error))
         return false;
 

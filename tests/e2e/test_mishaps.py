@@ -66,10 +66,10 @@ def test_a_failed_allocation_ends_the_task(lab, orders, try_some, door, victim):
 def test_too_few_descriptors_are_named_as_the_cause(lab, try_some, door):
     def play(limit):
         is_done = ordeal.play(launcher=["prlimit", f"--nofile={limit}"])
-        assert is_done or "Too many open files" in ordeal.told + ordeal.client.stdout
+        assert is_done or " open files" in ordeal.told + ordeal.client.stdout
 
     ordeal = Ordeal(lab, door)
-    try_some(ordeal, range(4, 64 if door in ("run", "serve") else 28), play)
+    try_some(ordeal, range(4, 64), play)
 
 
 @each_victim
