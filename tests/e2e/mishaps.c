@@ -54,37 +54,37 @@ void *malloc(size_t size)
     return fails() ? NULL : real_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return fails() ? NULL : real_calloc(count, size);
+    return fails() ? NULL : real_calloc(nmemb, size);
 }
 
-void *realloc(void *memory, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    return size && fails() ? NULL : real_realloc(memory, size);
+    return size && fails() ? NULL : real_realloc(ptr, size);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    if (orders && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
-        now->tv_sec += orders->clock_s;
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (orders && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE))
+        tp->tv_sec += orders->clock_s;
     return result;
 }
 
-int gettimeofday(struct timeval *restrict out, __attribute__((unused)) void *restrict zone)
+int gettimeofday(struct timeval *restrict tv, __attribute__((unused)) void *restrict tz)
 {
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
-    *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    *tv = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     return 0;
 }
 
-time_t time(time_t *out)
+time_t time(time_t *timer)
 {
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
-    if (out)
-        *out = now.tv_sec;
+    if (timer)
+        *timer = now.tv_sec;
     return now.tv_sec;
 }

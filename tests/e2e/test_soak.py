@@ -31,6 +31,13 @@ def cpu_s(pid):
     return sum(map(int, read_proc(pid, "stat").rpartition(")")[2].split()[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def await_none(excess, what):
+    try:
+        wait_until(lambda: not excess())
+    except TimeoutError:
+        pytest.fail(f"{excess()} is too much: {what}")
+
+
 class Soak:
     """A task of `run`, and a `serve` with one task that stays and others that come and go."""
 
@@ -73,15 +80,17 @@ class Soak:
         self.server.metrics()
 
     def settle(self):
-        """Fails unless all that the rounds opened is closed. Gives each process's memory."""
+        """Fails unless all that the rounds opened is closed."""
         def excess():
             counts = self.measure(descriptor_count)
             return {name: count for name, count in counts.items() if count > self.descriptors[name]}
 
-        try:
-            wait_until(lambda: not excess())
-        except TimeoutError:
-            pytest.fail(f"descriptors: {excess()}, from {self.descriptors}")
+        await_none(excess, f"descriptors, from {self.descriptors}")
+
+    def weigh(self):
+        """Each process's memory, once the proxies have been quiet for long enough to give back what is free."""
+        self.settle()
+        time.sleep(1.2)
         return self.measure(memory_kb)
 
     def cpu_s(self):
@@ -99,14 +108,14 @@ def play_briefly(soak):
     for rounds in 2, 3:
         for _ in range(rounds):
             soak.play()
-        yield soak.settle()
+        yield soak.weigh()
 
 
 def play_long(soak):
     start_s, start_cpu_s, stages = time.monotonic(), soak.cpu_s(), []
     for stage in range(1, STAGES + 1):
         soak.play_for(start_s + MINUTES * 60 * stage / STAGES - time.monotonic())
-        stages.append(soak.settle())
+        stages.append(soak.weigh())
     seconds = time.monotonic() - start_s
     print(f"\n{soak.rounds} rounds in {seconds:.0f} s, on {(soak.cpu_s() - start_cpu_s) / seconds:.2f} of a core; "
           f"{len(soak.alone.records)} records in the log of `run`")
@@ -124,8 +133,11 @@ def test_mixed_traffic_leaves_no_descriptor(lab):
 
 @pytest.mark.release
 def test_mixed_traffic_leaves_memory_flat(lab):
-    stages = list((play_long if MINUTES else play_briefly)(Soak(lab)))
-    # Buffers come and go, so what counts is the least that a process held in each half.
-    early, late = stages[:len(stages) // 2][-3:], stages[len(stages) // 2:][-3:]
-    growth_kb = {name: min(stage[name] for stage in late) - min(stage[name] for stage in early) for name in stages[0]}
-    assert max(growth_kb.values()) < ALLOWANCE_KB, growth_kb
+    soak = Soak(lab)
+    stages = list((play_long if MINUTES else play_briefly)(soak))
+    warm_kb = stages[len(stages) // 2 - 1]
+
+    def gains():
+        return {name: kb for name, kb in soak.measure(memory_kb).items() if kb - warm_kb[name] >= ALLOWANCE_KB}
+
+    await_none(gains, f"memory, from {warm_kb}")
