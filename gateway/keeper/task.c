@@ -8,9 +8,10 @@
 #include "base/memory.h"
 #include "gateway/keeper/lodging/client.h"
 #include "gateway/keeper/task_log.h"
+#include "gateway/net/loop.h"
 
 /* The proxy may need ten seconds to pass on what the workload sent last. */
-enum { TICK_S = 1, WIND_DOWN_TICKS = 15 };
+enum { TICK_MS = 1000, TICK_GRID_MS = 100, WIND_DOWN_TICKS = 15 };
 
 struct task {
     struct task_listener listener;
@@ -103,9 +104,17 @@ static void on_peer_done(void *context)
     on_catching_up(-1, 0, task);
 }
 
+/* On a grid, so that a gateway wakes once for many tasks. */
+static void await_tick(struct task *task)
+{
+    uint64_t past_ms = (clock_steady_us() / 1000 + TICK_GRID_MS / 2) % TICK_GRID_MS;
+    loop_run_after(task->tick, TICK_MS + TICK_GRID_MS / 2 - past_ms);
+}
+
 static void on_tick(UNUSED int fd, UNUSED short what, void *context)
 {
     struct task *task = context;
+    await_tick(task);
     task_follow(task);
     if (!task->is_winding_down || --task->ticks_left)
         return;
@@ -133,7 +142,7 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     }
     struct task *task = front->task = *out = memory_new(sizeof *task);
     *task = (struct task){*listener, outcome, front, gate, .started_us = started_us, .peers_left = 2};
-    task->tick = memory_require(event_new(events, -1, EV_PERSIST, on_tick, task));
+    task->tick = memory_require(evtimer_new(events, on_tick, task));
     task->catching_up = memory_require(evtimer_new(events, on_catching_up, task));
     gate->front = front;
     gate->hear = hear_gate;
@@ -157,8 +166,8 @@ bool task_launch(struct task *task, struct error *error)
         return false;
     peer_watch(&task->gate->peer, task->front->events, on_peer_done, task);
     peer_watch(&task->front->peer, task->front->events, on_peer_done, task);
-    return event_add(task->tick, &(struct timeval){.tv_sec = TICK_S}) == 0 ||
-           error_set_errno(error, NULL, "cannot watch the task");
+    await_tick(task);
+    return true;
 }
 
 void task_signal(struct task *task, int number)

@@ -14,8 +14,8 @@
 #include "gateway/keeper/errand.h"
 
 enum {
-    LOOK_MS = 100, /* between looks at a log that has nothing new */
-    PACE_MS = 400, /* between rounds, in which repeats gather */
+    LOOK_MS = 100, /* between looks at a log that grows, but has no alert */
+    PACE_MS = 400, /* between rounds, in which repeats gather; and between looks at a log that is still */
     FIRST_RETRY_MS = 100,
     LAST_RETRY_MS = 15 * 1000,
     HURRIED_RETRY_MS = 500, /* the longest, once it is recalled */
@@ -78,15 +78,16 @@ static void follow(struct trip *trip, struct feed *feed)
 {
     for (bool is_over = false; !is_over;) {
         bool is_log_whole = trip->is_recalled;
+        uint64_t last_seq = feed->follower.chain.seq;
         json_auto_t *round = round_collect(feed);
-        bool is_empty = json_array_size(round) == 0;
+        bool is_routine = json_array_size(round) == 0 && feed->follower.chain.seq != last_seq;
         deliver_round(trip, round);
         is_over = feed->has_ended || (is_log_whole && feed->is_drained);
         if (!trip->was_refused && (is_over || feed->follower.chain.seq > trip->report->owed_seq))
             trip->report->owed_seq = is_over ? COURIER_DONE : feed->follower.chain.seq;
         bool must_catch_up = !feed->is_drained && !format_is_summary(feed->receiver->format);
         if (!is_over && !trip->is_recalled)
-            rest(trip, must_catch_up ? 0 : is_empty ? LOOK_MS : PACE_MS);
+            rest(trip, must_catch_up ? 0 : is_routine ? LOOK_MS : PACE_MS);
     }
 }
 
