@@ -2,7 +2,7 @@
 
 #include "base/encoding.h"
 
-enum { BLOCK_BYTES = 256 };
+enum { BLOCK_BYTES = 256, RARE_START_BYTES = sizeof "\\u007" - 1 };
 
 /* An escape of `length` bytes, which stands for `count` others. A length of 0 means that there is none. */
 struct escape {
@@ -50,20 +50,22 @@ static struct escape read_json(struct span text)
                                         : as_utf8(6, unit);
 }
 
-static inline uint8_t begins_rare_json(const char bytes[static 2])
+static inline uint8_t begins_rare_json(const char bytes[static RARE_START_BYTES])
 {
-    return (bytes[0] == '\\') & ((bytes[1] == 'u') | (bytes[1] == '/'));
+    uint8_t is_ascii_unit = (bytes[1] == 'u') & (bytes[2] == '0') & (bytes[3] == '0') & (bytes[4] < '8');
+    return (bytes[0] == '\\') & (is_ascii_unit | (bytes[1] == '/'));
 }
 
 static struct escape read_rare_json(struct span text)
 {
-    return text.len > 1 && begins_rare_json(text.ptr) ? read_json(text) : (struct escape){0};
+    bool is_rare = text.len >= RARE_START_BYTES ? begins_rare_json(text.ptr) : span_starts_with(text, SPAN("\\/"));
+    return is_rare ? read_json(text) : (struct escape){0};
 }
 
 /* Stopping at each "\n" in JSON would cost more than all the rest. Compilers vectorise the inner loop. */
 static size_t skip_common_json(struct span text, size_t from)
 {
-    for (; text.len - from > BLOCK_BYTES; from += BLOCK_BYTES) {
+    for (; text.len - from >= BLOCK_BYTES + RARE_START_BYTES; from += BLOCK_BYTES) {
         uint8_t count = 0;
         for (size_t i = 0; i < BLOCK_BYTES; i++)
             count += begins_rare_json(text.ptr + from + i);

@@ -7,7 +7,7 @@
 enum escape_kind {
     ESCAPE_PERCENT,
     ESCAPE_JSON,
-    /* Leaves escaped quotes and backslashes as they are. JSON is full of them, and few secrets hold either. */
+    /* Leaves \", \\ and escapes of what is not ASCII as they are. JSON is full of them, and few secrets hold any. */
     ESCAPE_JSON_RARE,
 };
 

@@ -170,7 +170,8 @@ static void find_between(const struct scrub_patterns *patterns, struct span text
     struct span part = span_skip(span_first(text, end), start);
     literals_find(patterns->literals, part, matches);
     find_escaped(patterns, ESCAPE_PERCENT, part, matches);
-    find_escaped(patterns, patterns->has_quote_or_backslash ? ESCAPE_JSON : ESCAPE_JSON_RARE, part, matches);
+    bool needs_all = patterns->has_quote_or_backslash || patterns->has_non_ascii;
+    find_escaped(patterns, needs_all ? ESCAPE_JSON : ESCAPE_JSON_RARE, part, matches);
     for (size_t i = first; i < matches->count; i++) {
         matches->items[i].start += start;
         matches->items[i].end += start;

@@ -17,6 +17,8 @@ static const struct row {
     {"json_as_php_and_go_write_it", KEY, "\"", "sk-T0p\\/s3cr+t\\u0026k3y=?\\u003e~\\u003E~9f8e7d6c5b4a", "\""},
     {"json_quotes_and_backslashes", "a\"b\\c%41defg", "\\\\", "a\\\"b\\\\c%41defg", "\\n"},
     {"json_beyond_ascii", "pä€😀ssword", "", "p\\u00e4\\u20ac\\ud83d\\ude00ssword", ""},
+    {"json_at_the_very_end", "password/", "", "password\\/", ""},
+    {"json_of_ascii_amid_other_escapes", "pass~word", "\\u65e5\\u00e9", "pass\\u007eword", "\\ud83d\\ude00"},
     {"json_for_every_byte", "abcd", "", "\\u0061\\u0062\\u0063\\u0064", ""},
     {"base64_aligned", KEY, "", "c2stVDBwL3MzY3IrdCZrM3k9Pz5+Pn45ZjhlN2Q2YzViNGE", "gZW5k"},
     {"base64_after_one_byte", KEY, "Y", "XNrLVQwcC9zM2NyK3QmazN5PT8+fj5+OWY4ZTdkNmM1YjRh", "IGVuZA=="},
