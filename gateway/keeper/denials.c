@@ -85,8 +85,10 @@ static struct denial *add_denial(struct denials *denials, const json_t *record, 
 
 static void note_quiet_host(struct denials *denials, struct span host)
 {
-    if (denials->quiet_hosts.count < MAX_DISTINCT && !map_get(&denials->quiet_hosts, host))
-        map_put(&denials->quiet_hosts, arena_copy(&denials->arena, host), denials);
+    if (denials->quiet_count == MAX_DISTINCT || map_get(&denials->reached_hosts, host))
+        return;
+    denials->quiet_count++;
+    map_put(&denials->reached_hosts, arena_copy(&denials->arena, host), denials);
 }
 
 void denials_count(struct denials *denials, struct span record)
@@ -116,6 +118,8 @@ void denials_count(struct denials *denials, struct span record)
     if (!denial && denials->count < MAX_DISTINCT) {
         denial = add_denial(denials, fields, reason, buffer_view(&key));
         denial->is_lookup = is_lookup;
+        if (!is_lookup)
+            map_put(&denials->reached_hosts, span_view_string(denial->host), denials);
     }
     *(denial ? &denial->count : &denials->unlisted) += count;
 }
@@ -123,10 +127,7 @@ void denials_count(struct denials *denials, struct span record)
 /* A lookup says nothing new once the connection that followed it is listed, or was denied quietly. */
 static bool is_listed(const struct denials *denials, const struct denial *denial)
 {
-    for (size_t i = 0; denial->is_lookup && i < denials->count; i++)
-        if (!denials->items[i]->is_lookup && strcmp(denials->items[i]->host, denial->host) == 0)
-            return false;
-    return !denial->is_lookup || !map_get(&denials->quiet_hosts, span_view_string(denial->host));
+    return !denial->is_lookup || !map_get(&denials->reached_hosts, span_view_string(denial->host));
 }
 
 static void append_lines(const struct denial *denial, struct buffer *out)
@@ -188,6 +189,6 @@ void denials_emit(const struct denials *denials, struct buffer *out)
 void denials_free(struct denials *denials)
 {
     map_free(&denials->by_key);
-    map_free(&denials->quiet_hosts);
+    map_free(&denials->reached_hosts);
     arena_free(&denials->arena);
 }

@@ -13,7 +13,9 @@ struct denials {
     size_t count;
     uint64_t unlisted; /* attempts beyond the number of distinct ones that are kept */
     uint64_t observed; /* requests that only the mode let through */
-    struct map by_key, quiet_hosts;
+    struct map by_key;
+    struct map reached_hosts; /* of the items that are no lookups, and of quiet denials */
+    size_t quiet_count;
     struct arena arena;
 };
 

@@ -1,8 +1,7 @@
 #include "gateway/keeper/workspace/wants.h"
 
-#include <jansson.h>
-
 #include "base/text.h"
+#include "gateway/audit/record.h"
 
 enum { MAX_NAMES = 1000, NAME_MAX_BYTES = 256, MAX_SUMMARY_LINES = 10, MAX_RECORD_BYTES = 256 << 10 };
 
@@ -66,22 +65,23 @@ static void read_script(struct wants *wants, struct span script)
     }
 }
 
-void wants_read_record(struct wants *wants, struct span record)
+void wants_read_record(struct wants *wants, struct span line)
 {
-    if (record.len > MAX_RECORD_BYTES)
+    CLEANUP(record_free) struct record record = {0};
+    if (line.len > MAX_RECORD_BYTES || !record_parse(&record, line))
         return;
-    json_auto_t *fields = json_loadb(record.ptr, record.len, 0, NULL);
-    const char *path = json_string_value(json_object_get(fields, "path"));
-    struct span name = span_view_string(path ? basename(path) : NULL);
+    struct span name = {0};
+    for (struct span path = record_text(&record, "path"); span_next(&path, '/', &name);)
+        continue;
     struct want *want = name.len ? find_or_add(wants, name) : NULL;
     if (want)
         want->has_run = true;
     if (!span_is_among(name, shells, COUNT(shells)))
         return;
     bool has_script = false;
-    const json_t *argv = json_object_get(fields, "argv");
-    for (size_t i = 1; i < json_array_size(argv); i++) {
-        struct span word = span_view_string(json_string_value(json_array_get(argv, i)));
+    struct span argv = record_value(&record, "argv"), item;
+    for (bool has_name = record_next_item(&argv, &item); has_name && record_next_item(&argv, &item);) {
+        struct span word = record_decode(&record, item);
         if (!span_starts_with(word, SPAN("-"))) {
             read_script(wants, has_script ? word : SPAN(""));
             return;

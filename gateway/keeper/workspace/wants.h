@@ -15,7 +15,7 @@ struct wants {
 };
 
 /* Takes an `exec` record. */
-void wants_read_record(struct wants *wants, struct span record);
+void wants_read_record(struct wants *wants, struct span line);
 
 /* Takes the end of the task's standard error. */
 void wants_read_errors(struct wants *wants, struct span text);
