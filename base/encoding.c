@@ -2,10 +2,12 @@
 
 #define BASE64_SHARED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
+/* A table, since no branch predictor can tell whether a hash goes on with a digit or a letter. */
 int hex_digit_value(char digit)
 {
-    char lower = ascii_lower(digit);
-    return ascii_is_digit(digit) ? digit - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    static const uint8_t value_plus_one[UINT8_MAX + 1] = {
+        ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    return value_plus_one[(uint8_t)digit] - 1;
 }
 
 void hex_encode(struct buffer *out, struct span bytes)
