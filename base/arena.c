@@ -72,8 +72,9 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_siz
     size_t first_count = item_size <= SMALL_ITEM_BYTES ? FIRST_SMALL_ITEMS : 1;
     if (count == 0)
         return arena_alloc(arena, first_count, item_size);
+    /* The spare room is left untouched, so that a long array pays for no pages that it never reaches. */
     if (count >= first_count && (count & (count - 1)) == 0)
-        return memcpy(arena_alloc(arena, 2 * count, item_size), items, count * item_size);
+        items = memcpy(take(arena, 2 * count * item_size), items, count * item_size);
     memset((char *)items + count * item_size, 0, item_size);
     return items;
 }

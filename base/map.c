@@ -37,7 +37,9 @@ static void grow(struct map *map)
 {
     struct map old = *map;
     map->capacity = old.capacity ? 2 * old.capacity : 4;
-    map->slots = memory_new(map->capacity * sizeof *map->slots);
+    /* A page from calloc would fault twice: when it is probed, and again when it is written. */
+    map->slots = memory_resize(NULL, map->capacity, sizeof *map->slots);
+    memset(map->slots, 0, map->capacity * sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
             *find(map, old.slots[i].key, old.slots[i].hash) = old.slots[i];

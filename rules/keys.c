@@ -10,7 +10,14 @@ const char *loader_place(struct loader *loader, const struct node *node)
 {
     if (!node->line)
         return loader->source;
-    return arena_printf(loader->arena, "%s:%u:%u", loader->source, node->line, node->column).ptr;
+    /* Every rule has a place, and printf would take a tenth of a long policy's time. */
+    CLEANUP(buffer_free) struct buffer place = {0};
+    buffer_append_string(&place, loader->source);
+    buffer_append_byte(&place, ':');
+    buffer_append_decimal(&place, node->line);
+    buffer_append_byte(&place, ':');
+    buffer_append_decimal(&place, node->column);
+    return arena_copy(loader->arena, buffer_view(&place)).ptr;
 }
 
 bool loader_blame(struct loader *loader, const struct node *node)
