@@ -93,6 +93,8 @@ void wants_read_record(struct wants *wants, struct span line)
 void wants_read_errors(struct wants *wants, struct span text)
 {
     for (struct span line, gap, word; span_next(&text, '\n', &line);) {
+        /* The shim's own complaint is not about lychgate. */
+        span_drop_prefix(&line, SPAN("lychgate: "));
         bool is_lament = false;
         for (size_t i = 0; i < COUNT(laments); i++)
             is_lament |= span_contains(line, laments[i]);
