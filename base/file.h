@@ -1,4 +1,6 @@
 /* Whole-file reads and writes, and descriptors that close with their scope. */
+
+#include <sys/stat.h>
 #pragma once
 
 #include "base/buffer.h"
@@ -17,6 +19,11 @@ MUST_USE bool fd_write_all(int fd, struct span bytes);
 /* After a failed call on `path`, where a guard would take that to mean that nothing is there to guard. Ends the process
  * if errno says that descriptors, memory or disk space ran out, and otherwise keeps errno. */
 void file_require_resources(const char *path);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* As `fd_read_all`, errno included. */
 MUST_USE bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *error);

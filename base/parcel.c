@@ -16,6 +16,16 @@ union fd_space {
     char bytes[CMSG_SPACE(PARCEL_MAX_FDS * sizeof(int))];
 };
 
+bool parcel_open_channel(int *ours, int *theirs)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return false;
+    *ours = pair[0];
+    *theirs = pair[1];
+    return true;
+}
+
 void parcel_add_number(struct parcel *parcel, uint64_t number)
 {
     buffer_append_big_endian(&parcel->bytes, number, NUMBER_WIDTH);
@@ -36,6 +46,13 @@ void parcel_add_string(struct parcel *parcel, const char *string)
 void parcel_add_secret(struct parcel *parcel, const struct secret *secret)
 {
     parcel_add_bytes(parcel, secret_expose(secret));
+}
+
+void parcel_add_strings(struct parcel *parcel, const struct string_list *strings)
+{
+    parcel_add_number(parcel, strings->count);
+    for (size_t i = 0; i < strings->count; i++)
+        parcel_add_string(parcel, strings->items[i]);
 }
 
 void parcel_add_error(struct parcel *parcel, const struct error *error)
@@ -96,6 +113,13 @@ bool parcel_send(int socket, const struct parcel *parcel, struct error *error)
         }
     }
     return true;
+}
+
+void parcel_send_error(int socket, uint32_t type, const struct error *error)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = type};
+    parcel_add_error(&parcel, error);
+    UNUSED bool is_sent = parcel_send(socket, &parcel, &(struct error){0});
 }
 
 static ssize_t receive_part(int socket, size_t wanted, struct parcel *parcel)
@@ -204,6 +228,15 @@ size_t parcel_count(struct parcel *parcel)
     uint64_t count = parcel_number(parcel);
     parcel->reader.failed |= count > parcel->reader.rest.len / (LENGTH_WIDTH + 1);
     return parcel->reader.failed ? 0 : count;
+}
+
+struct string_list parcel_strings(struct parcel *parcel, struct arena *arena)
+{
+    size_t count = parcel_count(parcel);
+    const char **items = arena_alloc(arena, count + 1, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = parcel_string(parcel);
+    return (struct string_list){items, count};
 }
 
 bool parcel_read_whole(const struct parcel *parcel)

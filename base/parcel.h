@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/secret.h"
+#include "base/string_list.h"
 
 enum { PARCEL_MAX_FDS = 128 };
 
@@ -21,10 +22,14 @@ struct parcel {
     bool owns_fds;
 };
 
+/* Makes the two ends of a socket for parcels. Both close on exec. Sets errno on failure. */
+MUST_USE bool parcel_open_channel(int *ours, int *theirs);
+
 void parcel_add_number(struct parcel *parcel, uint64_t number);
 void parcel_add_bytes(struct parcel *parcel, struct span bytes);
 void parcel_add_string(struct parcel *parcel, const char *string);          /* NULL arrives as "" */
 void parcel_add_secret(struct parcel *parcel, const struct secret *secret); /* may be NULL */
+void parcel_add_strings(struct parcel *parcel, const struct string_list *strings);
 void parcel_add_error(struct parcel *parcel, const struct error *error);
 
 /* The bytes of a struct that holds no pointer, and for which any bytes make a valid value. */
@@ -35,6 +40,9 @@ void parcel_add_fd(struct parcel *parcel, int fd);
 
 /* Waits until all is sent. Raises no SIGPIPE. */
 MUST_USE bool parcel_send(int socket, const struct parcel *parcel, struct error *error);
+
+/* Sends a parcel that holds the error alone, to a peer that may have gone. */
+void parcel_send_error(int socket, uint32_t type, const struct error *error);
 
 /* For a sender that must not wait. The first appends the bytes that go on the wire. The second is one send(), with the
  * descriptors of `parcel` unless that is NULL. */
@@ -61,6 +69,9 @@ const char *parcel_string(struct parcel *parcel);    /* refuses a NUL inside */
 struct secret *parcel_secret(struct parcel *parcel); /* the caller's to free; NULL if it is empty */
 void parcel_error(struct parcel *parcel, struct error *out);
 int parcel_take_fd(struct parcel *parcel);
+
+/* The list has a NULL after its last item. It lives in `arena`, and its strings in the parcel. */
+struct string_list parcel_strings(struct parcel *parcel, struct arena *arena);
 
 /* The length of a list that follows, refused if the rest of the parcel is too short to hold as many fields. */
 size_t parcel_count(struct parcel *parcel);

@@ -96,7 +96,7 @@ void sandbox_exec_pack(const struct sandbox_exec *exec, struct parcel *parcel)
     parcel_add_number(parcel, exec->ppid);
     parcel_add_string(parcel, exec->path);
     parcel_add_string(parcel, exec->cwd);
-    sandbox_strings_pack(&exec->argv, parcel);
+    parcel_add_strings(parcel, &exec->argv);
     parcel_add_number(parcel, exec->is_partial);
 }
 
@@ -106,7 +106,7 @@ bool sandbox_exec_unpack(struct parcel *parcel, struct arena *arena, struct sand
     out->ppid = (uint32_t)parcel_number_up_to(parcel, UINT32_MAX);
     out->path = parcel_string(parcel);
     out->cwd = parcel_string(parcel);
-    out->argv = sandbox_strings_unpack(parcel, arena);
+    out->argv = parcel_strings(parcel, arena);
     out->is_partial = parcel_number(parcel);
     return parcel->type == SANDBOX_EXEC && parcel_read_whole(parcel);
 }

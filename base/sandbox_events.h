@@ -79,7 +79,7 @@ enum { SANDBOX_EXEC_ARGV_MAX_BYTES = 32 << 10 };
 struct sandbox_exec {
     uint32_t pid, ppid;
     const char *path, *cwd;
-    struct sandbox_strings argv;
+    struct string_list argv;
     bool is_partial; /* the arguments were too long, or the caller's memory could not be read */
 };
 

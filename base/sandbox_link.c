@@ -20,22 +20,6 @@ uint64_t sandbox_landlock_rights(bool allows_nesting)
     return allows_nesting || !(known & LANDLOCK_ACCESS_FS_REFER) ? 0 : known;
 }
 
-void sandbox_strings_pack(const struct sandbox_strings *strings, struct parcel *parcel)
-{
-    parcel_add_number(parcel, strings->count);
-    for (size_t i = 0; i < strings->count; i++)
-        parcel_add_string(parcel, strings->items[i]);
-}
-
-struct sandbox_strings sandbox_strings_unpack(struct parcel *parcel, struct arena *arena)
-{
-    size_t count = parcel_count(parcel);
-    const char **items = arena_alloc(arena, count + 1, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        items[i] = parcel_string(parcel);
-    return (struct sandbox_strings){items, count};
-}
-
 static void pack_mounts(const struct sandbox_spec *spec, struct parcel *parcel)
 {
     parcel_add_number(parcel, spec->mount_count);
@@ -44,8 +28,8 @@ static void pack_mounts(const struct sandbox_spec *spec, struct parcel *parcel)
         parcel_add_string(parcel, spec->mounts[i].target);
         parcel_add_number(parcel, spec->mounts[i].access);
     }
-    sandbox_strings_pack(&spec->covered, parcel);
-    sandbox_strings_pack(&spec->read_only, parcel);
+    parcel_add_strings(parcel, &spec->covered);
+    parcel_add_strings(parcel, &spec->read_only);
 }
 
 static void unpack_mounts(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
@@ -58,8 +42,8 @@ static void unpack_mounts(struct parcel *parcel, struct arena *arena, struct san
         mounts[i].access = (enum sandbox_access)parcel_number_up_to(parcel, SANDBOX_SCRATCH);
     }
     out->mounts = mounts;
-    out->covered = sandbox_strings_unpack(parcel, arena);
-    out->read_only = sandbox_strings_unpack(parcel, arena);
+    out->covered = parcel_strings(parcel, arena);
+    out->read_only = parcel_strings(parcel, arena);
 }
 
 static void pack_home(const struct sandbox_spec *spec, struct parcel *parcel)
@@ -110,8 +94,8 @@ static void unpack_network(struct parcel *parcel, struct arena *arena, struct sa
 void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
 {
     parcel->type = SANDBOX_SPEC;
-    sandbox_strings_pack(&spec->argv, parcel);
-    sandbox_strings_pack(&spec->environment, parcel);
+    parcel_add_strings(parcel, &spec->argv);
+    parcel_add_strings(parcel, &spec->environment);
     parcel_add_string(parcel, spec->workdir);
     parcel_add_string(parcel, spec->user);
     pack_home(spec, parcel);
@@ -127,8 +111,8 @@ void sandbox_spec_pack(const struct sandbox_spec *spec, struct parcel *parcel)
 
 bool sandbox_spec_unpack(struct parcel *parcel, struct arena *arena, struct sandbox_spec *out)
 {
-    out->argv = sandbox_strings_unpack(parcel, arena);
-    out->environment = sandbox_strings_unpack(parcel, arena);
+    out->argv = parcel_strings(parcel, arena);
+    out->environment = parcel_strings(parcel, arena);
     out->workdir = parcel_string(parcel);
     out->user = parcel_string(parcel);
     unpack_home(parcel, arena, out);

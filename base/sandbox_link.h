@@ -10,6 +10,7 @@
 #include "base/address.h"
 #include "base/arena.h"
 #include "base/limit.h"
+#include "base/string_list.h"
 
 enum { SANDBOX_CHANNEL_FD = 3, SANDBOX_ORDER_MAX_BYTES = 16 << 20, SANDBOX_ANSWER_MAX_BYTES = 4096 };
 
@@ -49,11 +50,6 @@ struct sandbox_mount {
     enum sandbox_access access;
 };
 
-struct sandbox_strings {
-    const char *const *items;
-    size_t count;
-};
-
 /* Something that the workload finds at its start, and may change. Only a link can lie outside the home. */
 struct sandbox_seed {
     const char *path; /* spelled like a mount's target, and within none */
@@ -66,11 +62,11 @@ struct sandbox_seed {
 };
 
 struct sandbox_spec {
-    struct sandbox_strings argv;
-    struct sandbox_strings environment; /* NAME=value; all that the workload gets. Its PATH finds argv[0]. */
-    const char *workdir;                /* inside: the home, or a folder that a mount brings */
-    const char *user, *home;            /* for /etc/passwd; the home is made, empty */
-    const char *lasting_home; /* NULL, or a folder of the host, spelled like a mount's source, to be the home */
+    struct string_list argv;
+    struct string_list environment; /* NAME=value; all that the workload gets. Its PATH finds argv[0]. */
+    const char *workdir;            /* inside: the home, or a folder that a mount brings */
+    const char *user, *home;        /* for /etc/passwd; the home is made, empty */
+    const char *lasting_home;       /* NULL, or a folder of the host, spelled like a mount's source, to be the home */
     const struct sandbox_seed *seeds;
     size_t seed_count;
 
@@ -81,7 +77,7 @@ struct sandbox_spec {
     /* Paths of the host, spelled like a mount's source. Wherever a mount would show one, it is empty, or
      * read-only, and neither it nor a parent can be renamed. One that does not exist is passed over. A read-only
      * one may end in a symbolic link, which then cannot be replaced. */
-    struct sandbox_strings covered, read_only;
+    struct string_list covered, read_only;
 
     struct address_range addresses;  /* the name server is the one after the first */
     const uint16_t *localhost_ports; /* distinct; these lead to the proxy */
@@ -134,7 +130,3 @@ MUST_USE bool sandbox_files_unpack(struct parcel *parcel, struct arena *arena, s
 void sandbox_ending_pack(const struct sandbox_ending *ending, struct parcel *parcel);
 /* It leaves the type unchecked, so that an ending can be the last part of another parcel. */
 MUST_USE bool sandbox_ending_unpack(struct parcel *parcel, struct sandbox_ending *out);
-
-/* For both of the shim's links. The list that is read has a NULL after its last item. */
-void sandbox_strings_pack(const struct sandbox_strings *strings, struct parcel *parcel);
-struct sandbox_strings sandbox_strings_unpack(struct parcel *parcel, struct arena *arena);

@@ -68,7 +68,7 @@ static const char certifi_module[] =
     "for module in (installed, sys.modules.get('certifi.core', installed)):\n"
     "    vars(module).update(where=where, contents=contents)\n";
 
-struct sandbox_strings trust_variables(struct arena *arena)
+struct string_list trust_variables(struct arena *arena)
 {
     const char **items = NULL;
     size_t count = 0;
@@ -76,7 +76,7 @@ struct sandbox_strings trust_variables(struct arena *arena)
         *ARENA_PUSH(arena, items, count) = arena_printf(arena, "%s=" BUNDLE_PATH, *name).ptr;
     for (size_t i = 0; i < COUNT(sandbox_variables); i++)
         *ARENA_PUSH(arena, items, count) = sandbox_variables[i];
-    return (struct sandbox_strings){items, count};
+    return (struct string_list){items, count};
 }
 
 struct certificates {

@@ -11,7 +11,7 @@
 extern const char *const trust_bundle_variables[];
 
 /* NAME=value for each of a sandbox. They do not depend on the CA, and the user's own settings should override them. */
-struct sandbox_strings trust_variables(struct arena *arena);
+struct string_list trust_variables(struct arena *arena);
 
 struct trust_input {
     struct span ca_pem;

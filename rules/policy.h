@@ -3,6 +3,7 @@
 
 #include "base/lease.h"
 #include "base/limit.h"
+#include "base/string_list.h"
 #include "base/units.h"
 #include "base/upstream.h"
 #include "rules/input.h"
@@ -13,11 +14,6 @@ enum { POLICY_MAX_CREDENTIALS = 64 };
 enum { POLICY_MAX_PRESETS = 64 };
 
 #define POLICY_NO_LIMIT UINT64_MAX
-
-struct string_list {
-    const char **items;
-    size_t count;
-};
 
 /* A relative path has been joined to the policy file's folder. A leading "~/" is left for the reader to expand. */
 struct policy_path {

@@ -72,10 +72,9 @@ static bool read_pointer(struct window *window, uint64_t address, size_t width, 
 }
 
 static bool read_argv(struct window *strings, uint64_t address, size_t width, struct arena *arena,
-                      struct sandbox_strings *out)
+                      struct string_list *out)
 {
     struct window pointers = {.pid = strings->pid};
-    const char **items = NULL;
     for (size_t used = 0; address; address += width) {
         uint64_t pointer;
         if (!read_pointer(&pointers, address, width, &pointer))
@@ -84,8 +83,7 @@ static bool read_argv(struct window *strings, uint64_t address, size_t width, st
             break;
         if (used >= SANDBOX_EXEC_ARGV_MAX_BYTES)
             return false;
-        const char **item = ARENA_PUSH(arena, items, out->count);
-        out->items = items;
+        const char **item = ARENA_PUSH(arena, out->items, out->count);
         if (!read_string(strings, pointer, SANDBOX_EXEC_ARGV_MAX_BYTES - used, arena, item))
             return false;
         used += strlen(*item) + 1;

@@ -28,13 +28,6 @@ static void drop_client(const struct guests *guests, struct guest *guest)
     memory_free(&guest->incoming);
 }
 
-static void tell_failure(int client, const struct error *error)
-{
-    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_FAILED};
-    parcel_add_error(&parcel, error);
-    UNUSED bool is_told = parcel_send(client, &parcel, &(struct error){0});
-}
-
 static void signal_guest(const struct guest *guest, int number)
 {
     if (guest->process.pid && kill(-guest->process.pid, number) != 0)
@@ -43,7 +36,7 @@ static void signal_guest(const struct guest *guest, int number)
 
 static void fail(const struct guests *guests, struct guest *guest, const struct error *error)
 {
-    tell_failure(guest->client, error);
+    parcel_send_error(guest->client, SANDBOX_FAILED, error);
     drop_client(guests, guest);
     signal_guest(guest, SIGKILL);
 }
@@ -99,7 +92,7 @@ void guests_admit(struct guests *guests, int client)
         guest->incoming = memory_new(sizeof *guest->incoming);
         return;
     }
-    tell_failure(client, &error);
+    parcel_send_error(client, SANDBOX_FAILED, &error);
     close(client);
 }
 
@@ -108,7 +101,7 @@ int guests_fd(const struct guests *guests)
     return exec_log_fd(guests->exec_log) < 0 ? -1 : guests->poller;
 }
 
-static bool names_variable(struct sandbox_strings list, const char *variable)
+static bool names_variable(struct string_list list, const char *variable)
 {
     for (size_t i = 0; i < list.count; i++)
         if (strncmp(list.items[i], variable, strcspn(variable, "=") + 1) == 0)
@@ -116,7 +109,7 @@ static bool names_variable(struct sandbox_strings list, const char *variable)
     return false;
 }
 
-static struct sandbox_strings merge(struct sandbox_strings usual, struct sandbox_strings own, struct arena *arena)
+static struct string_list merge(struct string_list usual, struct string_list own, struct arena *arena)
 {
     const char **items = arena_alloc(arena, usual.count + own.count + 1, sizeof *items);
     size_t count = 0;
@@ -124,7 +117,7 @@ static struct sandbox_strings merge(struct sandbox_strings usual, struct sandbox
         if (!names_variable(own, usual.items[i]))
             items[count++] = usual.items[i];
     memcpy(items + count, own.items, own.count * sizeof *items);
-    return (struct sandbox_strings){items, count + own.count};
+    return (struct string_list){items, count + own.count};
 }
 
 static bool start(const struct guests *guests, struct guest *guest, struct error *error)
@@ -133,8 +126,8 @@ static bool start(const struct guests *guests, struct guest *guest, struct error
     struct sandbox_spec spec = *guests->sandbox->spec;
     struct sandbox sandbox = *guests->sandbox;
     sandbox.spec = &spec;
-    spec.argv = sandbox_strings_unpack(guest->incoming, &arena);
-    spec.environment = merge(spec.environment, sandbox_strings_unpack(guest->incoming, &arena), &arena);
+    spec.argv = parcel_strings(guest->incoming, &arena);
+    spec.environment = merge(spec.environment, parcel_strings(guest->incoming, &arena), &arena);
     for (size_t i = 0; i < COUNT(spec.streams); i++)
         spec.streams[i] = parcel_take_fd(guest->incoming);
     bool is_started = guest->incoming->type == SANDBOX_COMMAND && parcel_read_whole(guest->incoming) && spec.argv.count

@@ -11,13 +11,6 @@
 #include "sandbox-shim/init.h"
 #include "sandbox-shim/tree.h"
 
-void launch_report_failure(const struct error *error)
-{
-    CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_FAILED};
-    parcel_add_error(&parcel, error);
-    UNUSED bool was_heard = parcel_send(SANDBOX_CHANNEL_FD, &parcel, &(struct error){0});
-}
-
 /* The sandbox's own user could not reach what is root's, so root opens the sources and lends them. */
 static bool lend_sources(const struct identity *identity, struct plan *plan, struct error *error)
 {
@@ -42,7 +35,7 @@ static _Noreturn void become_init(const struct sandbox *sandbox, int lifeline)
         if (init_run(sandbox, &error))
             _exit(0);
     }
-    launch_report_failure(&error);
+    parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
     _exit(EXIT_LYCHGATE_FAILED);
 }
 

@@ -12,6 +12,3 @@ enum {
 
 /* Returns once the sandbox is gone. If it returns true, answering the keeper was up to pid 1. */
 MUST_USE bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct error *error);
-
-/* Sends FAILED, if the keeper is still there. */
-void launch_report_failure(const struct error *error);

@@ -21,7 +21,7 @@ static _Noreturn void attach(const struct attachment_spec *spec)
     struct error error;
     if (attachment_run(spec, &error))
         _exit(0);
-    launch_report_failure(&error);
+    parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
     _exit(EXIT_LYCHGATE_FAILED);
 }
 
@@ -55,6 +55,6 @@ int main(void)
     signal(SIGCHLD, SIG_DFL);
     if (run(&error))
         return 0;
-    launch_report_failure(&error);
+    parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
     return EXIT_LYCHGATE_FAILED;
 }

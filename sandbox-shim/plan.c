@@ -12,7 +12,7 @@ const char *plan_rest_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/') ? path + length : NULL;
 }
 
-static bool is_within_any(const char *path, const struct sandbox_strings *folders, bool may_be_equal)
+static bool is_within_any(const char *path, const struct string_list *folders, bool may_be_equal)
 {
     for (size_t i = 0; i < folders->count; i++) {
         const char *rest = plan_rest_within(path, folders->items[i]);
@@ -71,7 +71,7 @@ static void pin_inner_mounts(struct guards *guards)
     }
 }
 
-static void guard_paths(struct guards *guards, enum step_kind kind, const struct sandbox_strings *paths)
+static void guard_paths(struct guards *guards, enum step_kind kind, const struct string_list *paths)
 {
     for (size_t i = 0; i < paths->count; i++) {
         const char *rest = plan_rest_within(paths->items[i], guards->mount->source);

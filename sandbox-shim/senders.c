@@ -15,11 +15,10 @@ enum { SEARCH_US = 200 * 1000, PATH_BYTES = 32 };
 
 bool senders_start(int proxy, struct senders *out, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    *out = (struct senders){.channel = -1};
+    CLEANUP(fd_close) int theirs = -1;
+    if (!parcel_open_channel(&out->channel, &theirs))
         return error_set_errno(error, NULL, "cannot make a channel");
-    *out = (struct senders){.channel = pair[0]};
-    CLEANUP(fd_close) int theirs = pair[1];
     struct parcel parcel = {.type = SANDBOX_SENDERS};
     parcel_add_fd(&parcel, theirs);
     return parcel_send(proxy, &parcel, error);

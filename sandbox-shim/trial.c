@@ -56,7 +56,7 @@ static _Noreturn void try_inside(struct sandbox *sandbox, enum sandbox_feature f
     if (read(ids_mapped, &byte, 1) == 1 &&
         !(identity_assume(&sandbox->identity, &error) && trials[feature](sandbox, &error) &&
           parcel_send(SANDBOX_CHANNEL_FD, &(struct parcel){.type = SANDBOX_WORKS}, &error)))
-        launch_report_failure(&error);
+        parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
     _exit(0);
 }
 

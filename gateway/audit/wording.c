@@ -31,28 +31,31 @@ const char *wording_verdict(const struct record *record)
     return record_is(record, "verdict", "deny") ? "deny" : "";
 }
 
-static void append_destination(struct buffer *out, struct record *record)
+void wording_append_destination(struct buffer *out, const struct wording_destination *destination,
+                                void (*append)(struct buffer *out, struct span text))
 {
-    struct span host = record_text(record, "host"), scheme = record_text(record, "scheme");
-    struct span verb = record_text(record, scheme.len ? "method" : "protocol");
-    uint64_t port = record_number(record, "port");
-    bool is_ipv6 = span_has_byte(host, ':');
-    text_append_printable(out, verb);
-    buffer_append_string(out, verb.len ? " " : "");
-    text_append_printable(out, scheme);
+    struct span scheme = destination->scheme;
+    bool is_ipv6 = span_has_byte(destination->host, ':');
+    append(out, destination->verb);
+    buffer_append_string(out, destination->verb.len ? " " : "");
+    append(out, scheme);
     buffer_append_string(out, scheme.len ? "://" : "");
     buffer_append_string(out, is_ipv6 ? "[" : "");
-    text_append_printable(out, host);
+    append(out, destination->host);
     buffer_append_string(out, is_ipv6 ? "]" : "");
-    if (port && port != (record_is(record, "scheme", "https") ? 443 : record_is(record, "scheme", "http") ? 80 : 0))
-        buffer_printf(out, ":%" PRIu64, port);
+    uint64_t usual_port = span_equal(scheme, SPAN("https")) ? 443 : span_equal(scheme, SPAN("http")) ? 80 : 0;
+    if (destination->port && destination->port != usual_port)
+        buffer_printf(out, ":%" PRIu64, destination->port);
 }
 
 /* A program chooses its own first argument, so its path stands in for that. */
 void wording_append_subject(struct buffer *out, struct record *record)
 {
     struct span path = record_text(record, "path"), rest = record_value(record, "argv"), word;
-    append_destination(out, record);
+    struct span scheme = record_text(record, "scheme");
+    struct wording_destination destination = {record_text(record, scheme.len ? "method" : "protocol"), scheme,
+                                              record_text(record, "host"), record_number(record, "port")};
+    wording_append_destination(out, &destination, text_append_printable);
     (rest.len && path.len ? text_append_shell_word : text_append_printable)(out, path);
     for (bool is_first = true; record_next_item(&rest, &word); is_first = false) {
         buffer_append_string(out, is_first ? "" : " ");

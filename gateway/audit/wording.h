@@ -1,4 +1,4 @@
-/* Puts records into words for a person. All that is appended is printable, and on one line. */
+/* Puts records into words for a person. What is appended for a record is printable, and on one line. */
 #pragma once
 
 #include "gateway/audit/record.h"
@@ -9,6 +9,18 @@ enum tone wording_tone(const struct record *record);
 
 /* "allow", "deny" or "observe"; "" for a record with no verdict. */
 const char *wording_verdict(const struct record *record);
+
+/* Where an attempt was headed. Any part may be empty, or 0. */
+struct wording_destination {
+    struct span verb; /* a method, or a protocol */
+    struct span scheme, host;
+    uint64_t port;
+};
+
+/* "GET https://example.com", say, or "tcp example.com:22". The workload's texts go through `append`, so they are only
+ * as printable as that makes them. */
+void wording_append_destination(struct buffer *out, const struct wording_destination *destination,
+                                void (*append)(struct buffer *out, struct span text));
 
 /* What the record is about: "GET https://example.com/a", or a command line. */
 void wording_append_subject(struct buffer *out, struct record *record);

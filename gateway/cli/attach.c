@@ -6,10 +6,9 @@
 
 #include "base/attachment_link.h"
 #include "base/text.h"
+#include "gateway/cli/command.h"
 #include "gateway/cli/solo.h"
-#include "gateway/keeper/env_file.h"
 #include "gateway/keeper/fronts/attachment.h"
-#include "gateway/keeper/job.h"
 
 enum { MIN_PREFIX_BITS = 8, PAIR_PREFIX_BITS = 31, LOOPBACK_OCTET = 127, FIRST_MULTICAST_OCTET = 224 };
 
@@ -104,22 +103,13 @@ static bool conduct(struct options *options, const struct task_order *order, str
     if (!env_file_locate(options->env_file, &options->arena, &opening.file, error) ||
         !attachment_front_new(&opening.target, &(struct attachment_listener){on_ready, &opening}, &front, error))
         return false;
-    env_file_clear(&opening.file);
-    job_run(order, front, outcome);
-    env_file_remove(&opening.file);
+    solo_serve(order, front, &opening.file, outcome);
     return true;
 }
 
-static const struct solo solo = {.conduct = conduct};
-
 static bool run(struct options *options, int *status, struct error *error)
 {
-    return solo_run(&solo, options, status, error);
-}
-
-static int on_failure(const struct options *options, const struct error *error)
-{
-    return solo_fail(&solo, options, error);
+    return solo_run(conduct, options, status, error);
 }
 
 const struct command attach_command = {
@@ -128,5 +118,5 @@ const struct command attach_command = {
     .summary = "Be the only network of a container, a virtual machine or a segment.",
     .groups = OPTIONS_POLICY | OPTIONS_TASK | OPTIONS_ATTACH | OPTIONS_ENV_FILE | OPTIONS_GATEWAY | OPTIONS_JSON,
     .run = run,
-    .on_failure = on_failure,
+    .on_failure = solo_fail,
 };

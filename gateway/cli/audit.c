@@ -44,7 +44,7 @@ static const char *find_latest(const char *folder, const char *task, struct aren
     return latest;
 }
 
-bool audit_find_log(const char *word, struct arena *arena, const char **path, struct error *error)
+static bool find_log(const char *word, struct arena *arena, const char **path, struct error *error)
 {
     const char *folder = caller_find(arena).state_folder;
     /* A task comes first, so that a file that it left in the current folder cannot pass for its log. */
@@ -62,7 +62,7 @@ bool audit_find_log(const char *word, struct arena *arena, const char **path, st
 bool audit_open(const char *word, struct arena *arena, struct audit_reader *out, struct error *error)
 {
     const char *path;
-    return audit_find_log(word, arena, &path, error) && audit_reader_open(path, out, error);
+    return find_log(word, arena, &path, error) && audit_reader_open(path, out, error);
 }
 
 bool audit_open_operand(struct options *options, struct audit_reader *out, struct error *error)

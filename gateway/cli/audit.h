@@ -5,8 +5,6 @@
 #include "gateway/cli/command.h"
 
 /* `word` is a file, a task's name (its latest run), or NULL for the latest task. The path lives in `arena`. */
-MUST_USE bool audit_find_log(const char *word, struct arena *arena, const char **path, struct error *error);
-
 MUST_USE bool audit_open(const char *word, struct arena *arena, struct audit_reader *out, struct error *error);
 
 /* Opens the log that the first operand, if there is one, names. */

@@ -1,10 +1,10 @@
 /* `lychgate audit resend`: sends what a log's receivers did not get while its tasks ran. */
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/emit.h"
 #include "base/file.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/audit.h"
 #include "gateway/keeper/alerts/alerts.h"
 #include "gateway/keeper/pantry.h"
@@ -18,8 +18,8 @@ static void add_writable_mounts(struct view *view, const json_t *start)
     view->mounts = arena_alloc(view->arena, json_array_size(mounts), sizeof *view->mounts);
     view->mount_count = 0;
     for (size_t i = 0; i < json_array_size(mounts); i++) {
-        const char *source = alert_text(json_array_get(mounts, i), "source");
-        if (strcmp(alert_text(json_array_get(mounts, i), "mode"), "rw") == 0)
+        const char *source = member_text(json_array_get(mounts, i), "source");
+        if (strcmp(member_text(json_array_get(mounts, i), "mode"), "rw") == 0)
             view->mounts[view->mount_count++] =
                 (struct sandbox_mount){.source = source, .target = source, .access = SANDBOX_READ_WRITE};
     }
@@ -72,13 +72,12 @@ static bool print_outcome(const struct options *options, size_t task_count, bool
 
 static bool resend(struct options *options, int *status, struct error *error)
 {
-    signal(SIGCHLD, SIG_DFL);
     CLEANUP(policy_free) struct policy *given = NULL;
     CLEANUP(audit_reader_close) struct audit_reader log = AUDIT_READER_INIT;
     struct caller caller = caller_find(&options->arena);
     struct view view;
     if (!options_load_policy(options, &given, error) || !audit_open_operand(options, &log, error) ||
-        !view_plan(&(struct policy_sandbox){0}, &caller, &options->arena, &view, error))
+        !view_plan(NULL, &caller, &options->arena, &view, error))
         return false;
 
     CLEANUP(buffer_free) struct buffer complaints = {0};

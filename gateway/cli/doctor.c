@@ -1,10 +1,10 @@
 /* `lychgate doctor`: tries what tasks need of this machine, and gives the fix for what is missing. */
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "base/landlock.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/outline.h"
 #include "gateway/keeper/limits/scope.h"
@@ -130,16 +130,14 @@ static json_t *examine(const struct check *check, enum stage *failed)
 static void append_row(struct buffer *out, const json_t *row)
 {
     const char *fix = json_string_value(json_object_get(row, "fix"));
-    buffer_printf(out, "%-8s %-15s %s\n", json_string_value(json_object_get(row, "status")),
-                  json_string_value(json_object_get(row, "name")), json_string_value(json_object_get(row, "detail")));
+    buffer_printf(out, "%-8s %-15s %s\n", member_text(row, "status"), member_text(row, "name"),
+                  member_text(row, "detail"));
     if (fix)
         buffer_printf(out, "%-8s fix: %s\n", "", fix);
 }
 
 static bool run_doctor(struct options *options, int *status, struct error *error)
 {
-    /* If the caller ignored it, every task would seem to have ended well. */
-    signal(SIGCHLD, SIG_DFL);
     enum stage failed = EXTRA;
     json_auto_t *rows = json_array();
     for (size_t i = 0; i < COUNT(checks); i++)

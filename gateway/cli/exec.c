@@ -11,10 +11,9 @@
 #include "base/sandbox_link.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/remote.h"
+#include "gateway/keeper/child.h"
 #include "gateway/keeper/control/desk.h"
 #include "gateway/keeper/streams.h"
-
-enum { EXIT_SIGNAL_BASE = 128, OUTPUT_PATIENCE_MS = 500 };
 
 static const int caught_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCONT, SIGWINCH};
 
@@ -27,18 +26,18 @@ static int take_signal(int signals)
 
 static bool send_command(int link, struct options *options, const struct streams *streams, struct error *error)
 {
-    static const char *const shell[] = {"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"};
-    struct sandbox_strings argv = {options->operands.items + 1, options->operands.count - 1};
+    const char *shell[] = {"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"};
+    struct string_list argv = {options->operands.items + 1, options->operands.count - 1};
     if (argv.count && strcmp(argv.items[0], "--") == 0)
-        argv = (struct sandbox_strings){argv.items + 1, argv.count - 1};
+        argv = (struct string_list){argv.items + 1, argv.count - 1};
     if (!argv.count)
-        argv = (struct sandbox_strings){shell, COUNT(shell)};
+        argv = (struct string_list){shell, COUNT(shell)};
     const char *kind = streams->terminal.relay ? getenv("TERM") : NULL;
     const char *variable = kind ? arena_printf(&options->arena, "TERM=%s", kind).ptr : NULL;
 
     CLEANUP(parcel_free) struct parcel parcel = {.type = SANDBOX_COMMAND};
-    sandbox_strings_pack(&argv, &parcel);
-    sandbox_strings_pack(&(struct sandbox_strings){&variable, variable ? 1 : 0}, &parcel);
+    parcel_add_strings(&parcel, &argv);
+    parcel_add_strings(&parcel, &(struct string_list){&variable, variable ? 1 : 0});
     for (size_t i = 0; i < STREAM_COUNT; i++)
         parcel_add_fd(&parcel, streams->inside[i]);
     return parcel_send(link, &parcel, error);
@@ -74,17 +73,16 @@ static bool await_exit(int link, int signals, const struct terminal *terminal, i
         parcel_error(&parcel, error);
         return false;
     }
-    int ending = (int)parcel_number_up_to(&parcel, UINT16_MAX);
-    *status = WIFSIGNALED(ending) ? EXIT_SIGNAL_BASE + WTERMSIG(ending) : WEXITSTATUS(ending);
+    *status = child_exit_status((int)parcel_number_up_to(&parcel, UINT16_MAX));
     return true;
 }
 
 static bool finish_streams(struct streams *streams, int signals, struct error *error)
 {
-    while (!streams_finish(streams, OUTPUT_PATIENCE_MS)) {
+    while (!streams_finish(streams)) {
         int number = take_signal(signals);
         if (number && number != SIGWINCH && number != SIGCONT)
-            _exit(EXIT_SIGNAL_BASE + number);
+            _exit(child_exit_status(W_EXITCODE(0, number)));
     }
     tail_free(&streams->errors);
     return !streams->failure || error_set(error, "send it somewhere that can take it all",
@@ -96,7 +94,7 @@ static bool execute(struct options *options, int *status, struct error *error)
     if (!options->operands.count)
         return error_set(error, "write lychgate exec TASK [COMMAND…]", "the task's name is missing");
     CLEANUP(remotes_free) struct remotes remotes = REMOTES_NONE;
-    CLEANUP(remote_answer_free) json_t *task = NULL;
+    json_auto_t *task = NULL;
     const struct remote *remote = NULL;
     /* Asking first spares a wait without end for a task that is suspended. */
     if (!remotes_find(&remotes, options->operands.items[0], &remote, error) ||
@@ -105,7 +103,6 @@ static bool execute(struct options *options, int *status, struct error *error)
     CLEANUP(fd_close) int link = desk_connect(remote->desk, remote->socket);
     CLEANUP(fd_close) int signals = command_catch_signals(caught_signals, COUNT(caught_signals));
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
     if (link < 0 || signals < 0)
         return error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
 

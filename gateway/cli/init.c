@@ -14,29 +14,30 @@
 /* The text that leads up to each list's items. */
 static const struct part {
     const char *lead, *indent;
-} parts[DRAFT_KEY_COUNT] = {
-    [DRAFT_USE] = {"# A lychgate policy. A task can reach what is named here and nothing else, so read each line, and\n"
-                   "# remove what yours does not need. `lychgate check` on this file prints all that it allows.\n"
-                   "\n"
-                   "# Built-in policies. `lychgate presets` lists them, and `lychgate presets NAME` prints one.\n"
-                   "use:\n",
-                   "  "},
-    [DRAFT_ALLOW] = {"\n"
-                     "# Further rules: [METHOD[,METHOD]] [scheme://]host[:port][/path]\n"
-                     "allow:\n"
-                     "  # - GET docs.example.com/guide/**\n",
-                     "  "},
-    [DRAFT_ENV] = {"\n"
-                   "# A host on your own network is refused unless its range is listed.\n"
-                   "# upstream:\n"
-                   "#   private: [10.0.0.0/8]\n"
-                   "\n"
-                   "sandbox:\n"
-                   "  # The current folder is read-only. This line, or --write, lets the task change it.\n"
-                   "  # mounts: [\".:rw\"]\n"
-                   "  env:\n"
-                   "    # - CI=1\n",
-                   "    "},
+} parts[SUGGEST_KEY_COUNT] = {
+    [SUGGEST_USE] =
+        {"# A lychgate policy. A task can reach what is named here and nothing else, so read each line, and\n"
+         "# remove what yours does not need. `lychgate check` on this file prints all that it allows.\n"
+         "\n"
+         "# Built-in policies. `lychgate presets` lists them, and `lychgate presets NAME` prints one.\n"
+         "use:\n",
+         "  "},
+    [SUGGEST_ALLOW] = {"\n"
+                       "# Further rules: [METHOD[,METHOD]] [scheme://]host[:port][/path]\n"
+                       "allow:\n"
+                       "  # - GET docs.example.com/guide/**\n",
+                       "  "},
+    [SUGGEST_ENV] = {"\n"
+                     "# A host on your own network is refused unless its range is listed.\n"
+                     "# upstream:\n"
+                     "#   private: [10.0.0.0/8]\n"
+                     "\n"
+                     "sandbox:\n"
+                     "  # The current folder is read-only. This line, or --write, lets the task change it.\n"
+                     "  # mounts: [\".:rw\"]\n"
+                     "  env:\n"
+                     "    # - CI=1\n",
+                     "    "},
 };
 
 static const char ending[] = "\n"
@@ -44,12 +45,12 @@ static const char ending[] = "\n"
                              "tests:\n"
                              "  - {request: POST https://example.com/upload, expect: deny}\n";
 
-static void append_policy(struct buffer *out, const struct draft *draft)
+static void append_policy(struct buffer *out, const struct suggestions *suggestions)
 {
-    for (enum draft_key key = 0; key < DRAFT_KEY_COUNT; key++) {
+    for (enum suggestion_key key = 0; key < SUGGEST_KEY_COUNT; key++) {
         buffer_append_string(out, parts[key].lead);
-        for (size_t i = 0; i < draft->count; i++) {
-            const struct draft_item *item = &draft->items[i];
+        for (size_t i = 0; i < suggestions->count; i++) {
+            const struct suggestion *item = &suggestions->items[i];
             if (item->key == key)
                 buffer_printf(out, "%s%s- %s  # %s\n", parts[key].indent, item->is_left_off ? "# " : "", item->value,
                               item->why);
@@ -71,8 +72,8 @@ static bool init(struct options *options, UNUSED int *status, struct error *erro
 {
     const char *path = options->operands.count ? options->operands.items[0] : DEFAULT_PATH;
     CLEANUP(buffer_free) struct buffer text = {0}, word = {0};
-    struct draft draft = survey_project(&options->arena);
-    append_policy(&text, &draft);
+    struct suggestions suggestions = survey_project(&options->arena);
+    append_policy(&text, &suggestions);
     if (strcmp(path, "-") == 0)
         return command_print(&text, error);
     if (!create_file(path, buffer_view(&text), error))

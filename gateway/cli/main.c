@@ -1,6 +1,7 @@
 /* Finds the command that the arguments name, and runs it. */
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -108,6 +109,8 @@ int main(int count, char **arguments)
     const char *name = count > 1 ? arguments[1] : "--help";
     if (strcmp(name, PROXY_COMMAND) == 0)
         return proxy_main(PROXY_CHANNEL_FD);
+    /* If the caller ignored it, the kernel would throw our children's statuses away, and each would seem to succeed. */
+    signal(SIGCHLD, SIG_DFL);
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && count > 2)
         return dispatch(commands, "lychgate", arguments[2], (const char *[]){"--help", NULL});

@@ -126,7 +126,7 @@ static bool store(const struct flag *flag, const char *value, struct options *op
         *text = value;
         break;
     case FLAG_LIST:
-        *ARENA_PUSH(&options->arena, list->items, list->count) = value;
+        string_list_add(list, value, &options->arena);
         break;
     case FLAG_SETTING:
         *ARENA_PUSH(&options->arena, options->input.settings, options->input.setting_count) =
@@ -137,12 +137,12 @@ static bool store(const struct flag *flag, const char *value, struct options *op
 }
 
 /* Moves `*rest` past the flag and its value. */
-static bool parse_flag(const char *const **rest, unsigned groups, struct options *options, struct error *error)
+static bool parse_flag(const char *const **rest, struct options *options, struct error *error)
 {
     struct span spelling, attached;
     bool has_attached = span_split(span_view_string(*(*rest)++), '=', &spelling, &attached);
     struct flag flag = {0};
-    if (!find_flag(spelling, groups, &flag, error))
+    if (!find_flag(spelling, options->groups, &flag, error))
         return false;
     if (!flag.argument && has_attached)
         return error_set(error, "leave out the = and what follows it", "--%s takes no value", flag.name);
@@ -165,6 +165,7 @@ static bool has_separator(const char *const *arguments)
 
 bool options_parse(const char *const *arguments, unsigned groups, struct options *out, struct error *error)
 {
+    out->groups = groups;
     bool is_valid = true, takes_flags = true;
     struct error later_error;
     while (*arguments) {
@@ -172,12 +173,12 @@ bool options_parse(const char *const *arguments, unsigned groups, struct options
             takes_flags = false;
             arguments++;
         } else if (takes_flags && (*arguments)[0] == '-' && (*arguments)[1]) {
-            is_valid &= parse_flag(&arguments, groups, out, is_valid ? error : &later_error);
+            is_valid &= parse_flag(&arguments, out, is_valid ? error : &later_error);
         } else {
             /* A word after an unknown flag may be its value, and not the start of the command line. */
             if (takes_flags && groups & OPTIONS_COMMAND_LINE)
                 takes_flags = !is_valid && has_separator(arguments);
-            *ARENA_PUSH(&out->arena, out->operands.items, out->operands.count) = *arguments++;
+            string_list_add(&out->operands, *arguments++, &out->arena);
         }
     }
     return is_valid;

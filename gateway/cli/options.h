@@ -5,26 +5,26 @@
 
 /* The groups of flags that a command can take. */
 enum option_group {
-    OPTIONS_POLICY = 1 << 0,  /* --policy, --allow and the like */
-    OPTIONS_SANDBOX = 1 << 1, /* --mount and the like */
-    OPTIONS_TASK = 1 << 2,    /* --name, --audit and the like */
-    OPTIONS_JSON = 1 << 3,
-    OPTIONS_ALWAYS = 1 << 4,
-    /* Not flags: the operands are a command line, so the first of them ends the flags. */
-    OPTIONS_COMMAND_LINE = 1 << 5,
-    OPTIONS_GATEWAY = 1 << 6,
-    OPTIONS_LISTEN = 1 << 8, /* --listen and the like */
-    OPTIONS_ENV_FILE = 1 << 9,
-    OPTIONS_ATTACH = 1 << 10, /* --netns and the like */
-    OPTIONS_CONFIG = 1 << 21,
-    OPTIONS_GRANT = 1 << 20,
-    OPTIONS_VERIFY = 1 << 12,
-    OPTIONS_TIMELINE = 1 << 13,
-    OPTIONS_AGAINST = 1 << 14,
+    OPTIONS_POLICY = 1 << 0,   /* --policy, --allow and the like */
+    OPTIONS_SANDBOX = 1 << 1,  /* --mount and the like */
+    OPTIONS_TASK = 1 << 2,     /* --name, --audit and the like */
+    OPTIONS_LISTEN = 1 << 3,   /* --listen and the like */
+    OPTIONS_ATTACH = 1 << 4,   /* --netns and the like */
+    OPTIONS_TIMELINE = 1 << 5, /* --denied and the like */
+    OPTIONS_ENV_FILE = 1 << 6,
+    OPTIONS_GATEWAY = 1 << 7,
+    OPTIONS_CONFIG = 1 << 8,
+    OPTIONS_GRANT = 1 << 9,   /* --for */
+    OPTIONS_VERIFY = 1 << 10, /* --hash */
+    OPTIONS_AGAINST = 1 << 11,
+    OPTIONS_JSON = 1 << 12,
+    OPTIONS_ALWAYS = 1 << 13,       /* --help */
+    OPTIONS_COMMAND_LINE = 1 << 14, /* no flag: the operands are a command line, so the first of them ends the flags */
 };
 
 /* The texts point into the arguments, and are NULL where a flag was not given. */
 struct options {
+    unsigned groups;    /* that the command takes */
     const char *policy; /* FILE or NAME */
     struct policy_input input;
     const char *name, *audit, *result;

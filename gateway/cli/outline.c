@@ -16,6 +16,14 @@ json_t *outline_string(const char *text)
     return text ? outline_span(span_view_string(text)) : json_null();
 }
 
+json_t *outline_strings(const struct string_list *strings)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < strings->count; i++)
+        json_array_append_new(list, outline_string(strings->items[i]));
+    return list;
+}
+
 json_t *outline_rule(const struct rule *rule)
 {
     json_t *object =

@@ -4,15 +4,15 @@
 #include <jansson.h>
 
 #include "base/buffer.h"
-#include "base/error.h"
 #include "rules/policy.h"
 
-/* A printable JSON string, whatever the bytes. NULL gives null. */
+/* Printable JSON strings, whatever the bytes. NULL gives null. */
+json_t *outline_span(struct span text);
 json_t *outline_string(const char *text);
+json_t *outline_strings(const struct string_list *strings);
 
 /* With its conditions and limits. */
 json_t *outline_rule(const struct rule *rule);
-json_t *outline_span(struct span text);
 
 /* NULL for none. */
 json_t *outline_rate(const struct rate *rate);

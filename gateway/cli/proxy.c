@@ -1,10 +1,9 @@
 /* `lychgate proxy`: one task's gateway, for a client that is confined some other way. */
 
 #include "base/text.h"
+#include "gateway/cli/command.h"
 #include "gateway/cli/solo.h"
-#include "gateway/keeper/env_file.h"
 #include "gateway/keeper/fronts/door.h"
-#include "gateway/keeper/job.h"
 
 struct opening {
     const struct options *options;
@@ -52,22 +51,13 @@ static bool conduct(struct options *options, const struct task_order *order, str
     if (!read_flags(options, &opening, error) ||
         !door_front_new(&opening.place, &(struct door_listener){on_ready, &opening}, &front, error))
         return false;
-    env_file_clear(&opening.file);
-    job_run(order, front, outcome);
-    env_file_remove(&opening.file);
+    solo_serve(order, front, &opening.file, outcome);
     return true;
 }
 
-static const struct solo solo = {.conduct = conduct};
-
 static bool run(struct options *options, int *status, struct error *error)
 {
-    return solo_run(&solo, options, status, error);
-}
-
-static int on_failure(const struct options *options, const struct error *error)
-{
-    return solo_fail(&solo, options, error);
+    return solo_run(conduct, options, status, error);
 }
 
 const struct command proxy_command = {
@@ -76,5 +66,5 @@ const struct command proxy_command = {
     .summary = "Be the HTTPS_PROXY or base URL of a client that is confined some other way.",
     .groups = OPTIONS_POLICY | OPTIONS_TASK | OPTIONS_GATEWAY | OPTIONS_LISTEN | OPTIONS_ENV_FILE | OPTIONS_JSON,
     .run = run,
-    .on_failure = on_failure,
+    .on_failure = solo_fail,
 };

@@ -1,6 +1,7 @@
 /* `lychgate ps`: lists the running tasks, with their grants and held requests. */
 
 #include "base/text.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/outline.h"
 #include "gateway/cli/remote.h"
@@ -14,7 +15,7 @@ static json_t *describe(const struct remote *remote, const char *name)
     static const char *const paths[] = {"", "/grants", "/approvals"};
     json_t *task = json_pack("{s:s, s:s}", "task", name, "state", "running");
     for (size_t i = 0; i < COUNT(paths); i++) {
-        CLEANUP(remote_answer_free) json_t *answer = NULL;
+        json_auto_t *answer = NULL;
         if (!remote_call(remote, (struct remote_call){"GET", paths[i], .patience_s = 2}, &answer, &(struct error){0}) ||
             json_array_size(json_object_get(answer, "silent"))) {
             json_object_set_new(task, "state", json_string("silent"));
@@ -40,17 +41,17 @@ static void append_command(struct buffer *out, const json_t *argv)
 static void append_tenant(struct buffer *out, const json_t *task)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_printf(&text, TENANT_COLUMNS, remote_text(task, "user"), remote_text(task, "policy"));
+    buffer_printf(&text, TENANT_COLUMNS, member_text(task, "user"), member_text(task, "policy"));
     text_append_printable(out, buffer_view(&text));
 }
 
 static void append_task(struct buffer *out, const json_t *task, bool is_of_gateway)
 {
-    json_int_t seconds = json_integer_value(json_object_get(task, "ms")) / 1000;
-    buffer_printf(out, "%-26s ", remote_text(task, "task"));
+    json_int_t seconds = member_number(task, "ms") / 1000;
+    buffer_printf(out, "%-26s ", member_text(task, "task"));
     if (json_object_get(task, "pid"))
-        buffer_printf(out, "%7lld %3lld:%02lld:%02lld  ", json_integer_value(json_object_get(task, "pid")),
-                      seconds / 3600, seconds / 60 % 60, seconds % 60);
+        buffer_printf(out, "%7lld %3lld:%02lld:%02lld  ", member_number(task, "pid"), seconds / 3600, seconds / 60 % 60,
+                      seconds % 60);
     else
         buffer_append_string(out, "(does not answer; it may be suspended)");
     if (is_of_gateway)
@@ -60,14 +61,14 @@ static void append_task(struct buffer *out, const json_t *task, bool is_of_gatew
     const json_t *item;
     json_array_foreach(json_object_get(task, "grants"), i, item)
     {
-        buffer_append_string(out, strcmp(remote_text(item, "state"), "granted") == 0 ? "\n  granted " : "\n  revoked ");
-        text_append_printable(out, span_view_string(remote_text(item, "rule")));
+        buffer_append_string(out, member_is(item, "state", "granted") ? "\n  granted " : "\n  revoked ");
+        text_append_printable(out, span_view_string(member_text(item, "rule")));
         if (json_object_get(item, "seconds"))
-            buffer_printf(out, " (%llds left)", json_integer_value(json_object_get(item, "seconds")));
+            buffer_printf(out, " (%llds left)", member_number(item, "seconds"));
     }
     json_array_foreach(json_object_get(task, "approvals"), i, item)
     {
-        buffer_printf(out, "\n  held %lld: ", json_integer_value(json_object_get(item, "id")));
+        buffer_printf(out, "\n  held %lld: ", member_number(item, "id"));
         remote_append_request(out, item);
     }
     buffer_append_byte(out, '\n');
@@ -86,7 +87,7 @@ static bool list_tasks(struct options *options, UNUSED int *status, struct error
     CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
     if (!remotes_list(&remotes, error))
         return false;
-    CLEANUP(remote_answer_free) json_t *tasks = json_array();
+    json_auto_t *tasks = json_array();
     for (size_t i = 0; i < remotes.count; i++)
         json_array_append_new(tasks, describe(&remotes.items[i], remotes_name(&remotes, &remotes.items[i])));
 

@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "gateway/audit/member.h"
 #include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/unix_socket.h"
 #include "gateway/keeper/denials.h"
 #include "gateway/net/connection.h"
 
@@ -13,7 +15,7 @@ enum { USUAL_PATIENCE_S = 5, GATEWAY_PATIENCE_S = 15, ANSWER_MAX_BYTES = 256 << 
 
 static bool ask_gateway(struct remotes *out, struct error *error)
 {
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     if (!remote_call(&(struct remote){.gateway = out->gateway}, (struct remote_call){"GET", .path = "/v1/tasks"},
                      &answer, error))
         return false;
@@ -22,7 +24,7 @@ static bool ask_gateway(struct remotes *out, struct error *error)
     for (size_t i = 0; i < json_array_size(out->listing); i++) {
         const json_t *task = json_array_get(out->listing, i);
         *ARENA_PUSH(&out->arena, out->items, out->count) =
-            (struct remote){-1, remote_text(task, "id"), remote_text(task, "name"), out->gateway};
+            (struct remote){-1, member_text(task, "id"), member_text(task, "name"), out->gateway};
     }
     return true;
 }
@@ -163,18 +165,17 @@ static bool read_answer(const struct remote *remote, const struct conversation *
                          "the task %s does not answer", remote->task);
     const json_t *failure = json_object_get(*out, "error");
     return conversation->status == 200 ||
-           error_set(error, remote_text(failure, "fix"), "%s", remote_text(failure, "message"));
+           error_set(error, member_text(failure, "fix"), "%s", member_text(failure, "message"));
 }
 
 bool remote_call(const struct remote *remote, struct remote_call call, json_t **out, struct error *error)
 {
     CLEANUP(memory_free) char *json = json_dumps(call.body, JSON_COMPACT);
     json_decref(call.body);
-    int fd = remote->gateway ? desk_dial(remote->gateway) : desk_connect(remote->desk, remote->socket);
-    if (fd < 0 && remote->gateway)
-        return error_set_errno(error, DESK_GATEWAY_FIX, "cannot reach the gateway at %s", remote->gateway);
+    int fd =
+        remote->gateway ? unix_socket_dial_gateway(remote->gateway, error) : desk_connect(remote->desk, remote->socket);
     if (fd < 0)
-        return error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
+        return !remote->gateway && error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
 
     CLEANUP(arena_free) struct arena arena = {0};
     struct span body = span_view_string(json), path = span_view_string(call.path);
@@ -194,18 +195,6 @@ bool remote_call(const struct remote *remote, struct remote_call call, json_t **
     bool is_done = read_answer(remote, &conversation, out, error);
     buffer_free(&conversation.body);
     return is_done;
-}
-
-void remote_answer_free(json_t **answer)
-{
-    json_decref(*answer);
-    *answer = NULL;
-}
-
-const char *remote_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
 }
 
 void remote_append_request(struct buffer *out, const json_t *request)

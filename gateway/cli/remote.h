@@ -40,12 +40,8 @@ struct remote_call {
     unsigned patience_s; /* 0 for the usual */
 };
 
-/* `out` gets the answer, an object to release with `remote_answer_free`. */
+/* `out` gets the answer, an object to release, also after a failure. */
 MUST_USE bool remote_call(const struct remote *remote, struct remote_call call, json_t **out, struct error *error);
-void remote_answer_free(json_t **answer);
-
-/* A member's text, or "". */
-const char *remote_text(const json_t *object, const char *key);
 
 /* Appends a held request or a denied attempt as "POST https://example.com/a", printably. */
 void remote_append_request(struct buffer *out, const json_t *request);

@@ -1,6 +1,7 @@
 /* `lychgate run`: one task, from start to end. */
 
 #include "base/text.h"
+#include "gateway/cli/command.h"
 #include "gateway/cli/solo.h"
 #include "gateway/keeper/foreground.h"
 
@@ -36,16 +37,9 @@ static bool conduct(struct options *options, const struct task_order *order, str
     return true;
 }
 
-static const struct solo solo = {.has_sandbox = true, .conduct = conduct};
-
 static bool run(struct options *options, int *status, struct error *error)
 {
-    return solo_run(&solo, options, status, error);
-}
-
-static int on_failure(const struct options *options, const struct error *error)
-{
-    return solo_fail(&solo, options, error);
+    return solo_run(conduct, options, status, error);
 }
 
 const struct command run_command = {
@@ -55,5 +49,5 @@ const struct command run_command = {
     .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_TASK | OPTIONS_GATEWAY | OPTIONS_JSON | OPTIONS_COMMAND_LINE,
     .max_operands = SIZE_MAX,
     .run = run,
-    .on_failure = on_failure,
+    .on_failure = solo_fail,
 };

@@ -4,10 +4,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/emit.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "gateway/cli/command.h"
 #include "gateway/keeper/child.h"
+#include "gateway/keeper/job.h"
 #include "gateway/keeper/limits/report.h"
 #include "gateway/keeper/result_file.h"
 
@@ -22,14 +23,23 @@ void solo_tell(const struct options *options, const struct buffer *text)
         tell(text);
 }
 
+void solo_serve(const struct task_order *order, struct front *front, struct env_file *file, struct outcome *outcome)
+{
+    env_file_clear(file);
+    job_run(order, front, outcome);
+    env_file_remove(file);
+}
+
+static bool has_sandbox(const struct options *options)
+{
+    return options->groups & OPTIONS_SANDBOX;
+}
+
 /* Gives the result to those who asked for it, and returns the exit status. */
 static int conclude(const struct options *options, const struct result_file *result, const struct outcome *outcome)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    emit_object(&text, NULL);
-    emit_string(&text, "task", outcome->task);
-    outcome_emit(outcome, &text);
-    emit_object_end(&text);
+    outcome_append_result(outcome, &text);
     buffer_append_byte(&text, '\n');
     if (options->wants_json)
         tell(&text);
@@ -41,19 +51,18 @@ static int conclude(const struct options *options, const struct result_file *res
     return EXIT_LYCHGATE_FAILED;
 }
 
-static bool run_task(const struct solo *solo, struct options *options, struct result_file *result,
+static bool run_task(solo_conduct *conduct, struct options *options, struct result_file *result,
                      struct outcome *outcome, struct error *error)
 {
     /* The shim has the most to do, so it loads while the policy and the view are worked out. */
     CLEANUP(child_close) struct child shim = {.channel = -1};
-    if (solo->has_sandbox && !child_start_shim(&shim, error))
+    if (has_sandbox(options) && !child_start_shim(&shim, error))
         return false;
     struct caller caller = caller_find(&options->arena);
     CLEANUP(policy_free) struct policy *policy = NULL;
     struct view view;
     if (!options_load_policy(options, &policy, error) ||
-        !view_plan(solo->has_sandbox ? &policy->sandbox : &(struct policy_sandbox){0}, &caller, &options->arena, &view,
-                   error))
+        !view_plan(has_sandbox(options) ? &policy->sandbox : NULL, &caller, &options->arena, &view, error))
         return false;
     if (result->name && !(view_check_links(&view, &result->folder, error) && result_file_clear(result, error))) {
         result->name = NULL;
@@ -68,7 +77,7 @@ static bool run_task(const struct solo *solo, struct options *options, struct re
                                .labels = options->labels,
                                .name = options->name,
                                .audit = options->audit};
-    return solo->conduct(options, &order, outcome, error);
+    return conduct(options, &order, outcome, error);
 }
 
 static void append_observations(const struct outcome *outcome, struct buffer *out)
@@ -83,19 +92,19 @@ static void append_observations(const struct outcome *outcome, struct buffer *ou
     buffer_append_byte(out, '\n');
 }
 
-static struct outcome new_outcome(const struct solo *solo)
+static struct outcome new_outcome(const struct options *options)
 {
-    return (struct outcome){.early_failure_status = solo->has_sandbox ? 0 : EXIT_BAD_INPUT};
+    return (struct outcome){.early_failure_status = has_sandbox(options) ? 0 : EXIT_BAD_INPUT};
 }
 
-bool solo_run(const struct solo *solo, struct options *options, int *status, struct error *error)
+bool solo_run(solo_conduct *conduct, struct options *options, int *status, struct error *error)
 {
     options->is_quiet |= options->wants_json;
     struct result_file result = {0};
     if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
         return false;
-    CLEANUP(outcome_free) struct outcome outcome = new_outcome(solo);
-    if (!run_task(solo, options, &result, &outcome, error))
+    CLEANUP(outcome_free) struct outcome outcome = new_outcome(options);
+    if (!run_task(conduct, options, &result, &outcome, error))
         outcome_fail(&outcome, error);
     *status = conclude(options, &result, &outcome);
     if (options->wants_json)
@@ -122,10 +131,10 @@ bool solo_run(const struct solo *solo, struct options *options, int *status, str
     return true;
 }
 
-int solo_fail(const struct solo *solo, const struct options *options, const struct error *error)
+int solo_fail(const struct options *options, const struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    struct outcome outcome = new_outcome(solo);
+    struct outcome outcome = new_outcome(options);
     outcome_fail(&outcome, error);
     struct result_file result;
     if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))

@@ -1,6 +1,7 @@
 /* `lychgate grant`, `revoke`, `approve`, `refuse` and `stop`: each gives one order to a running task. */
 
 #include "base/text.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/outline.h"
 #include "gateway/cli/remote.h"
@@ -29,7 +30,7 @@ static bool report(const struct options *options, json_t *answer, struct buffer 
 static bool amend(const struct command *command, const char *method, struct options *options, struct error *error)
 {
     CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     const struct remote *remote = NULL;
     if (!find_task(command, options, 2, &remotes, &remote, error))
         return false;
@@ -39,12 +40,12 @@ static bool amend(const struct command *command, const char *method, struct opti
         return error_set(error, "write it in UTF-8", "the rule is not valid text");
     if (!remote_call(remote, (struct remote_call){method, "/grants", .body = body}, &answer, error))
         return false;
-    const char *state = remote_text(answer, "state");
+    const char *state = member_text(answer, "state");
     CLEANUP(buffer_free) struct buffer line = {0};
     buffer_append_string(&line, strcmp(state, "granted") == 0  ? "granted "
                                 : strcmp(state, "denied") == 0 ? "now denied: "
                                                                : "took back the grant of ");
-    text_append_printable(&line, span_view_string(remote_text(answer, "rule")));
+    text_append_printable(&line, span_view_string(member_text(answer, "rule")));
     if (options->lasts)
         buffer_printf(&line, " for %s", options->lasts);
     return report(options, answer, &line, error);
@@ -66,7 +67,7 @@ static bool pick_request(const struct remote *remote, const struct options *opti
         return span_parse_number(span_view_string(options->operands.items[1]), UINT64_MAX, id) ||
                error_set(error, "`lychgate ps` lists them", "\"%s\" is not a held request's id",
                          options->operands.items[1]);
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     if (!remote_call(remote, (struct remote_call){"GET", .path = "/approvals"}, &answer, error))
         return false;
     const json_t *held = json_object_get(answer, "approvals");
@@ -80,7 +81,7 @@ static bool pick_request(const struct remote *remote, const struct options *opti
 static bool decide(const struct command *command, const char *method, struct options *options, struct error *error)
 {
     CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     const struct remote *remote = NULL;
     uint64_t id = 0;
     if (!find_task(command, options, 1, &remotes, &remote, error) || !pick_request(remote, options, &id, error))
@@ -107,7 +108,7 @@ static bool refuse(struct options *options, UNUSED int *status, struct error *er
 static bool stop(struct options *options, UNUSED int *status, struct error *error)
 {
     CLEANUP(remotes_free) struct remotes remotes = REMOTES_OF(options);
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     const struct remote *remote = NULL;
     return find_task(&stop_command, options, 1, &remotes, &remote, error) &&
            remote_call(remote, (struct remote_call){"DELETE", "", .patience_s = STOP_PATIENCE_S}, &answer, error);

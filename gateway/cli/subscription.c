@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "gateway/keeper/control/desk.h"
+#include "gateway/audit/member.h"
+#include "gateway/keeper/control/unix_socket.h"
 
 #define REQUEST "GET /v1/events HTTP/1.1\r\nHost: lychgate\r\n\r\n"
 
@@ -29,9 +30,11 @@ bool subscription_receive(struct subscription *subscription, struct error *error
 bool subscription_open(const char *gateway, struct subscription *out, struct error *error)
 {
     out->reader = (struct http1_reader){&out->arena, .is_response = true};
-    out->fd = desk_dial(gateway);
-    if (out->fd < 0 || !fd_write_all(out->fd, SPAN(REQUEST)))
-        return error_set_errno(error, DESK_GATEWAY_FIX, "cannot reach the gateway at %s", gateway);
+    out->fd = unix_socket_dial_gateway(gateway, error);
+    if (out->fd < 0)
+        return false;
+    if (!fd_write_all(out->fd, SPAN(REQUEST)))
+        return error_set_errno(error, "see that `lychgate serve` is well", "cannot reach the gateway at %s", gateway);
     error_set(error, "see that `lychgate serve` is well", "the gateway at %s does not answer", gateway);
     while (!out->reader.head.status && poll(&(struct pollfd){out->fd, POLLIN, 0}, 1, PATIENCE_MS) == 1 &&
            subscription_receive(out, error))
@@ -41,7 +44,7 @@ bool subscription_open(const char *gateway, struct subscription *out, struct err
         return true;
     json_auto_t *answer = json_loadb(body.ptr, body.len, 0, NULL);
     const json_t *failure = json_object_get(answer, "error");
-    return failure && error_set(error, remote_text(failure, "fix"), "%s", remote_text(failure, "message"));
+    return failure && error_set(error, member_text(failure, "fix"), "%s", member_text(failure, "message"));
 }
 
 bool subscription_next(struct subscription *subscription, struct span *task, struct span *record)

@@ -1,7 +1,7 @@
 /* Reads a gateway's stream of events, without waiting. */
 #pragma once
 
-#include "gateway/cli/remote.h"
+#include "base/buffer.h"
 #include "gateway/http/http1_reader.h"
 
 /* Start as SUBSCRIPTION_NONE. */

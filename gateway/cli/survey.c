@@ -50,13 +50,13 @@ static const struct forge {
 } forges[] = {{"github", "github.com"}, {"gitlab", "gitlab.com"}};
 
 struct survey {
-    struct draft draft;
+    struct suggestions suggestions;
     struct arena *arena;
 };
 
-static void add(struct survey *survey, struct draft_item item)
+static void add(struct survey *survey, struct suggestion item)
 {
-    *ARENA_PUSH(survey->arena, survey->draft.items, survey->draft.count) = item;
+    *ARENA_PUSH(survey->arena, survey->suggestions.items, survey->suggestions.count) = item;
 }
 
 /* The first word that `script` prints, or nothing. It runs in "/", where no client reads the project's settings, and
@@ -116,26 +116,26 @@ static void add_ecosystem(struct survey *survey, const struct ecosystem *ecosyst
     const char *registry = find_registry(ecosystem, arena), *why = arena_printf(arena, "%s is here", marker).ptr;
     bool needs_registry = ecosystem->ask && !ecosystem->usual;
     if (!registry && needs_registry) {
-        add(survey, (struct draft_item){DRAFT_USE, arena_printf(arena, "%s=HOST", ecosystem->preset).ptr,
+        add(survey, (struct suggestion){SUGGEST_USE, arena_printf(arena, "%s=HOST", ecosystem->preset).ptr,
                                         arena_printf(arena, "%s; fill in your registry", why).ptr, true});
         return;
     }
     if (!registry) {
-        add(survey, (struct draft_item){DRAFT_USE, ecosystem->preset, why, false});
+        add(survey, (struct suggestion){SUGGEST_USE, ecosystem->preset, why, false});
         return;
     }
     if (needs_registry) {
-        add(survey,
-            (struct draft_item){DRAFT_USE, arena_printf(arena, "%s=%s", ecosystem->preset, registry).ptr, why, false});
+        add(survey, (struct suggestion){SUGGEST_USE, arena_printf(arena, "%s=%s", ecosystem->preset, registry).ptr, why,
+                                        false});
     } else {
         const char *end =
             ecosystem->links_to_other_paths ? strchrnul(strstr(registry, "//") + 2, '/') : strchr(registry, '\0');
         add(survey,
-            (struct draft_item){
-                DRAFT_ALLOW, arena_printf(arena, "GET,HEAD %.*s/**", (int)(end - registry), registry).ptr,
+            (struct suggestion){
+                SUGGEST_ALLOW, arena_printf(arena, "GET,HEAD %.*s/**", (int)(end - registry), registry).ptr,
                 arena_printf(arena, "%s, and this is your mirror, which may fetch from elsewhere", why).ptr, false});
     }
-    add(survey, (struct draft_item){DRAFT_ENV, arena_printf(arena, "%s=%s", ecosystem->variable, registry).ptr,
+    add(survey, (struct suggestion){SUGGEST_ENV, arena_printf(arena, "%s=%s", ecosystem->variable, registry).ptr,
                                     "your own settings are not seen inside", false});
 }
 
@@ -162,20 +162,20 @@ static void add_remote(struct survey *survey)
         const char *project = arena_copy(survey->arena, path).ptr;
         if (path.len && is_parameter_of(forges[i].preset, project))
             add(survey,
-                (struct draft_item){DRAFT_USE, arena_printf(survey->arena, "%s=%s", forges[i].preset, project).ptr,
+                (struct suggestion){SUGGEST_USE, arena_printf(survey->arena, "%s=%s", forges[i].preset, project).ptr,
                                     "the remote origin: the task may also push to it, over HTTPS", false});
     }
 }
 
-struct draft survey_project(struct arena *arena)
+struct suggestions survey_project(struct arena *arena)
 {
     struct survey survey = {.arena = arena};
     for (size_t i = 0; i < COUNT(services); i++)
         if (span_view_string(getenv(services[i].variable)).len)
-            add(&survey, (struct draft_item){DRAFT_USE, services[i].preset,
+            add(&survey, (struct suggestion){SUGGEST_USE, services[i].preset,
                                              arena_printf(arena, "%s is set", services[i].variable).ptr,
                                              services[i].is_left_off});
     add_remote(&survey);
     add_ecosystems(&survey);
-    return survey.draft;
+    return survey.suggestions;
 }

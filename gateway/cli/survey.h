@@ -3,20 +3,20 @@
 
 #include "base/arena.h"
 
-enum draft_key { DRAFT_USE, DRAFT_ALLOW, DRAFT_ENV, DRAFT_KEY_COUNT };
+enum suggestion_key { SUGGEST_USE, SUGGEST_ALLOW, SUGGEST_ENV, SUGGEST_KEY_COUNT };
 
 /* An item for one of the policy's lists. Neither text has a quote, a backslash or a line break. */
-struct draft_item {
-    enum draft_key key;
+struct suggestion {
+    enum suggestion_key key;
     const char *value, *why;
     bool is_left_off; /* it is for a person to complete, or to choose */
 };
 
-struct draft {
-    struct draft_item *items;
+struct suggestions {
+    struct suggestion *items;
     size_t count;
 };
 
 /* Registries come from the user's clients, never from the project's files: those could be an attacker's. No login or
  * key is copied. */
-struct draft survey_project(struct arena *arena);
+struct suggestions survey_project(struct arena *arena);

@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "gateway/audit/follower.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/prompts.h"
 #include "gateway/cli/subscription.h"
@@ -41,20 +42,20 @@ static void append_line(struct buffer *out, const char *task, const json_t *reco
 {
     uint64_t seconds = 0;
     char stamp[sizeof "00:00:00"] = "";
-    if (clock_parse_rfc3339(span_view_string(remote_text(record, "time")), &seconds))
+    if (clock_parse_rfc3339(span_view_string(member_text(record, "time")), &seconds))
         strftime(stamp, sizeof stamp, "%T", localtime_r(&(time_t){(time_t)seconds}, &(struct tm){0}));
     CLEANUP(buffer_free) struct buffer text = {0};
-    const char *reason = remote_text(record, "reason"), *ended_by = remote_text(record, "ended_by");
+    const char *reason = member_text(record, "reason"), *ended_by = member_text(record, "ended_by");
     if (ended_by[0])
-        buffer_printf(&text, "ended by %s, status %lld", ended_by, json_integer_value(json_object_get(record, "exit")));
+        buffer_printf(&text, "ended by %s, status %lld", ended_by, member_number(record, "exit"));
     else
-        buffer_printf(&text, "%s ", reason[0] ? "denied" : remote_text(record, "action"));
+        buffer_printf(&text, "%s ", reason[0] ? "denied" : member_text(record, "action"));
     if (json_object_get(record, "id"))
-        buffer_printf(&text, "%lld: ", json_integer_value(json_object_get(record, "id")));
+        buffer_printf(&text, "%lld: ", member_number(record, "id"));
     if (json_object_get(record, "host"))
         remote_append_request(&text, record);
     else
-        buffer_append_string(&text, remote_text(record, "rule"));
+        buffer_append_string(&text, member_text(record, "rule"));
     if (reason[0])
         buffer_printf(&text, " (%s)", reason);
     buffer_printf(out, "%s %s  ", stamp, task);
@@ -72,10 +73,9 @@ static bool is_news(struct span record)
 
 static void take_record(struct watcher *watcher, const struct remote *remote, struct span line)
 {
-    CLEANUP(remote_answer_free)
-    json_t *record = is_news(line) ? json_loadb(line.ptr, line.len, JSON_ALLOW_NUL, NULL) : NULL;
+    json_auto_t *record = is_news(line) ? json_loadb(line.ptr, line.len, JSON_ALLOW_NUL, NULL) : NULL;
     /* A client's labels can look like anything. */
-    if (!record || strcmp(remote_text(record, "event"), "task.start") == 0)
+    if (!record || member_is(record, "event", "task.start"))
         return;
     if (watcher->as_json)
         buffer_append(&watcher->lines, line);
@@ -84,7 +84,7 @@ static void take_record(struct watcher *watcher, const struct remote *remote, st
     buffer_append_byte(&watcher->lines, '\n');
     if (watcher->has_keyboard)
         prompts_read(&watcher->prompts, remote, record);
-    if (strcmp(remote_text(record, "event"), "task.end") == 0)
+    if (member_is(record, "event", "task.end"))
         prompts_forget(&watcher->prompts, remote->socket);
 }
 
@@ -92,7 +92,7 @@ static void take_record(struct watcher *watcher, const struct remote *remote, st
 static bool subscribe(struct watcher *watcher, struct error *error)
 {
     struct remote remote = {.gateway = watcher->remotes.gateway};
-    CLEANUP(remote_answer_free) json_t *answer = NULL;
+    json_auto_t *answer = NULL;
     if (!subscription_open(remote.gateway, &watcher->subscription, error) ||
         !remote_call(&remote, (struct remote_call){"GET", .path = "/v1/approvals"}, &answer, error))
         return false;
@@ -101,7 +101,7 @@ static bool subscribe(struct watcher *watcher, struct error *error)
     const json_t *list = json_object_get(answer, "approvals");
     for (size_t i = 0; watcher->has_keyboard && i < json_array_size(list); i++) {
         json_t *held = json_array_get(list, i);
-        remote.socket = remote.task = remote_text(held, "task");
+        remote.socket = remote.task = member_text(held, "task");
         json_object_set_new(held, "action", json_string("hold"));
         prompts_read(&watcher->prompts, &remote, held);
     }
@@ -140,15 +140,15 @@ static bool catch_up(struct watcher *watcher, struct followed *task)
 
 static void open_log(struct watcher *watcher, struct followed *task)
 {
-    CLEANUP(remote_answer_free) json_t *about = NULL;
+    json_auto_t *about = NULL;
     task->retry_us = clock_steady_us() + RETRY_US;
     if (!remote_call(&task->remote, (struct remote_call){"GET", "", .patience_s = 1}, &about, &(struct error){0}))
         return;
     struct chain chain = {.seq = 1};
-    const char *digits = remote_text(about, "start_hash");
+    const char *digits = member_text(about, "start_hash");
     for (size_t i = 0; i < CHAIN_HASH_BYTES && digits[0] && digits[1]; i++, digits += 2)
         chain.prev[i] = (char)(hex_digit_value(digits[0]) * 16 + hex_digit_value(digits[1]));
-    int fd = open(remote_text(about, "audit"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(member_text(about, "audit"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd >= 0)
         task->follower = audit_follower_new(fd, task->remote.task, &chain);
     if (fd >= 0 && !watcher->as_json)

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,8 +28,6 @@ bool child_start(const struct child_program *program, pid_t *out, struct error *
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
     posix_spawn_file_actions_adddup2(&actions, program->output < 0 ? STDIN_FILENO : program->output, STDOUT_FILENO);
-    if (program->is_silent)
-        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
     if (program->is_quiet)
         posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO);
     if (program->input)
@@ -73,13 +70,18 @@ struct child_fate child_describe(int wait_status)
     return fate;
 }
 
+int child_exit_status(int wait_status)
+{
+    enum { SIGNAL_BASE = 128 };
+    return WIFSIGNALED(wait_status) ? SIGNAL_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 static bool start_linked(const char *path, const char *const *argv, struct child *out, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    CLEANUP(fd_close) int ours = -1;
+    CLEANUP(fd_close) int theirs = -1;
+    if (!parcel_open_channel(&ours, &theirs))
         return error_set_errno(error, NULL, "cannot make a channel to %s", argv[0]);
-    CLEANUP(fd_close) int ours = pair[0];
-    CLEANUP(fd_close) int theirs = pair[1];
     struct child_program program = {.path = path,
                                     .argv = argv,
                                     .environment = (const char *[]){NULL},

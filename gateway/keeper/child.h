@@ -9,12 +9,11 @@
 struct child_program {
     const char *path;
     const char *const *argv, *const *environment; /* each ends with NULL */
-    int output;                                   /* standard output, or -1 for /dev/null; standard error is ours */
+    int output;                                   /* standard output, or -1 for /dev/null */
     int channel;                                  /* becomes descriptor 3, or -1 */
-    bool is_quiet;                                /* standard error is /dev/null after all */
+    bool is_quiet;                                /* standard error is /dev/null, and not ours */
     bool has_own_session;                         /* so that the terminal's signals do not reach it */
     int input;                                    /* standard input, or 0 for /dev/null */
-    bool is_silent;                               /* standard error is /dev/null too */
 };
 
 /* It runs in "/". */
@@ -28,6 +27,9 @@ struct child_fate {
     char text[48];
 };
 struct child_fate child_describe(int wait_status);
+
+/* As a shell gives it: the status itself, or 128 and the signal. */
+int child_exit_status(int wait_status);
 
 MUST_USE bool child_find_own_program(char path[static PATH_MAX], struct error *error);
 

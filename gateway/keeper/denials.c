@@ -4,6 +4,8 @@
 
 #include "base/emit.h"
 #include "base/text.h"
+#include "gateway/audit/member.h"
+#include "gateway/audit/wording.h"
 
 enum { MAX_DISTINCT = 1000, MAX_SUMMARY_LINES = 100, MAX_RECORD_BYTES = 256 << 10 };
 
@@ -34,27 +36,17 @@ static const struct advice {
     {"private-address", "`upstream.private` or `upstream.hosts` lets a name lead to a private address"},
 };
 
-static const char *text_of(const json_t *record, const char *key)
-{
-    const char *text = json_string_value(json_object_get(record, key));
-    return text ? text : "";
-}
-
 void denials_append_attempt(struct buffer *out, const json_t *record, size_t max_path_bytes)
 {
-    const char *host = text_of(record, "host"), *method = text_of(record, "method");
-    const char *scheme = text_of(record, "scheme"), *protocol = text_of(record, "protocol");
-    json_int_t port = json_integer_value(json_object_get(record, "port"));
-    if (strcmp(text_of(record, "event"), "dns") == 0)
-        buffer_append_string(out, "lookup of ");
-    else if (method[0] || protocol[0])
-        buffer_printf(out, "%s ", method[0] ? method : protocol);
-    if (scheme[0])
-        buffer_printf(out, "%s://", scheme);
-    buffer_printf(out, strchr(host, ':') ? "[%s]" : "%s", host);
-    if (port && port != (strcmp(scheme, "https") == 0 ? 443 : strcmp(scheme, "http") == 0 ? 80 : 0))
-        buffer_printf(out, ":%" JSON_INTEGER_FORMAT, port);
-    buffer_append(out, span_first(span_view_string(text_of(record, "path")), max_path_bytes));
+    const char *method = member_text(record, "method");
+    struct wording_destination destination = {.verb = span_view_string(member_is(record, "event", "dns") ? "lookup of"
+                                                                       : method[0]                       ? method
+                                                                                   : member_text(record, "protocol")),
+                                              .scheme = span_view_string(member_text(record, "scheme")),
+                                              .host = span_view_string(member_text(record, "host")),
+                                              .port = member_number(record, "port")};
+    wording_append_destination(out, &destination, buffer_append);
+    buffer_append(out, span_first(span_view_string(member_text(record, "path")), max_path_bytes));
 }
 
 static const char *keep(struct denials *denials, const char *text)
@@ -65,17 +57,17 @@ static const char *keep(struct denials *denials, const char *text)
 static struct denial *add_denial(struct denials *denials, const json_t *record, const char *reason, struct span key)
 {
     struct denial *denial = arena_alloc(&denials->arena, 1, sizeof *denial);
-    denial->host = arena_copy(&denials->arena, span_view_string(text_of(record, "host"))).ptr;
+    denial->host = arena_copy(&denials->arena, span_view_string(member_text(record, "host"))).ptr;
     denial->reason = keep(denials, reason);
-    denial->rule = strcmp(reason, "deny-rule") == 0 ? keep(denials, text_of(record, "rule")) : NULL;
-    if (text_of(record, "suggest")[0]) {
+    denial->rule = strcmp(reason, "deny-rule") == 0 ? keep(denials, member_text(record, "rule")) : NULL;
+    if (member_text(record, "suggest")[0]) {
         CLEANUP(buffer_free) struct buffer flag = {0};
         buffer_append_string(&flag, "--allow ");
-        text_append_shell_word(&flag, span_view_string(text_of(record, "suggest")));
+        text_append_shell_word(&flag, span_view_string(member_text(record, "suggest")));
         denial->flag = keep(denials, buffer_view_string(&flag));
     } else if (strcmp(reason, "not-allowed") == 0 || strcmp(reason, "budget") == 0 ||
                strcmp(reason, "store-unavailable") == 0) {
-        denial->detail = keep(denials, text_of(record, "detail"));
+        denial->detail = keep(denials, member_text(record, "detail"));
     }
     key = arena_copy(&denials->arena, key);
     denial->attempt = strchr(key.ptr, ' ') + 1;
@@ -100,16 +92,16 @@ void denials_count(struct denials *denials, struct span record)
     if (record.len > MAX_RECORD_BYTES || !(is_denial || span_contains(record, SPAN("\"suggest\":\""))))
         return;
     json_auto_t *fields = json_loadb(record.ptr, record.len, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
-    const char *reason = is_denial ? text_of(fields, "reason") : UNTRUSTED;
+    const char *reason = is_denial ? member_text(fields, "reason") : UNTRUSTED;
     if (!fields || !reason[0])
         return;
     if (json_is_true(json_object_get(fields, "quiet"))) {
-        note_quiet_host(denials, span_view_string(text_of(fields, "host")));
+        note_quiet_host(denials, span_view_string(member_text(fields, "host")));
         return;
     }
 
-    bool is_lookup = strcmp(text_of(fields, "event"), "dns") == 0;
-    json_int_t count = json_integer_value(json_object_get(fields, "count"));
+    bool is_lookup = member_is(fields, "event", "dns");
+    json_int_t count = member_number(fields, "count");
     count = count > 0 ? count : 1;
     CLEANUP(buffer_free) struct buffer key = {0};
     buffer_printf(&key, "%s ", reason);

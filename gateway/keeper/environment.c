@@ -49,7 +49,7 @@ struct string_list environment_make(const struct task_order *order)
     set(&environment, "USER", order->view->caller->user, arena);
     for (size_t i = 0; i < COUNT(passed_on); i++)
         set(&environment, passed_on[i], getenv(passed_on[i]), arena);
-    struct sandbox_strings trust = trust_variables(arena);
+    struct string_list trust = trust_variables(arena);
     for (size_t i = 0; i < trust.count; i++)
         put(&environment, trust.items[i], arena);
     environment_put_all(&environment, &order->tools->variables, arena);

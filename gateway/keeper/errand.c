@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -37,11 +36,10 @@ static bool keep_only(int channel)
 
 bool errand_fork(struct child *out, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    CLEANUP(fd_close) int ours = -1;
+    CLEANUP(fd_close) int theirs = -1;
+    if (!parcel_open_channel(&ours, &theirs))
         return error_set_errno(error, NULL, "cannot make a channel");
-    CLEANUP(fd_close) int ours = pair[0];
-    CLEANUP(fd_close) int theirs = pair[1];
     pid_t pid = fork();
     if (pid < 0)
         return error_set_errno(error, NULL, "cannot start a process");

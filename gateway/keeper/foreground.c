@@ -9,8 +9,6 @@
 #include "gateway/keeper/job.h"
 #include "gateway/keeper/streams.h"
 
-enum { OUTPUT_PATIENCE_MS = 500 };
-
 struct foreground {
     struct job job;
     struct streams streams;
@@ -78,7 +76,7 @@ static void finish_streams(struct foreground *self, struct outcome *outcome)
     if (!WIFSIGNALED(outcome->ending.wait_status))
         self->ending_signal = 0;
     bool is_finished;
-    while (!(is_finished = streams_finish(&self->streams, OUTPUT_PATIENCE_MS))) {
+    while (!(is_finished = streams_finish(&self->streams))) {
         if (self->ending_signal) {
             outcome->ending.wait_status = W_EXITCODE(0, self->ending_signal);
             break;

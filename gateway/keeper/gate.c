@@ -1,7 +1,6 @@
 #include "gateway/keeper/gate.h"
 
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -47,14 +46,12 @@ static bool hear_proxy(struct peer *peer, struct parcel *parcel)
 /* The proxy gets its end at once. A front can queue sockets there whose closing takes as long as it likes. */
 static bool link_proxy(struct gate *gate, int *link, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    CLEANUP(fd_close) int theirs = -1;
+    if (!parcel_open_channel(link, &theirs))
         return error_set_errno(error, NULL, "cannot make a link to the proxy");
-    *link = pair[0];
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_LINK};
-    parcel_add_fd(&parcel, pair[1]);
+    parcel_add_fd(&parcel, theirs);
     outbox_send(&gate->helm.outbox, &parcel);
-    fd_close(&pair[1]);
     return true;
 }
 

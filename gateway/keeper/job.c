@@ -71,8 +71,6 @@ bool job_open(struct job *job, struct front *front)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* If the caller ignored it, the kernel would throw our children's statuses away. */
-    signal(SIGCHLD, SIG_DFL);
     job->events = memory_require(event_base_new());
     struct task_listener listener = {on_over, job->on_stopped, job, on_record};
     struct error error;

@@ -3,8 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/emit.h"
-
-enum { EXIT_SIGNAL_BASE = 128 };
+#include "gateway/keeper/child.h"
 
 void outcome_fail(struct outcome *outcome, const struct error *error)
 {
@@ -15,14 +14,13 @@ void outcome_fail(struct outcome *outcome, const struct error *error)
 
 int outcome_exit_status(const struct outcome *outcome)
 {
-    int status = outcome->ending.wait_status;
     if (outcome->has_failed)
         return outcome->early_failure_status ? outcome->early_failure_status : EXIT_LYCHGATE_FAILED;
     if (outcome->stopped_on || outcome->was_stopped)
-        return EXIT_SIGNAL_BASE + SIGKILL;
+        return child_exit_status(W_EXITCODE(0, SIGKILL));
     if (limit_hits_exit_status(&outcome->ending.hits))
         return limit_hits_exit_status(&outcome->ending.hits);
-    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    return child_exit_status(outcome->ending.wait_status);
 }
 
 const char *outcome_ended_by(const struct outcome *outcome)
@@ -57,6 +55,14 @@ void outcome_emit(const struct outcome *outcome, struct buffer *out)
     if (outcome->has_failed && outcome->error.fix[0])
         emit_string(out, "fix", outcome->error.fix);
     emit_string(out, "audit", outcome->audit);
+}
+
+void outcome_append_result(const struct outcome *outcome, struct buffer *out)
+{
+    emit_object(out, NULL);
+    emit_string(out, "task", outcome->task);
+    outcome_emit(outcome, out);
+    emit_object_end(out);
 }
 
 void outcome_free(struct outcome *outcome)

@@ -33,9 +33,14 @@ struct outcome {
 void outcome_fail(struct outcome *outcome, const struct error *error);
 
 int outcome_exit_status(const struct outcome *outcome);
+
+/* "exit", "signal", "limit", "stop" or "error". */
 const char *outcome_ended_by(const struct outcome *outcome);
 
 /* Emits the members of the result, all but `task`. */
 void outcome_emit(const struct outcome *outcome, struct buffer *out);
+
+/* Appends the whole result, as one JSON object. */
+void outcome_append_result(const struct outcome *outcome, struct buffer *out);
 
 void outcome_free(struct outcome *outcome);

@@ -98,15 +98,14 @@ static void add_variables(struct string_list *variables, const struct policy_cre
     static const char *const suffixes[PART_COUNT] = {
         [PART_SECRET] = "SECRET_ACCESS_KEY", [PART_TOKEN] = "SESSION_TOKEN"};
     const char *name = credential->env;
-    *ARENA_PUSH(arena, variables->items, variables->count) =
-        arena_printf(arena, "%s=%s", name, lent->placeholder.ptr).ptr;
+    string_list_add(variables, arena_printf(arena, "%s=%s", name, lent->placeholder.ptr).ptr, arena);
     for (size_t i = 0; i < PART_COUNT && credential->kind == CREDENTIAL_AWS; i++) {
         if (!suffixes[i] || !lent->lease.parts[i])
             continue;
         int prefix_bytes = (int)(strlen(name) - strlen(AWS_KEY_ID_SUFFIX));
         struct span value = placeholder_new(SPAN(""), NULL, placeholder_noise_new(), arena);
-        *ARENA_PUSH(arena, variables->items, variables->count) =
-            arena_printf(arena, "%.*s%s=%s", prefix_bytes, name, suffixes[i], value.ptr).ptr;
+        string_list_add(variables, arena_printf(arena, "%.*s%s=%s", prefix_bytes, name, suffixes[i], value.ptr).ptr,
+                        arena);
     }
 }
 

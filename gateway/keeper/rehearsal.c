@@ -53,7 +53,7 @@ static bool run_true(const struct stage *stage, const char *mount, json_t **star
                                     .environment = (const char *const *)environ,
                                     .output = -1,
                                     .channel = -1,
-                                    .is_silent = true};
+                                    .is_quiet = true};
     pid_t pid;
     if (!child_start(&program, &pid, error))
         return false;

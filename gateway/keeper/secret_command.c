@@ -77,12 +77,11 @@ const char *const *secret_command_environment(const struct view *view)
         if (folder.len && !find_changing(folder, view) && !lies_in_repository(folder, view))
             buffer_printf(&kept, "%s%.*s", buffer_size(&kept) ? ":" : "", SPAN_ARG(folder));
     struct string_list list = {0};
-    *ARENA_PUSH(view->arena, list.items, list.count) =
-        arena_printf(view->arena, "PATH=%s", buffer_view_string(&kept)).ptr;
+    string_list_add(&list, arena_printf(view->arena, "PATH=%s", buffer_view_string(&kept)).ptr, view->arena);
     for (char **variable = environ; *variable; variable++)
         if (!span_starts_with(span_view_string(*variable), SPAN("PATH=")))
-            *ARENA_PUSH(view->arena, list.items, list.count) = *variable;
-    *ARENA_PUSH(view->arena, list.items, list.count) = NULL;
+            string_list_add(&list, *variable, view->arena);
+    string_list_add(&list, NULL, view->arena);
     return list.items;
 }
 

@@ -144,9 +144,7 @@ void secret_answers_pack(struct parcel *parcel, const struct secret_answers *ans
     parcel_add_number(parcel, answers->count);
     for (size_t i = 0; i < answers->count; i++) {
         const struct secret_answer *answer = &answers->items[i];
-        parcel_add_number(parcel, answer->source.command.count);
-        for (size_t k = 0; k < answer->source.command.count; k++)
-            parcel_add_string(parcel, answer->source.command.items[k]);
+        parcel_add_strings(parcel, &answer->source.command);
         parcel_add_number(parcel, answer->finding);
         parcel_add_bytes(parcel, buffer_view(&answer->text));
         parcel_add_error(parcel, &answer->error);
@@ -161,7 +159,7 @@ void secret_answers_unpack(struct parcel *parcel, struct secret_answers *out)
         struct secret_answer *answer = ARENA_PUSH(arena, out->items, out->count);
         struct string_list *command = &answer->source.command;
         for (size_t words = parcel_count(parcel); words; words--)
-            *ARENA_PUSH(arena, command->items, command->count) = arena_copy(arena, parcel_bytes(parcel)).ptr;
+            string_list_add(command, arena_copy(arena, parcel_bytes(parcel)).ptr, arena);
         answer->finding = parcel_number_up_to(parcel, SECRET_FAULTY);
         buffer_append(&answer->text, parcel_bytes(parcel));
         parcel_error(parcel, &answer->error);

@@ -9,8 +9,7 @@
 static bool is_same_file(int one, int other)
 {
     struct stat first, second;
-    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && file_is_same(&first, &second);
 }
 
 static bool open_stream(struct streams *streams, int fd, struct error *error)
@@ -42,10 +41,11 @@ void streams_let_go(struct streams *streams)
         fd_close(&streams->inside[fd]);
 }
 
-bool streams_finish(struct streams *streams, int timeout_ms)
+bool streams_finish(struct streams *streams)
 {
-    bool is_finished = terminal_finish(&streams->terminal, timeout_ms);
+    enum { PATIENCE_MS = 500 };
+    bool is_finished = terminal_finish(&streams->terminal, PATIENCE_MS);
     for (int fd = 0; fd < STREAM_COUNT; fd++)
-        is_finished &= pump_finish(&streams->pumps[fd], timeout_ms, &streams->failure);
+        is_finished &= pump_finish(&streams->pumps[fd], PATIENCE_MS, &streams->failure);
     return is_finished;
 }

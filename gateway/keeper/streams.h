@@ -22,5 +22,6 @@ MUST_USE bool streams_open(struct streams *out, struct error *error);
 /* Closes our copies of the workload's ends. */
 void streams_let_go(struct streams *streams);
 
-/* Once the workload has gone, waits for its last output to be taken; false if that takes longer than `timeout_ms`. */
-MUST_USE bool streams_finish(struct streams *streams, int timeout_ms);
+/* Once the workload has gone, waits for its last output to be taken; false after half a second, so that
+ * the caller can look for signals before it calls again. */
+MUST_USE bool streams_finish(struct streams *streams);

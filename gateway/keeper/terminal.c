@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/parcel.h"
 #include "gateway/keeper/child.h"
 
 #define NO_PTY "check that /dev/pts is mounted, or redirect lychgate's input and output"
@@ -55,11 +56,10 @@ static void close_others(const struct terminal_ends *ends, int orders)
 
 static bool start_relay(struct terminal *terminal, const struct terminal_ends *ends, struct error *error)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    CLEANUP(fd_close) int ours = -1;
+    CLEANUP(fd_close) int theirs = -1;
+    if (!parcel_open_channel(&ours, &theirs))
         return error_set_errno(error, NULL, "cannot make a channel to the terminal's relay");
-    CLEANUP(fd_close) int ours = pair[0];
-    CLEANUP(fd_close) int theirs = pair[1];
     sigset_t all, usual;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &usual);

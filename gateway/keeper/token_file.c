@@ -22,7 +22,7 @@ bool token_file_lock(const char *path, int *out, struct error *error)
         struct stat locked, current;
         if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &locked) < 0 || stat(path, &current) < 0)
             return error_set_errno(error, NULL, "cannot lock %s", path);
-        if (locked.st_dev == current.st_dev && locked.st_ino == current.st_ino) {
+        if (file_is_same(&locked, &current)) {
             *out = fd_take(&fd);
             return true;
         }

@@ -65,7 +65,7 @@ bool view_check_links(const struct view *view, const struct route *route, struct
 
 void view_cover(struct view *view, const char *path)
 {
-    *ARENA_PUSH(view->arena, view->covered.items, view->covered.count) = path;
+    string_list_add(&view->covered, path, view->arena);
 }
 
 bool view_is_covered(const struct view *view, const char *path)
@@ -78,7 +78,7 @@ bool view_is_covered(const struct view *view, const char *path)
 
 void view_hold(struct view *view, const char *path)
 {
-    *ARENA_PUSH(view->arena, view->read_only.items, view->read_only.count) = path;
+    string_list_add(&view->read_only, path, view->arena);
 }
 
 bool view_hold_file(struct view *view, const char *path, struct error *error)
@@ -241,6 +241,8 @@ static bool cover_own_folder(struct view *view, const char *folder, struct error
 bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller, struct arena *arena, struct view *out,
                struct error *error)
 {
+    static const struct policy_sandbox none = {0};
+    sandbox = sandbox ? sandbox : &none;
     CLEANUP(memory_free) char *current = getcwd(NULL, 0);
     if (!current)
         return error_set_errno(error, "change to a folder that exists", "cannot find the current folder");

@@ -19,7 +19,8 @@ struct view {
     struct string_list covered, read_only;
 };
 
-/* Resolves the mounts and covers lychgate's own folders. `caller` must outlive the view. */
+/* Resolves the mounts and covers lychgate's own folders. `caller` must outlive the view. Where there is no
+ * sandbox, `sandbox` is NULL and nothing is mounted. */
 MUST_USE bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller, struct arena *arena,
                         struct view *out, struct error *error);
 

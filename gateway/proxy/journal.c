@@ -11,9 +11,7 @@ enum { OVERRUN_MAX_BYTES = 8 << 20 };
 
 void journal_give_up(int keeper, const struct error *error)
 {
-    struct parcel parcel = {.type = PROXY_FAILED};
-    parcel_add_error(&parcel, error);
-    UNUSED bool is_told = parcel_send(keeper, &parcel, &(struct error){0});
+    parcel_send_error(keeper, PROXY_FAILED, error);
     _exit(EXIT_LYCHGATE_FAILED);
 }
 

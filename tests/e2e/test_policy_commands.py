@@ -152,6 +152,15 @@ def test_init_takes_npms_registry_from_the_user_and_not_from_the_project(lab):
     assert policy["use"] == ["npm=https://js.example.com/npm"] and "attacker" not in text
 
 
+def test_a_childs_failure_counts_though_the_caller_ignores_sigchld(lab):
+    lab.write("package.json", "{}")
+    npm = lab.write("bin/npm", "#!/bin/sh\necho https://js.example.com/\nexit $STATUS\n")
+    npm.chmod(0o755)
+    for status in (0, 1):
+        done = lab.shell(f"STATUS={status} PATH={npm.parent}:$PATH env --ignore-signal=CHLD lychgate init -").check()
+        assert ("js.example.com" in done.stdout) == (status == 0)
+
+
 def test_init_leaves_an_existing_file_alone(lab):
     path = lab.write("lychgate.yaml", "allow: [example.com]\n")
     assert lab.lychgate("init").status == 2

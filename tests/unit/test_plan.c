@@ -4,13 +4,13 @@
 
 #define PATHS(...)                                                                                                     \
     {                                                                                                                  \
-        (const char *const[]){__VA_ARGS__}, COUNT(((const char *const[]){__VA_ARGS__}))                                \
+        (const char *[]){__VA_ARGS__}, COUNT(((const char *[]){__VA_ARGS__}))                                          \
     }
 
 static const struct row {
     const char *behaviour;
     enum sandbox_access access;
-    struct sandbox_strings covered, read_only;
+    struct string_list covered, read_only;
     const char *steps;
 } rows[] = {
     {"parents_are_pinned_from_the_top",

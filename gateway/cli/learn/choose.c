@@ -17,7 +17,7 @@ static const struct sign {
 static void offer(struct string_list *candidates, struct span use, struct arena *arena)
 {
     if (candidates->count < MAX_CANDIDATES && !span_is_among(use, candidates->items, candidates->count))
-        *ARENA_PUSH(arena, candidates->items, candidates->count) = arena_copy(arena, use).ptr;
+        string_list_add(candidates, arena_copy(arena, use).ptr, arena);
 }
 
 static struct span drop_segment(struct span path)

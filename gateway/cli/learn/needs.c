@@ -8,7 +8,7 @@ enum { MAX_NEEDS = 100000, MAX_LISTED = 100, SUBJECT_MAX_BYTES = 200, TARGET_MAX
 static void add_once(struct needs *needs, struct string_list *list, struct span text)
 {
     if (list->count < MAX_LISTED && !span_is_among(text, list->items, list->count))
-        *ARENA_PUSH(&needs->arena, list->items, list->count) = arena_copy(&needs->arena, text).ptr;
+        string_list_add(list, arena_copy(&needs->arena, text).ptr, &needs->arena);
 }
 
 void needs_leave_out(struct needs *needs, struct span subject, struct span reason)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "gateway/audit/member.h"
 #include "gateway/audit/wording.h"
 #include "gateway/cli/report/activity.h"
 #include "gateway/cli/report/rows.h"
@@ -15,7 +16,7 @@ enum { MAX_TREE_DEPTH = 24, CHART_HEIGHT = 100 };
 static void append_head(struct buffer *out, const json_t *summary)
 {
     const json_t *tasks = json_object_get(summary, "tasks");
-    const char *name = json_array_size(tasks) == 1 ? row_text(json_array_get(tasks, 0), "task") : "Audit log";
+    const char *name = json_array_size(tasks) == 1 ? member_text(json_array_get(tasks, 0), "task") : "Audit log";
     buffer_printf(
         out,
         "<!doctype html>\n<html lang=en><meta charset=utf-8>\n"
@@ -24,7 +25,7 @@ static void append_head(struct buffer *out, const json_t *summary)
         page_style);
     html_append(out, "<title>", name, " · lychgate</title>\n");
     html_append(out, "<header><p class=faint>lychgate audit report</p><h1>", name, "</h1>\n");
-    html_append(out, "<p class=faint><code>", row_text(summary, "log"), "</code></p></header>\n");
+    html_append(out, "<p class=faint><code>", member_text(summary, "log"), "</code></p></header>\n");
 }
 
 static void append_verdicts(struct buffer *out, const json_t *summary)
@@ -83,10 +84,10 @@ static void append_tasks(struct buffer *out, const json_t *tasks)
         for (const struct string_fact *fact = facts; fact < facts + COUNT(facts); fact++) {
             if (json_is_integer(json_object_get(task, fact->key)))
                 buffer_printf(out, "<dt>%s<dd><code>%ju</code>", fact->label, (uintmax_t)row_number(task, fact->key));
-            if (!row_text(task, fact->key)[0])
+            if (!member_text(task, fact->key)[0])
                 continue;
             buffer_printf(out, "<dt>%s", fact->label);
-            html_append(out, "<dd><code>", row_text(task, fact->key), "</code>");
+            html_append(out, "<dd><code>", member_text(task, fact->key), "</code>");
             if (strcmp(fact->key, "ended_by") == 0)
                 buffer_printf(out, " <span class=faint>after %.1f s</span>", (double)row_number(task, "ms") / 1000);
         }
@@ -101,8 +102,8 @@ static void append_branches(struct buffer *out, const json_t *processes, size_t 
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
         buffer_printf(out, "<li><code class=faint>%ju</code> ", (uintmax_t)row_number(process, "pid"));
-        html_append(out, "<code title=\"in ", row_text(process, "cwd"), "\">");
-        html_append(out, "", row_text(process, "command"), "</code>\n");
+        html_append(out, "<code title=\"in ", member_text(process, "cwd"), "\">");
+        html_append(out, "", member_text(process, "command"), "</code>\n");
         append_branches(out, json_object_get(process, "children"), depth + 1);
     }
     buffer_append_string(out, is_indented ? "</ul>" : "");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "gateway/audit/member.h"
 #include "gateway/cli/outline.h"
 
 enum { TEXT_MAX_BYTES = 1024 };
@@ -59,13 +60,7 @@ json_t *row_string(struct span text)
 
 uint64_t row_number(const json_t *row, const char *key)
 {
-    return (uint64_t)json_integer_value(json_object_get(row, key));
-}
-
-const char *row_text(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-    return text ? text : "";
+    return (uint64_t)member_number(row, key);
 }
 
 void row_add(json_t *row, const char *key, uint64_t amount)

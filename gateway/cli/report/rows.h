@@ -16,7 +16,6 @@ json_t *row_string(struct span text);
 
 /* These take a NULL row as an empty one that stays so. */
 uint64_t row_number(const json_t *row, const char *key);
-const char *row_text(const json_t *row, const char *key);
 void row_add(json_t *row, const char *key, uint64_t amount);
 
 /* Copies those of the fields that the record has, as text. `keys` ends with NULL. */

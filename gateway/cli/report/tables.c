@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/audit/member.h"
 #include "gateway/audit/wording.h"
 #include "gateway/cli/report/rows.h"
 #include "gateway/cli/report/summary.h"
@@ -33,18 +34,18 @@ static void append_note(struct buffer *out, const char *label, const char *text)
 
 static void append_code(struct buffer *out, const json_t *row, const struct column *column)
 {
-    html_append(out, "<code>", row_text(row, column->key), "</code>");
-    append_note(out, "<small>", column->other_key ? row_text(row, column->other_key) : "");
+    html_append(out, "<code>", member_text(row, column->key), "</code>");
+    append_note(out, "<small>", column->other_key ? member_text(row, column->other_key) : "");
 }
 
 static void append_time(struct buffer *out, const json_t *row, const struct column *column)
 {
     CLEANUP(buffer_free) struct buffer clock = {0};
-    const char *time = row_text(row, column->key);
+    const char *time = member_text(row, column->key);
     text_append_printable(&clock,
                           span_first(span_skip(span_view_string(time), strlen("2027-01-02T")), strlen("09:00:00.000")));
     html_append(out, "<code class=faint title=\"", time, ", task ");
-    html_append(out, "", row_text(row, "task"), "\">");
+    html_append(out, "", member_text(row, "task"), "\">");
     html_append(out, "", buffer_view_string(&clock), "</code>");
 }
 
@@ -79,26 +80,26 @@ static void append_reason(struct buffer *out, const json_t *row, const struct co
     static const char *const tones[] = {
         [RANK_QUIET] = "faint", [RANK_LOOKUP] = "warn", [RANK_DENIAL] = "warn", [RANK_GRAVE] = "bad"};
     buffer_printf(out, "<span class='tag %s'>", tones[row_number(row, "rank") % COUNT(tones)]);
-    html_append(out, "", row_text(row, column->key), "</span>");
+    html_append(out, "", member_text(row, column->key), "</span>");
 }
 
 static void append_attempt(struct buffer *out, const json_t *row, const struct column *column)
 {
-    buffer_append_string(out, strcmp(row_text(row, "event"), "dns") == 0 ? "lookup of " : "");
+    buffer_append_string(out, member_is(row, "event", "dns") ? "lookup of " : "");
     append_code(out, row, column);
-    append_note(out, "<small>", row_text(row, "action"));
-    append_note(out, "<small>credential: ", row_text(row, "credential"));
-    append_note(out, "<small>program: ", row_text(row, "program"));
-    if (row_text(row, "suggest")[0])
-        html_append(out, "<small>the rule that would allow it: <code>", row_text(row, "suggest"), "</code></small>");
+    append_note(out, "<small>", member_text(row, "action"));
+    append_note(out, "<small>credential: ", member_text(row, "credential"));
+    append_note(out, "<small>program: ", member_text(row, "program"));
+    if (member_text(row, "suggest")[0])
+        html_append(out, "<small>the rule that would allow it: <code>", member_text(row, "suggest"), "</code></small>");
 }
 
 static void append_event(struct buffer *out, const json_t *row, const struct column *column)
 {
-    const char *verdict = row_text(row, "verdict");
+    const char *verdict = member_text(row, "verdict");
     html_append(out, "<span class=\"", verdict, "\">");
     html_append(out, "", verdict, "</span> ");
-    html_append(out, "", row_text(row, column->key), "");
+    html_append(out, "", member_text(row, column->key), "");
 }
 
 static void append_table(struct buffer *out, const json_t *rows, const struct column *columns, size_t count)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/audit/member.h"
 #include "gateway/keeper/denials.h"
 
 enum { TEXT_MAX_BYTES = 1024 };
@@ -34,20 +35,14 @@ bool alert_is_possible(struct span record)
     return false;
 }
 
-const char *alert_text(const json_t *alert, const char *key)
-{
-    const char *text = json_string_value(json_object_get(alert, key));
-    return text ? text : "";
-}
-
 static bool is_denial(const json_t *alert)
 {
-    return strcmp(alert_text(alert, "verdict"), "deny") == 0;
+    return member_is(alert, "verdict", "deny");
 }
 
 const char *alert_kind(const json_t *alert)
 {
-    return alert_text(alert, is_denial(alert) ? "reason" : "event");
+    return member_text(alert, is_denial(alert) ? "reason" : "event");
 }
 
 enum severity alert_kind_severity(struct span kind)
@@ -68,18 +63,18 @@ enum severity alert_severity(const json_t *record)
 
 bool alert_is_last(const json_t *alert)
 {
-    return strcmp(alert_text(alert, "event"), "task.end") == 0;
+    return member_is(alert, "event", "task.end");
 }
 
 uint64_t alert_count(const json_t *alert)
 {
-    json_int_t count = json_integer_value(json_object_get(alert, "count"));
+    json_int_t count = member_number(alert, "count");
     return count > 0 ? count : 1;
 }
 
 uint64_t alert_time_ms(const json_t *alert)
 {
-    struct span time = span_view_string(alert_text(alert, "time")), whole, fraction;
+    struct span time = span_view_string(member_text(alert, "time")), whole, fraction;
     uint64_t seconds, milliseconds;
     span_split(time, '.', &whole, &fraction);
     bool is_read =
@@ -113,14 +108,15 @@ static void append_subject(const json_t *alert, struct buffer *out)
         denials_append_attempt(out, alert, DENIALS_SHORT_PATH_BYTES);
         buffer_printf(out, " (%s)", kind);
     } else if (strcmp(kind, "scrub") == 0) {
-        buffer_printf(out, "%s sent back the secret of %s", alert_text(alert, "host"), alert_text(alert, "credential"));
+        buffer_printf(out, "%s sent back the secret of %s", member_text(alert, "host"),
+                      member_text(alert, "credential"));
     } else if (strcmp(kind, "file") == 0) {
-        buffer_printf(out, "protected file %s (%s)", alert_text(alert, "path"), alert_text(alert, "action"));
+        buffer_printf(out, "protected file %s (%s)", member_text(alert, "path"), member_text(alert, "action"));
     } else if (strcmp(kind, "limit") == 0) {
-        buffer_printf(out, "hit the %s limit", alert_text(alert, "limit"));
+        buffer_printf(out, "hit the %s limit", member_text(alert, "limit"));
     } else if (alert_is_last(alert)) {
-        buffer_printf(out, "ended by %s; the last hash is %s", alert_text(alert, "ended_by"),
-                      alert_text(alert, "hash"));
+        buffer_printf(out, "ended by %s; the last hash is %s", member_text(alert, "ended_by"),
+                      member_text(alert, "hash"));
     } else {
         buffer_append_string(out, kind);
     }
@@ -130,10 +126,10 @@ void alert_append_title(const json_t *alert, struct buffer *out)
 {
     CLEANUP(buffer_free) struct buffer title = {0};
     append_subject(alert, &title);
-    if (alert_text(alert, "program")[0])
-        buffer_printf(&title, " from %s", alert_text(alert, "program"));
-    if (alert_text(alert, "grouped")[0])
-        buffer_printf(&title, " and others of that %s", alert_text(alert, "grouped"));
+    if (member_text(alert, "program")[0])
+        buffer_printf(&title, " from %s", member_text(alert, "program"));
+    if (member_text(alert, "grouped")[0])
+        buffer_printf(&title, " and others of that %s", member_text(alert, "grouped"));
     if (alert_count(alert) > 1)
         buffer_printf(&title, ", %" PRIu64 " times", alert_count(alert));
     text_append_printable(out, buffer_view(&title));

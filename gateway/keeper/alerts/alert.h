@@ -15,9 +15,6 @@ enum severity alert_kind_severity(struct span kind);
 /* SEVERITY_INFO for a record that is no alert. */
 enum severity alert_severity(const json_t *record);
 
-/* A member that is a string, or "". */
-const char *alert_text(const json_t *alert, const char *key);
-
 /* Its reason, or else its event. */
 const char *alert_kind(const json_t *alert);
 

@@ -5,6 +5,7 @@
 
 #include "base/encoding.h"
 #include "base/file.h"
+#include "gateway/audit/member.h"
 
 static json_t *parse(struct span record)
 {
@@ -37,7 +38,7 @@ bool feed_open(const struct feed_source *source, const struct receiver *receiver
     for (struct chain chain; (out->start = feed_find_start(fd, &offset, &chain)); json_decref(out->start)) {
         if (memcmp(chain.prev, source->chain.prev, sizeof chain.prev) == 0) {
             lseek(fd, offset, SEEK_SET);
-            out->follower = audit_follower_new(fd, alert_text(out->start, "task"), &chain);
+            out->follower = audit_follower_new(fd, member_text(out->start, "task"), &chain);
             return true;
         }
     }

@@ -4,6 +4,7 @@
 
 #include "base/emit.h"
 #include "gateway/audit/dump.h"
+#include "gateway/audit/member.h"
 
 /* Slack cuts a message up past 4,000 characters. */
 enum { SLACK_LIST_BYTES = 3000 };
@@ -47,11 +48,11 @@ static void append_for_slack(struct buffer *out, const char *text)
 static void append_origin(const json_t *alert, struct buffer *out)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
-    buffer_printf(&line, "lychgate: task %s of %s on %s", alert_text(alert, "task"), alert_text(alert, "user"),
-                  alert_text(alert, "machine"));
+    buffer_printf(&line, "lychgate: task %s of %s on %s", member_text(alert, "task"), member_text(alert, "user"),
+                  member_text(alert, "machine"));
     json_t *labels = json_object_get(alert, "labels");
     for (void *label = json_object_iter(labels); label; label = json_object_iter_next(labels, label))
-        buffer_printf(&line, ", %s=%s", json_object_iter_key(label), alert_text(labels, json_object_iter_key(label)));
+        buffer_printf(&line, ", %s=%s", json_object_iter_key(label), member_text(labels, json_object_iter_key(label)));
     append_for_slack(out, buffer_view_string(&line));
 }
 
@@ -67,7 +68,7 @@ static void append_slack(const json_t *alerts, struct buffer *out)
             continue;
         }
         json_auto_t *title = title_of(alert);
-        buffer_printf(&text, "\n%s: ", alert_text(alert, "severity"));
+        buffer_printf(&text, "\n%s: ", member_text(alert, "severity"));
         append_for_slack(&text, json_string_value(title));
     }
     if (unlisted)
@@ -87,7 +88,7 @@ static void append_splunk(const json_t *alerts, struct buffer *out)
         json_t *alert = json_array_get(alerts, i);
         json_auto_t *event =
             json_pack("{s:f, s:s, s:s, s:s, s:O}", "time", (double)alert_time_ms(alert) / 1000, "host",
-                      alert_text(alert, "machine"), "source", "lychgate", "sourcetype", "_json", "event", alert);
+                      member_text(alert, "machine"), "source", "lychgate", "sourcetype", "_json", "event", alert);
         dump_append(out, event);
         buffer_append_byte(out, '\n');
     }
@@ -130,7 +131,7 @@ static json_t *to_alertmanager(json_t *alert)
     json_object_set_new(annotations, "summary", title_of(alert));
     json_object_set_new(annotations, "count", json_sprintf("%" PRIu64, alert_count(alert)));
     return json_pack("{s:o, s:o, s:s}", "labels", labels, "annotations", annotations, "startsAt",
-                     alert_text(alert, "time"));
+                     member_text(alert, "time"));
 }
 
 static void append_alertmanager(const json_t *alerts, struct buffer *out)
@@ -144,9 +145,9 @@ static json_t *to_ocsf(json_t *alert)
     enum severity severity = alert_severity(alert);
     bool is_finding = severity != SEVERITY_INFO;
     int class = is_finding ? OCSF_DETECTION_FINDING : OCSF_BASE_EVENT, activity = is_finding ? OCSF_CREATE : OCSF_OTHER;
-    const char *hash = alert_text(alert, "hash");
+    const char *hash = member_text(alert, "hash");
     json_t *metadata = json_pack("{s:s, s:s, s:s, s:{s:s, s:s}}", "version", "1.3.0", "uid", hash, "correlation_uid",
-                                 alert_text(alert, "task"), "product", "name", "lychgate", "vendor_name", "lychgate");
+                                 member_text(alert, "task"), "product", "name", "lychgate", "vendor_name", "lychgate");
     json_t *finding =
         is_finding ? json_pack("{s:s, s:o, s:[s]}", "uid", hash, "title", title_of(alert), "types", alert_kind(alert))
                    : NULL;

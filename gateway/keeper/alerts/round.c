@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "gateway/audit/member.h"
 
 enum { GROUPS_PER_KIND = 100, READING_US = 250 * 1000, MAX_RECORDS = 1000 };
 
@@ -42,8 +43,8 @@ static size_t spell_key(struct buffer *key, const struct level *level, const jso
     size_t length = buffer_size(key);
     for (const char *const *name = level->keys; *name; name++) {
         buffer_append_byte(key, '\0');
-        buffer_append_string(key, alert_text(record, *name));
-        buffer_append_decimal(key, json_integer_value(json_object_get(record, *name)));
+        buffer_append_string(key, member_text(record, *name));
+        buffer_append_decimal(key, member_number(record, *name));
     }
     return length;
 }

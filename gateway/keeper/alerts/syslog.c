@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "gateway/audit/dump.h"
+#include "gateway/audit/member.h"
 #include "gateway/keeper/alerts/sink.h"
 
 enum { DATAGRAM_MAX_BYTES = 65000, BOUNCE_MS = 20, BOUNCE_SPACING_US = 1100 * 1000, CLOSE_MS = 1000 };
@@ -31,7 +32,7 @@ static bool prepare(struct sink *sink, struct error *error)
 /* A field of the header is printable ASCII with no space, or else a dash. */
 static const char *header_field(const json_t *alert, const char *key)
 {
-    const char *text = alert_text(alert, key);
+    const char *text = member_text(alert, key);
     for (const char *byte = text; *byte; byte++)
         if (*byte <= ' ' || *byte > '~')
             return "-";

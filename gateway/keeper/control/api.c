@@ -272,10 +272,7 @@ void api_remove(struct api *api, struct entry *entry)
     TAILQ_REMOVE(&api->roster, entry, in_roster);
     counters_add_end(entry->counters, outcome_ended_by(entry->outcome));
     CLEANUP(buffer_free) struct buffer result = {0};
-    emit_object(&result, NULL);
-    emit_string(&result, "task", entry->outcome->task);
-    outcome_emit(entry->outcome, &result);
-    emit_object_end(&result);
+    outcome_append_result(entry->outcome, &result);
     for (size_t i = 0; i < entry->stopper_count; i++)
         call_answer(entry->stoppers[i], STATUS_OK, buffer_view(&result));
     arena_free(&entry->arena);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "gateway/keeper/control/api.h"
 #include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/unix_socket.h"
 
 struct control {
     struct loop loop;
@@ -52,7 +53,7 @@ struct control *control_open(struct event_base *events, struct task *task, const
         return NULL;
     sweep(desk);
     const char *name = desk_name(outcome->task, order->view->arena);
-    int fd = desk_listen(desk, name, S_IRUSR | S_IWUSR);
+    int fd = unix_socket_listen(desk, name, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return NULL;
     struct control *control = memory_new(sizeof *control);

@@ -4,15 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/random.h"
+#include "gateway/keeper/control/unix_socket.h"
 
 #define NO_DESK "set XDG_RUNTIME_DIR to a folder of your own, for the task as well"
 
@@ -30,19 +29,6 @@ bool desk_open(const struct caller *caller, int *out, struct error *error)
     return true;
 }
 
-/* The folder's own path may be longer than an address can be. */
-static struct sockaddr_un address_of(int desk, const char *name)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", desk, name);
-    return address;
-}
-
-static int new_socket(void)
-{
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
 const char *desk_name(const char *task, struct arena *arena)
 {
     uint32_t number;
@@ -50,44 +36,12 @@ const char *desk_name(const char *task, struct arena *arena)
     return arena_printf(arena, "%s%c%08" PRIx32, task, DESK_SEPARATOR, number).ptr;
 }
 
-int desk_listen(int desk, const char *name, mode_t mode)
-{
-    /* It is hidden until it listens, or another task would take it for a dead one's. */
-    CLEANUP(arena_free) struct arena arena = {0};
-    const char *hidden = desk_name(".new", &arena);
-    struct sockaddr_un address = address_of(desk, hidden);
-    CLEANUP(fd_close) int fd = new_socket();
-    if (fd < 0 || fchmod(fd, mode) < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        return -1;
-    if (fchmodat(desk, hidden, mode, 0) == 0 && listen(fd, SOMAXCONN) == 0 && renameat(desk, hidden, desk, name) == 0)
-        return fd_take(&fd);
-    int failure = errno;
-    unlinkat(desk, hidden, 0);
-    errno = failure;
-    return -1;
-}
-
-int desk_dial(const char *path)
-{
-    CLEANUP(fd_close) int file = open(path, O_PATH | O_CLOEXEC);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
-    CLEANUP(fd_close) int fd = file < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-                   fcntl(fd, F_SETFL, O_NONBLOCK) == 0
-               ? fd_take(&fd)
-               : -1;
-}
-
 int desk_connect(int desk, const char *name)
 {
-    struct sockaddr_un address = address_of(desk, name);
-    CLEANUP(fd_close) int fd = new_socket();
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        return fd_take(&fd);
-    if (errno == ECONNREFUSED)
+    int fd = unix_socket_connect(desk, name);
+    if (fd < 0 && errno == ECONNREFUSED)
         unlinkat(desk, name, 0);
-    return -1;
+    return fd;
 }
 
 static int is_control_socket(const struct dirent *entry)
@@ -101,7 +55,7 @@ struct string_list desk_list(int desk, struct arena *arena)
     struct dirent **entries = NULL;
     int count = scandirat(desk, ".", &entries, is_control_socket, alphasort);
     for (int i = 0; i < count; i++) {
-        *ARENA_PUSH(arena, names.items, names.count) = arena_printf(arena, "%s", entries[i]->d_name).ptr;
+        string_list_add(&names, arena_printf(arena, "%s", entries[i]->d_name).ptr, arena);
         free(entries[i]);
     }
     free(entries);
@@ -119,7 +73,7 @@ bool desk_admits(int listener, int connection)
 {
     struct ucred peer;
     uint64_t ours, theirs;
-    return read_option(connection, SO_PEERCRED, &peer, sizeof peer) && peer.uid == geteuid() &&
+    return unix_socket_read_peer(connection, &peer) && peer.uid == geteuid() &&
            read_option(listener, SO_NETNS_COOKIE, &ours, sizeof ours) &&
            read_option(connection, SO_NETNS_COOKIE, &theirs, sizeof theirs) && ours == theirs;
 }

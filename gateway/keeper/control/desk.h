@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/string_list.h"
 #include "gateway/keeper/caller.h"
-#include "rules/policy.h"
 
 /* A socket's name is the task's, this, and random digits, since tasks can share a name. */
 #define DESK_SEPARATOR '@'
@@ -13,14 +13,6 @@ MUST_USE bool desk_open(const struct caller *caller, int *out, struct error *err
 
 /* A new name for a socket of that task. */
 const char *desk_name(const char *task, struct arena *arena);
-
-/* Gives a listening socket, or -1 and errno. It takes the place of whatever has that name. */
-int desk_listen(int desk, const char *name, mode_t mode);
-
-/* Gives a non-blocking connection to the socket at a path of any length, or -1 and errno. Waits if its queue is full.
- */
-int desk_dial(const char *path);
-#define DESK_GATEWAY_FIX "give the path that `listen:` names in the config of a running `lychgate serve`"
 
 /* Gives a non-blocking connection, or -1 and errno. A socket whose task has died is removed. */
 int desk_connect(int desk, const char *name);

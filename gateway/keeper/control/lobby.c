@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/control/unix_socket.h"
 #include "gateway/net/connection.h"
 #include "gateway/net/listener.h"
 #include "gateway/net/tls_context.h"
@@ -165,12 +166,11 @@ static void on_first_byte(int fd, UNUSED short what, void *context)
 static struct peer_name name_peer(int fd, bool is_local, const union endpoint *endpoint)
 {
     struct ucred peer = {0};
-    if (is_local)
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    uid_t uid = is_local && unix_socket_read_peer(fd, &peer) ? peer.uid : 0;
     struct address address = is_local ? (struct address){0} : endpoint_address(endpoint);
     if (!address_is_ipv4(&address))
         memset(address.bytes + IPV6_NETWORK_BYTES, 0, sizeof address.bytes - IPV6_NETWORK_BYTES);
-    return (struct peer_name){is_local, peer.uid, address};
+    return (struct peer_name){is_local, uid, address};
 }
 
 static void on_accepted(void *context, int fd, const union endpoint *endpoint)

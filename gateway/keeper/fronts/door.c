@@ -105,7 +105,7 @@ static struct string_list list_variables(const struct door_front *self, struct a
     };
     struct string_list variables = {0};
     for (size_t i = 0; i < COUNT(rows); i++)
-        *ARENA_PUSH(arena, variables.items, variables.count) = arena_printf(arena, "%s=%s", rows[i][0], rows[i][1]).ptr;
+        string_list_add(&variables, arena_printf(arena, "%s=%s", rows[i][0], rows[i][1]).ptr, arena);
     environment_put_all(&variables, &self->handout->variables, arena);
     return variables;
 }

@@ -31,7 +31,7 @@ bool netns_is_at(int fd, const char *path)
     struct stat held, found;
     if (stat(path, &found) != 0)
         return errno == EACCES;
-    return fstat(fd, &held) == 0 && held.st_dev == found.st_dev && held.st_ino == found.st_ino;
+    return fstat(fd, &held) == 0 && file_is_same(&held, &found);
 }
 
 /* As `ip netns add` leaves it. If that had to make it a mount point later, our names could no longer be removed. */

@@ -65,18 +65,13 @@ static bool prepare(struct front *front, struct error *error)
     return publish_listen(&order->policy->sandbox, &self->published, error);
 }
 
-static struct sandbox_strings as_sandbox_strings(struct string_list list)
-{
-    return (struct sandbox_strings){list.items, list.count};
-}
-
 static bool instruct_shim(struct sandbox_front *self, int link, int limits_channel)
 {
     const struct task_order *order = self->front.order;
     const struct policy *policy = order->policy;
     const struct view *view = order->view;
-    struct sandbox_spec spec = {.argv = as_sandbox_strings(order->argv),
-                                .environment = as_sandbox_strings(self->front.environment),
+    struct sandbox_spec spec = {.argv = order->argv,
+                                .environment = self->front.environment,
                                 .workdir = view->workdir,
                                 .user = view->caller->user,
                                 .home = view->home,
@@ -85,8 +80,8 @@ static bool instruct_shim(struct sandbox_front *self, int link, int limits_chann
                                 .seed_count = self->workspace.seed_count,
                                 .mounts = view->mounts,
                                 .mount_count = view->mount_count,
-                                .covered = as_sandbox_strings(view->covered),
-                                .read_only = as_sandbox_strings(view->read_only),
+                                .covered = view->covered,
+                                .read_only = view->read_only,
                                 .addresses = policy->sandbox.addresses,
                                 .disk_bytes = policy->sandbox.limits[LIMIT_DISK],
                                 .localhost_ports = policy->localhost_ports,
@@ -109,12 +104,12 @@ static bool start(struct front *front, const struct handout *handout, int link, 
     workspace_fill(&self->workspace, front->order, handout->placeholders);
     if (!publish_hand_over(&self->published, link, error))
         return false;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    CLEANUP(fd_close) int limits_channel = -1;
+    int shims_end;
+    if (!parcel_open_channel(&limits_channel, &shims_end))
         return error_set_errno(error, NULL, "cannot make a channel for the limits");
-    CLEANUP(fd_close) int limits_channel = pair[0];
-    bool is_instructed = instruct_shim(self, link, pair[1]);
-    close(pair[1]);
+    bool is_instructed = instruct_shim(self, link, shims_end);
+    close(shims_end);
     bool has_terminal = isatty(self->streams[0]) || isatty(self->streams[1]) || isatty(self->streams[2]);
     if (is_instructed)
         allotment_make(&self->allotment, &front->order->policy->sandbox, has_terminal, limits_channel);

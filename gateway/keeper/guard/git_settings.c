@@ -98,7 +98,7 @@ static void read_file(struct reading *reading, const char *from, const char *nam
             read_file(reading, folder, copy_path(guard, &config), depth + 1,
                       is_users && (is_include || is_about_current_repository(view, folder, &config)));
         else if (git_config_is(&config, "core", "hookspath"))
-            *ARENA_PUSH(view->arena, reading->hooks->items, reading->hooks->count) = copy_path(guard, &config);
+            string_list_add(reading->hooks, copy_path(guard, &config), view->arena);
         else if (is_users && git_config_is(&config, "user", "name"))
             guard->git_name = copy_value(guard, &config);
         else if (is_users && git_config_is(&config, "user", "email"))

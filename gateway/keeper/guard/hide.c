@@ -47,7 +47,7 @@ struct match {
 
 static void keep(struct match *match, const char *path)
 {
-    *ARENA_PUSH(match->view->arena, match->kept.items, match->kept.count) = path;
+    string_list_add(&match->kept, path, match->view->arena);
 }
 
 /* A changed file may hold what the history lacks. It is shown, or a commit would empty it, unless git leaves its

@@ -9,7 +9,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/unix_socket.h"
 #include "gateway/keeper/lodging/messages.h"
 #include "gateway/keeper/secret_source.h"
 #include "gateway/keeper/task_log.h"
@@ -71,9 +71,9 @@ bool gateway_connect(struct gateway *gateway, const char *name, struct policy_in
         return error_set(error, "add --policy NAME", "--gateway needs the name of one of the gateway's policies");
     if (!check_narrowing(input, error))
         return false;
-    CLEANUP(fd_close) int channel = desk_dial(gateway->path);
+    CLEANUP(fd_close) int channel = unix_socket_dial_gateway(gateway->path, error);
     if (channel < 0)
-        return error_set_errno(error, DESK_GATEWAY_FIX, "cannot reach the gateway at %s", gateway->path);
+        return false;
     CLEANUP(parcel_free) struct parcel question = {.type = LODGING_ASK};
     CLEANUP(parcel_free) struct parcel answer = {0};
     parcel_add_number(&question, LODGING_VERSION);
@@ -114,8 +114,7 @@ static void pack_request(const struct front *front, struct parcel *parcel)
                                       order->argv,       .seed = front->seed, .environment = front->environment};
     for (size_t i = 0; i < order->input->setting_count; i++)
         if (strcmp(order->input->settings[i].flag, NARROWING_FLAG) == 0)
-            *ARENA_PUSH(order->view->arena, request.denials.items, request.denials.count) =
-                order->input->settings[i].value;
+            string_list_add(&request.denials, order->input->settings[i].value, order->view->arena);
     lodging_request_pack(&request, parcel);
 }
 

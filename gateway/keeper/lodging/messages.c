@@ -1,10 +1,5 @@
 #include "gateway/keeper/lodging/messages.h"
 
-static void pack_list(const struct string_list *list, struct parcel *parcel)
-{
-    sandbox_strings_pack(&(struct sandbox_strings){list->items, list->count}, parcel);
-}
-
 static const char *unpack_text(struct parcel *parcel, struct arena *arena)
 {
     return arena_copy(arena, span_view_string(parcel_string(parcel))).ptr;
@@ -14,7 +9,7 @@ static struct string_list unpack_list(struct parcel *parcel, struct arena *arena
 {
     struct string_list list = {0};
     for (size_t left = parcel_count(parcel); left; left--)
-        *ARENA_PUSH(arena, list.items, list.count) = unpack_text(parcel, arena);
+        string_list_add(&list, unpack_text(parcel, arena), arena);
     return list;
 }
 
@@ -23,10 +18,10 @@ void lodging_request_pack(const struct lodging_request *request, struct parcel *
     parcel->type = LODGING_OPEN;
     parcel_add_string(parcel, request->door);
     parcel_add_string(parcel, request->name);
-    pack_list(&request->labels, parcel);
-    pack_list(&request->argv, parcel);
-    pack_list(&request->denials, parcel);
-    pack_list(&request->environment, parcel);
+    parcel_add_strings(parcel, &request->labels);
+    parcel_add_strings(parcel, &request->argv);
+    parcel_add_strings(parcel, &request->denials);
+    parcel_add_strings(parcel, &request->environment);
     parcel_add_bytes(parcel, request->seed);
 }
 
@@ -51,7 +46,7 @@ void lodging_terms_pack(const struct lodging_terms *terms, struct parcel *parcel
     parcel_add_number(parcel, terms->credential_count);
     for (size_t i = 0; i < terms->credential_count; i++)
         parcel_add_bytes(parcel, terms->handout.placeholders[i]);
-    pack_list(&terms->handout.variables, parcel);
+    parcel_add_strings(parcel, &terms->handout.variables);
     parcel_add_bytes(parcel, terms->handout.extra_roots);
     parcel_add_fd(parcel, terms->link);
     parcel_add_fd(parcel, terms->log);

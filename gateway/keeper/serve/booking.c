@@ -55,7 +55,7 @@ static bool read_denials(const json_t *rules, struct arena *arena, struct string
     bool is_valid = !rules || json_is_array(rules);
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const char *rule = json_string_value(json_array_get(rules, i));
-        *ARENA_PUSH(arena, out->items, out->count) = keep(rule, arena);
+        string_list_add(out, keep(rule, arena), arena);
         is_valid &= rule != NULL;
     }
     return is_valid || error_set(error, "write \"deny\":[\"DELETE example.com\"]", "\"deny\" is a list of rules");
@@ -69,8 +69,7 @@ static bool read_labels(json_t *labels, struct arena *arena, struct string_list 
     json_object_foreach (labels, key, value) {
         is_valid &= key[0] && !strchr(key, '=') && json_is_string(value);
         if (is_valid)
-            *ARENA_PUSH(arena, out->items, out->count) =
-                arena_printf(arena, "%s=%s", key, json_string_value(value)).ptr;
+            string_list_add(out, arena_printf(arena, "%s=%s", key, json_string_value(value)).ptr, arena);
     }
     return is_valid || error_set(error, "write \"labels\":{\"team\":\"a\"}, with no = in a key",
                                  "\"labels\" is an object of strings");

@@ -21,7 +21,7 @@ bool charter_load(struct event_base *events, const char *folder, const char *nam
     if (!span_trim(charter->input.text).len)
         return error_set(error, "to allow nothing, write allow: []", "%s is empty", charter->input.path);
     return policy_load(&charter->input, &charter->policy, error) &&
-           view_plan(&(struct policy_sandbox){0}, &charter->caller, arena, &charter->view, error) &&
+           view_plan(NULL, &charter->caller, arena, &charter->view, error) &&
            pantry_open(events, charter->policy, answers, &charter->view, &charter->pantry, error);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "gateway/audit/digest.h"
+#include "gateway/keeper/control/unix_socket.h"
 
 static const char *find_holder(const struct edition *edition, struct span authorization)
 {
@@ -23,7 +24,7 @@ static const char *find_holder(const struct edition *edition, struct span author
 static bool read_peer(int fd, struct arena *arena, struct claim *out)
 {
     struct ucred peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+    if (!unix_socket_read_peer(fd, &peer))
         return false;
     socklen_t size = 0;
     getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);

@@ -112,7 +112,7 @@ bool edition_load(struct event_base *events, const char *path, struct secret_ans
     CLEANUP(buffer_free) struct buffer text = {0};
     if (!file_read(path, POLICY_MAX_BYTES, &text, error) ||
         !config_parse(path, buffer_view(&text), arena, config, error) ||
-        !view_plan(&(struct policy_sandbox){0}, &caller, arena, &view, error) || !make_folders(config, &view, error) ||
+        !view_plan(NULL, &caller, arena, &view, error) || !make_folders(config, &view, error) ||
         !load_tls(edition, &view, error))
         return false;
     edition->token_hashes = arena_alloc(arena, config->client_count, sizeof *edition->token_hashes);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/unix_socket.h"
 #include "gateway/net/listener.h"
 
 enum { OPEN_TO_ALL = 0666 };
@@ -23,7 +23,7 @@ static bool check_vacant(const char *path, struct error *error)
         return true;
     if (!S_ISSOCK(status.st_mode))
         return error_set(error, "remove it, or name another path", "%s is there already, and is no socket", path);
-    CLEANUP(fd_close) int probe = desk_dial(path);
+    CLEANUP(fd_close) int probe = unix_socket_dial(path);
     return (probe < 0 && errno == ECONNREFUSED) ||
            error_set(error, "stop that one first, or name another path", "another program listens on %s", path);
 }
@@ -36,7 +36,7 @@ static bool open_local(const char *path, int *out, struct error *error)
     const char *name = strrchr(path, '/') + 1;
     CLEANUP(fd_close)
     int folder = open(arena_copy(&arena, (struct span){path, name - path}).ptr, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    *out = folder < 0 ? -1 : desk_listen(folder, name, OPEN_TO_ALL);
+    *out = folder < 0 ? -1 : unix_socket_listen(folder, name, OPEN_TO_ALL);
     /* Whoever drops the last copy of a lingering socket waits for it, even unasked in `read`. Since Linux 6.16. */
     if (*out >= 0)
         setsockopt(*out, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));

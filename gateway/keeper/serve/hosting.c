@@ -51,10 +51,8 @@ static void on_ended(void *context, const struct outcome *outcome)
 
 static void turn_away(struct visitor *visitor, const struct error *error)
 {
-    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_FAILED};
-    parcel_add_error(&parcel, error);
     /* Nothing has been written yet, so there is room. */
-    UNUSED bool is_told = parcel_send(visitor->fd, &parcel, &(struct error){0});
+    parcel_send_error(visitor->fd, PROXY_FAILED, error);
     visitor_dismiss(&visitor);
 }
 

@@ -7,7 +7,7 @@ static bool read_password(const struct secret_source *source, const struct calle
 {
     CLEANUP(secret_answers_free) struct secret_answers answers = {0};
     struct view view;
-    if (!view_plan(&(struct policy_sandbox){0}, caller, arena, &view, error))
+    if (!view_plan(NULL, caller, arena, &view, error))
         return false;
     enum secret_finding finding = secret_source_fetch(source, &answers, &view, out, error);
     if (finding == SECRET_ABSENT)

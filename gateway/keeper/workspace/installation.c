@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 #define NODE_MODULES "/node_modules/"
 
 /* Named one by one, since a prefix also holds settings with passwords: etc/npmrc, pip.conf, conf/settings.xml. */
@@ -42,7 +44,7 @@ static const char *join(const struct installation *installation, const char *fol
 
 static void add(const struct installation *installation, struct string_list *list, const char *item)
 {
-    *ARENA_PUSH(installation->view->arena, list->items, list->count) = item;
+    string_list_add(list, item, installation->view->arena);
 }
 
 static bool has(const struct installation *installation, const char *folder, const char *name)
@@ -188,8 +190,7 @@ void installation_add_link(struct installation *installation, const char *link)
 static bool is_same_file(const char *one, const char *other)
 {
     struct stat first, second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && file_is_same(&first, &second);
 }
 
 /* Of ~/.cargo come only these programs: the rest holds the registry's token. */

@@ -1,18 +1,13 @@
 #include "gateway/keeper/workspace/tools.h"
 
-#include <limits.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/map.h"
 #include "gateway/keeper/guard/hide.h"
 #include "gateway/keeper/programs.h"
 #include "gateway/keeper/workspace/installation.h"
+#include "gateway/keeper/workspace/reach.h"
 #include "gateway/keeper/workspace/shebang.h"
-
-/* The sandbox has these from the host, or has its own. */
-static const char *const system_folders[] = {"/usr",    "/bin", "/sbin", "/lib", "/lib32", "/lib64",
-                                             "/libx32", "/etc", "/proc", "/sys", "/dev"};
 
 struct gathering {
     struct tools *tools;
@@ -26,87 +21,11 @@ static void gathering_free(struct gathering *gathering)
     map_free(&gathering->seen);
 }
 
-static bool is_systems(const char *path)
-{
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        if (route_is_within(path, system_folders[i]))
-            return true;
-    return false;
-}
-
-static const char *find_project(struct tools *tools)
-{
-    const struct view *view = tools->view;
-    struct repository repository;
-    if (tools->project)
-        return tools->project;
-    if (repository_find(view->current_folder, view->arena, &repository) && !view_is_too_wide(view, repository.top))
-        return tools->project = repository.top;
-    return tools->project = view_is_too_wide(view, view->current_folder) ? "" : view->current_folder;
-}
-
-/* The route's links in turn, and then its end. */
-static const char *stop_at(const struct route *route, size_t index)
-{
-    return index < route->link_count ? route->links[index] : route->end;
-}
-
-static bool is_doubtful(struct tools *tools, const char *path)
-{
-    return view_find_changing(tools->view, &(struct route){.end = path}) || view_is_covered(tools->view, path) ||
-           (!is_systems(path) && find_project(tools)[0] && route_is_within(path, tools->project));
-}
-
-/* The first place on the route that is not to be trusted, or NULL. */
-static const char *find_doubt(struct tools *tools, const struct route *route)
-{
-    for (size_t i = 0; i <= route->link_count; i++)
-        if (is_doubtful(tools, stop_at(route, i)))
-            return stop_at(route, i);
-    return NULL;
-}
-
-/* Where the route goes on after its last doubtful link. The links from there on are needed inside too. */
-static const char *find_rest(struct tools *tools, const struct route *route)
-{
-    for (size_t i = route->link_count; i--;) {
-        if (!is_doubtful(tools, route->links[i]))
-            continue;
-        char text[PATH_MAX] = "";
-        const char *folder = route_tidy(route->links[i], "..", tools->view->arena);
-        const char *rest = readlink(route->links[i], text, sizeof text - 1) > 0 ? text : route->end;
-        rest = route_tidy(folder, rest, tools->view->arena);
-        return strcmp(view_trace(tools->view, rest).end, route->end) == 0 ? rest : route->end;
-    }
-    return route->end;
-}
-
-static bool is_inside(const struct tools *tools, const char *path)
-{
-    for (size_t i = 0; i < tools->link_count; i++)
-        if (strcmp(tools->links[i].path, path) == 0)
-            return true;
-    return is_systems(path) || view_is_mounted_at(tools->view, path);
-}
-
-static bool is_reachable(const struct tools *tools, const struct route *route)
-{
-    for (size_t i = 0; i <= route->link_count; i++)
-        if (!is_inside(tools, stop_at(route, i)))
-            return false;
-    return true;
-}
-
-static void note(const struct view *view, struct string_list *list, const char *item)
-{
-    *ARENA_PUSH(view->arena, list->items, list->count) = item;
-}
-
 static void note_links(struct gathering *gathering, const struct route *route)
 {
     for (size_t i = 0; i < route->link_count; i++)
-        if (!is_systems(route->links[i]))
-            note(gathering->tools->view, &gathering->links, route->links[i]);
+        if (!reach_is_systems(route->links[i]))
+            string_list_add(&gathering->links, route->links[i], gathering->tools->view->arena);
 }
 
 static const char *gather_by_name(struct gathering *gathering, const char *name);
@@ -119,16 +38,16 @@ static bool gather(struct gathering *gathering, const char *path)
         return true;
     struct route route = view_trace(view, path);
     const char *interpreter;
-    if (find_doubt(gathering->tools, &route) || !shebang_read(route.end, view->arena, &interpreter))
+    if (reach_find_doubt(gathering->tools, &route) || !shebang_read(route.end, view->arena, &interpreter))
         return false;
     map_put(&gathering->seen, span_view_string(path), gathering);
     note_links(gathering, &route);
     for (size_t i = 0; i < route.link_count; i++)
-        if (!is_systems(route.links[i]))
+        if (!reach_is_systems(route.links[i]))
             installation_add_link(&gathering->installation, route.links[i]);
     installation_add_toolchains(&gathering->installation, path);
     interpreter = interpreter ? gather_by_name(gathering, interpreter) : NULL;
-    if (is_systems(route.end))
+    if (reach_is_systems(route.end))
         return true;
     const char *real = interpreter ? view_trace(view, interpreter).end : "";
     bool is_python = span_starts_with(span_view_string(basename(real)), SPAN("python"));
@@ -161,8 +80,8 @@ static bool gather_interpreter(struct gathering *gathering, const char *path, bo
         return false;
     struct route route = view_trace(tools->view, path);
     const char *name = NULL;
-    if (!is_doubtful(tools, route.end))
-        name = find_rest(tools, &route);
+    if (!reach_is_doubtful(tools, route.end))
+        name = reach_find_rest(tools, &route);
     else if (!may_be_script || !shebang_read(route.end, tools->view->arena, &name) || !name)
         return false;
     path = find_first(tools->view, name);
@@ -176,14 +95,14 @@ static bool check_shown(struct tools *tools, const char *path, const char *name,
     if (!path || !programs_can_run(path))
         return error_set(error, "install it, or give the path of its file", "the host has no program \"%s\"", name);
     struct route route = view_trace(tools->view, path);
-    const char *doubt = find_doubt(tools, &route);
+    const char *doubt = reach_find_doubt(tools, &route);
     if (!doubt)
         return error_set(error, "bring it in with --mount", "%s is neither an ELF file nor a script with #!", path);
-    if (is_reachable(tools, &route))
+    if (reach_is_whole(tools, &route))
         return true;
     error_set(error, NULL, "%s is not followed, since a task could have written it", doubt);
-    return error_set_fix(error, "if %s is what you mean, give that path to %s", find_rest(tools, &route),
-                         is_doubtful(tools, route.end) ? "--mount" : "--tool");
+    return error_set_fix(error, "if %s is what you mean, give that path to %s", reach_find_rest(tools, &route),
+                         reach_is_doubtful(tools, route.end) ? "--mount" : "--tool");
 }
 
 static bool gather_tool(struct gathering *gathering, const struct policy_tool *tool, struct error *error)
@@ -195,7 +114,7 @@ static bool gather_tool(struct gathering *gathering, const struct policy_tool *t
         path = first;
     if (!path && !check_shown(tools, path = first, tool->name, error))
         return error_wrap(error, "%s", tool->place);
-    note(tools->view, &tools->folders, route_tidy(path, "..", tools->view->arena));
+    string_list_add(&tools->folders, route_tidy(path, "..", tools->view->arena), tools->view->arena);
     return true;
 }
 
@@ -209,10 +128,10 @@ static void gather_rest(struct gathering *gathering)
         struct route route = view_trace(view, installation->parts.items[i]);
         struct stat status;
         if (lstat(route.end, &status) != 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
-            find_doubt(gathering->tools, &route) || view_is_too_wide(view, route.end))
+            reach_find_doubt(gathering->tools, &route) || view_is_too_wide(view, route.end))
             continue;
         note_links(gathering, &route);
-        note(view, &gathering->ends, route.end);
+        string_list_add(&gathering->ends, route.end, view->arena);
     }
 }
 
@@ -244,7 +163,7 @@ static void place(const struct gathering *gathering, struct guard *guard, const 
         if (from[0] && !route_is_within(path, from))
             continue;
         const char *target = arena_printf(view->arena, "%s%s", to, path + strlen(from)).ptr;
-        if (is_inside(tools, target) || lies_in_another(&gathering->ends, path))
+        if (reach_is_inside(tools, target) || lies_in_another(&gathering->ends, path))
             continue;
         if (!is_link) {
             *ARENA_PUSH(view->arena, view->mounts, view->mount_count) =
@@ -278,7 +197,7 @@ bool tools_plan(struct tools *out, struct guard *guard, const char *command, str
         if (!gather_tool(&gathering, &guard->sandbox->tools[i], error))
             return false;
     const char *path = gather_by_name(&gathering, command);
-    if (path && !strchr(command, '/') && !is_systems(path))
+    if (path && !strchr(command, '/') && !reach_is_systems(path))
         out->commands_folder = route_tidy(path, "..", guard->view->arena);
     gather_interpreter(&gathering, find_first(guard->view, command), true);
     gather_rest(&gathering);
@@ -295,17 +214,17 @@ const char *tools_suggest(struct tools *tools, const char *name)
         struct route route = view_trace(tools->view, path);
         if (!shebang_read(route.end, tools->view->arena, &interpreter))
             continue;
-        bool is_there = is_reachable(tools, &route);
+        bool is_there = reach_is_whole(tools, &route);
         if (is_there && interpreter && interpreter[0] == '/') {
             route = view_trace(tools->view, interpreter);
             name = interpreter;
-            is_there = is_reachable(tools, &route) || !programs_can_run(route.end);
+            is_there = reach_is_whole(tools, &route) || !programs_can_run(route.end);
             rest = (struct span){0};
         }
         if (is_there)
             return NULL;
-        if (!suggestion && !is_doubtful(tools, route.end))
-            suggestion = find_doubt(tools, &route) ? find_rest(tools, &route) : name;
+        if (!suggestion && !reach_is_doubtful(tools, route.end))
+            suggestion = reach_find_doubt(tools, &route) ? reach_find_rest(tools, &route) : name;
     }
     return suggestion;
 }
