@@ -235,8 +235,8 @@ static bool check_items(struct checker *checker, size_t depth)
 static bool check_value(struct checker *checker, size_t depth)
 {
     struct span *rest = &checker->rest;
-    if (depth > JSON_MAX_DEPTH)
-        return refuse(checker, "it is nested too deeply");
+    if (depth == JSON_MAX_DEPTH && (json_enter(rest, '{') || json_enter(rest, '[')))
+        return refuse(checker, "it is nested too deeply: more than 256 levels");
     if (json_enter(rest, '{'))
         return json_enter(rest, '}') || check_members(checker, depth + 1);
     if (json_enter(rest, '['))

@@ -101,8 +101,11 @@ bool units_parse_duration(struct span text, uint64_t *out_us, struct error *erro
     while (digits < text.len && (ascii_is_digit(text.ptr[digits]) || text.ptr[digits] == '.'))
         digits++;
     uint64_t thousandths = 0;
-    if (units_parse_thousandths(span_first(text, digits), &thousandths, error) && thousandths &&
-        thousandths / 1000 <= DURATION_MAX_COUNT)
+    bool is_number = units_parse_thousandths(span_first(text, digits), &thousandths, error);
+    if (thousandths > DURATION_MAX_COUNT * UINT64_C(1000))
+        return error_set(error, "write it in a larger unit: m, h or d", "the number in \"%.*s\" is more than %d",
+                         SPAN_ARG(text), DURATION_MAX_COUNT);
+    if (is_number && thousandths)
         for (size_t i = 0; i < COUNT(periods); i++)
             if (span_equal_nocase(span_trim(span_skip(text, digits)), span_view_string(periods[i].name))) {
                 *out_us = thousandths * (periods[i].us / 1000);

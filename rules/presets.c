@@ -139,7 +139,10 @@ bool preset_expand(const struct preset *preset, struct span parameter, struct bu
         return !parameter.len || error_set(error, "leave it out", "the preset %s takes no parameter", preset->name);
     }
     struct span value = drop_suffix(drop_suffix(parameter, SPAN("/")), kind->needless_suffix);
-    if (parameter.len ? value.len > PARAMETER_MAX_BYTES || !kind->is_valid(value) : !kind->is_optional) {
+    if (value.len > PARAMETER_MAX_BYTES)
+        return error_set(error, "write rules instead", "a preset's parameter is longer than %d bytes",
+                         PARAMETER_MAX_BYTES);
+    if (parameter.len ? !kind->is_valid(value) : !kind->is_optional) {
         error_set(error, NULL, "the preset is used as %s%s", preset->name, kind->usage);
         return error_set_fix(error, "write it like %s=%s, with no wildcard or login", preset->name, kind->example);
     }

@@ -18,7 +18,8 @@ enum reason aws_examine(const struct kind_settings *settings, const struct http_
     if (!sigv4_claim_read(request, arena, out, error))
         return REASON_MALFORMED;
     if (out->time_s > now_s + MAX_AHEAD_S) {
-        error_set(error, NULL, "X-Amz-Date lies in the future");
+        error_set(error, "set the client's clock", "X-Amz-Date lies more than %d minutes in the future",
+                  MAX_AHEAD_S / 60);
         return REASON_MALFORMED;
     }
     bool is_listed = check_listed(&settings->services, "services", out->service, error) &&

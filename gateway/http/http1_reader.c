@@ -95,7 +95,7 @@ static enum http1_event read_chunk_size(struct http1_reader *reader, struct span
 {
     struct span line, rest;
     if (!span_split(span_first(*input, MAX_CHUNK_LINE_BYTES), '\n', &line, &rest))
-        return input->len < MAX_CHUNK_LINE_BYTES ? HTTP1_MORE : fail(error, "a chunk's size line is too long");
+        return input->len < MAX_CHUNK_LINE_BYTES ? HTTP1_MORE : fail(error, "a chunk's size line is longer than 1 KiB");
     if (!parse_chunk_line(line, &reader->remaining_bytes))
         return fail(error, "a chunk's size is not valid");
     *input = span_skip(*input, line.len + 1);

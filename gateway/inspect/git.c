@@ -69,7 +69,7 @@ static bool is_ref_name(struct span name)
     for (size_t i = 0; i < name.len; i++)
         if ((unsigned char)name.ptr[i] <= ' ' || span_has_byte(SPAN("\x7f~^:?*[\\"), name.ptr[i]))
             return false;
-    return name.len <= MAX_REF_BYTES && span_starts_with(name, SPAN("refs/")) && !span_ends_with(name, SPAN("/")) &&
+    return span_starts_with(name, SPAN("refs/")) && !span_ends_with(name, SPAN("/")) &&
            !span_contains(name, SPAN("..")) && !span_contains(name, SPAN("//")) && !span_contains(name, SPAN("/."));
 }
 
@@ -91,6 +91,8 @@ static bool read_command(struct reader *reader, struct span line, struct error *
     span_split(line, ' ', &new, &ref);
     if (span_equal(old, SPAN("shallow")) && is_object_id(line))
         return true;
+    if (ref.len > MAX_REF_BYTES)
+        return error_set(error, NULL, "a ref's name is longer than %d bytes", MAX_REF_BYTES);
     if (!is_object_id(old) || !is_object_id(new) || !is_ref_name(ref))
         return unreadable(error);
     if (reader->arena)

@@ -95,7 +95,7 @@ static bool check_set(const struct walk *walk, struct graphql_set *set, enum zon
     if (!set || set->marks & zone)
         return true;
     if (depth > GRAPHQL_MAX_DEPTH)
-        return error_set(error, NULL, "the GraphQL document is nested too deeply");
+        return error_set(error, NULL, "the GraphQL document is nested more than %d levels deep", GRAPHQL_MAX_DEPTH);
     set->marks |= zone;
     for (size_t i = 0; i < set->count; i++) {
         const struct graphql_selection *field = &set->items[i];

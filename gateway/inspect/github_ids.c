@@ -16,12 +16,14 @@ static const char question[] = "query LychgateIds($ids: [ID!]!) { nodes(ids: $id
 /* With no escape in it, it means the same in a document as in JSON. */
 static bool is_plain(struct span id)
 {
-    return id.len && id.len <= ID_MAX_BYTES && text_has_only(id, SPAN("_-+/="));
+    return id.len && text_has_only(id, SPAN("_-+/="));
 }
 
 bool github_ids_check(struct github_ids *ids, struct span id, struct span repository, struct arena *arena,
                       struct error *error)
 {
+    if (id.len > ID_MAX_BYTES)
+        return error_set(error, NULL, "an id is longer than %d bytes", ID_MAX_BYTES);
     if (!is_plain(id))
         return error_set(error, NULL, "an id is not written as GitHub writes them");
     size_t index = 0;

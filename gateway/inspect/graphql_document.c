@@ -13,6 +13,7 @@ struct parser {
     struct operation *operations;
     size_t operation_count;
     struct map fragments;
+    bool is_too_deep;
 };
 
 static bool is_word_byte(char byte)
@@ -111,11 +112,20 @@ static bool take_name(struct parser *parser, struct span *name)
     return true;
 }
 
+/* `depth` counts the levels around the one that begins. */
+static bool may_nest(struct parser *parser, size_t depth)
+{
+    parser->is_too_deep = depth == GRAPHQL_MAX_DEPTH;
+    return !parser->is_too_deep;
+}
+
 /* Arguments and variables cannot select a field, so it is enough that their brackets pair up. */
 static bool skip_until(struct parser *parser, const char *closing, size_t depth)
 {
+    if (!may_nest(parser, depth))
+        return false;
     while (!take(parser, closing)) {
-        if (!parser->token.len || depth > GRAPHQL_MAX_DEPTH || span_has_byte(SPAN(")]}"), parser->token.ptr[0]))
+        if (!parser->token.len || span_has_byte(SPAN(")]}"), parser->token.ptr[0]))
             return false;
         const char *inner = is_at(parser, "(") ? ")" : is_at(parser, "[") ? "]" : is_at(parser, "{") ? "}" : NULL;
         advance(parser);
@@ -181,7 +191,7 @@ static bool parse_selection(struct parser *parser, struct graphql_set *set, size
 
 static bool parse_selections(struct parser *parser, struct graphql_set *set, size_t depth)
 {
-    if (depth > GRAPHQL_MAX_DEPTH || !take(parser, "{"))
+    if (!may_nest(parser, depth) || !take(parser, "{"))
         return false;
     do {
         if (!parse_selection(parser, set, depth + 1))
@@ -212,7 +222,7 @@ static bool parse_operation(struct parser *parser)
 static bool collect(struct parser *parser, struct graphql_set *set, struct span operation, size_t depth,
                     struct graphql_roots *roots)
 {
-    if (!set->count || depth > GRAPHQL_MAX_DEPTH)
+    if (!set->count || !may_nest(parser, depth))
         return false;
     if (span_equal(set->visited_for, operation))
         return true;
@@ -248,6 +258,8 @@ bool graphql_document_read(struct span text, struct arena *arena, struct graphql
     *out = (struct graphql_roots){0};
     bool is_valid = parse_document(&parser, out);
     map_free(&parser.fragments);
+    if (parser.is_too_deep)
+        return error_set(error, NULL, "the GraphQL document is nested more than %d levels deep", GRAPHQL_MAX_DEPTH);
     return is_valid || error_set(error, NULL, "the GraphQL document cannot be read, near byte %zu",
                                  text.len - parser.rest.len - parser.token.len);
 }

@@ -117,6 +117,9 @@ static enum inspect_status run_readers(struct inspection *inspection, struct sub
     uint64_t known_bytes = raw_bytes > subject->body.len ? raw_bytes : subject->body.len;
     if (!hungriest->reads_start && known_bytes > hungriest->max_bytes)
         return await_more(inspection, hungriest, known_bytes, error);
+    /* The verdict must not depend on how much has happened to arrive. */
+    subject->is_whole &= subject->body.len <= hungriest->max_bytes;
+    subject->body = span_first(subject->body, hungriest->max_bytes);
 
     for (size_t i = 0; i < due_count; i++) {
         struct trial trial = {.reader = due[i], .subject = subject};
@@ -154,7 +157,8 @@ static enum inspect_status examine(struct inspection *inspection, struct span bo
     if (!is_whole && !hungriest->reads_start)
         return await_more(inspection, hungriest, head->body == HTTP_BODY_SIZED ? head->body_bytes : body.len, error);
     /* Each look starts over, so they must grow rarer. */
-    if (!is_whole && body.len > SMALL_BYTES && body.len < 2 * inspection->examined_bytes)
+    if (!is_whole && body.len > SMALL_BYTES && body.len < 2 * inspection->examined_bytes &&
+        body.len <= hungriest->max_bytes)
         return INSPECT_MORE;
     inspection->examined_bytes = body.len;
     return run_readers(inspection, &subject, due, due_count, error);

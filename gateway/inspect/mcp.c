@@ -20,8 +20,10 @@ static bool check_call(struct subject *subject, const struct terms *terms, struc
     if (!json_member(message, "params", &parameters, error) || !json_member(parameters, "name", &value, error))
         return false;
     struct span name = json_text(value, &scratch);
-    if (!json_is_string(value) || !name.len || name.len > MAX_NAME_BYTES)
+    if (!json_is_string(value) || !name.len)
         return error_set(error, NULL, "a tool call has no name that can be read");
+    if (name.len > MAX_NAME_BYTES)
+        return error_set(error, NULL, "a tool's name is longer than %d bytes", MAX_NAME_BYTES);
     note_tool(subject, name);
     return patterns_match(&terms->mcp.tools, name) ||
            error_set(error, NULL, "the tool %.*s is not allowed", SPAN_ARG(name));

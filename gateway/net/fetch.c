@@ -47,7 +47,7 @@ static void on_head(void *owner, struct http_head *head)
     struct fetch *fetch = owner;
     stop_keeping(fetch);
     if (head->status < 200 && ++fetch->interim_responses > MAX_INTERIM_RESPONSES)
-        fail_because(fetch, NULL, "the server sent too many interim responses");
+        fail_because(fetch, NULL, "the server sent more than 16 interim responses");
     else if (head->status == 407 && fetch->is_forwarded)
         fail_because(fetch, "put the proxy's user and password in its URL", "the upstream proxy asks for a login");
     else

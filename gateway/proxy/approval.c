@@ -62,9 +62,9 @@ bool approval_hold(struct approval *approval)
     if (!approval->judgement->needs_approval || attempt->reason)
         return false;
     if (proxy->approvals.count == MAX_HELD)
-        deny(approval, "too many other requests are waiting for approval");
+        deny(approval, "too many other requests are waiting for approval: at most 32 are held");
     else if (attempt->method.len + attempt->path.len > MAX_SHOWN_PATH_BYTES)
-        deny(approval, "its path is too long to put before a person");
+        deny(approval, "its path is too long to put before a person: over 8 KiB");
     if (attempt->reason)
         return false;
     approval->id = proxy->approvals.serial * STEERING_IDS_PER_TASK + ++proxy->approvals.last_id % STEERING_IDS_PER_TASK;

@@ -262,7 +262,7 @@ static void deep_nesting_is_refused(UNUSED void **state)
     buffer_append(&graphql, SPAN("{\"query\": \""));
     append_repeats(&graphql, SPAN("{a"), 100000);
     buffer_append(&graphql, SPAN("\"}"));
-    check_built(READS, "", buffer_view(&graphql), "cannot be read");
+    check_built(READS, "", buffer_view(&graphql), "levels deep");
 }
 
 static void a_push_is_judged_before_its_pack(UNUSED void **state)

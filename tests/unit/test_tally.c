@@ -41,6 +41,8 @@ static const struct flood {
     {"one_packet_is_one_report", 1, 1, 1},
     {"equal_packets_share_a_second_report", 1000, 1, 2},
     {"each_destination_is_counted_apart", 1000, 5, 10},
+    {"the_last_destination_to_be_counted_apart", 128, 64, 128},
+    {"further_destinations_share_one_report", 130, 65, 129},
     {"a_scan_makes_a_bounded_number_of_reports", 60000, 60000, TALLY_MAX_DESTINATIONS + 1},
 };
 

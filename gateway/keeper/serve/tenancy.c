@@ -16,14 +16,17 @@ enum {
 };
 
 /* All tasks share the time and the memory that one's texts take. */
+enum { MAX_DENIALS = 256, MAX_LABELS = 64, MAX_ARGUMENTS = 32 << 10 };
+enum { DENIALS_MAX_BYTES = 32 << 10, LABELS_MAX_BYTES = 8 << 10, ARGUMENTS_MAX_BYTES = 1 << 20 };
+
 static const struct bound {
     const char *what;
     size_t offset, max_count, max_bytes;
 } bounds[] = {
-    {"deny rules", offsetof(struct application, denials), 256, 32 << 10},
-    {"labels", offsetof(struct application, labels), 64, 8 << 10},
-    {"arguments", offsetof(struct application, argv), 32 << 10, 1 << 20},
-    {"variables", offsetof(struct application, environment), 32 << 10, 1 << 20},
+    {"deny rules", offsetof(struct application, denials), MAX_DENIALS, DENIALS_MAX_BYTES},
+    {"labels", offsetof(struct application, labels), MAX_LABELS, LABELS_MAX_BYTES},
+    {"arguments", offsetof(struct application, argv), MAX_ARGUMENTS, ARGUMENTS_MAX_BYTES},
+    {"variables", offsetof(struct application, environment), MAX_ARGUMENTS, ARGUMENTS_MAX_BYTES},
 };
 
 static enum status check_room(struct server *server, const struct claim *claim, struct error *error)
