@@ -52,6 +52,24 @@ static struct patterns list_patterns(const struct string_list *values, struct ar
     return patterns;
 }
 
+/* A misspelt name would show nothing, as if nothing of the kind had happened. */
+static bool check_events(const struct patterns *events, struct error *error)
+{
+    static const char known[] = "task.start exec dns connect request response close scrub limit file policy task.end";
+    for (size_t i = 0; i < events->count; i++) {
+        struct span pattern = events->items[i];
+        span_drop_prefix(&pattern, SPAN("!"));
+        bool is_known = false;
+        for (struct span rest = span_view_string(known), name; span_next(&rest, ' ', &name);)
+            is_known |= patterns_match(&(struct patterns){&pattern, 1}, name);
+        if (!is_known) {
+            error_set(error, NULL, "--event: there is no event \"%.*s\"", SPAN_ARG(pattern));
+            return error_set_fix(error, "name any of: %s", known);
+        }
+    }
+    return true;
+}
+
 static bool parse_since(const char *text, uint64_t *out_s, struct error *error)
 {
     uint64_t ago_us, now_us = clock_wall_us();
@@ -70,7 +88,7 @@ static bool timeline_open(struct options *options, struct timeline *timeline, st
     timeline->events = list_patterns(&options->events, &options->arena);
     timeline->hosts = list_patterns(&options->hosts, &options->arena);
     timeline->has_colour = options->wants_colour || (isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]));
-    return parse_since(options->since, &timeline->since_s, error) &&
+    return check_events(&timeline->events, error) && parse_since(options->since, &timeline->since_s, error) &&
            audit_open_operand(options, &timeline->reader, error);
 }
 

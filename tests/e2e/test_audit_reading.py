@@ -54,6 +54,14 @@ def test_the_timeline_joins_a_response_to_its_request(lab, task):
     assert "\x1b[1;31mdeny" in audit(lab, "show", "--color", task.log)
 
 
+def test_the_events_of_the_schema_can_be_named_and_no_others(lab):
+    log = lab.run("true").log
+    audit(lab, "show", log, "--event", ",".join(SCHEMA["properties"]["event"]["examples"]) + ", Task.*,!dns")
+    for events in ("requests", "exec,!dsn", "x*"):
+        refused = lab.lychgate("audit", "show", log, "--event", events)
+        assert refused.status == 2 and "there is no event" in refused.stderr and "request response" in refused.stderr
+
+
 def test_filters_narrow_the_timeline(lab, task):
     def shown(*flags):
         return [json.loads(line) for line in audit(lab, "show", "--json", task.log, *flags).splitlines()]
