@@ -95,3 +95,17 @@ bool text_is_name(struct span text)
     return text.len <= NAME_MAX_BYTES && text_has_only(span_first(text, 1), SPAN("")) &&
            text_has_only(text, SPAN("._-"));
 }
+
+struct span text_trim_unseen(struct span text)
+{
+    static const struct span unseen[] = {SPAN_INIT("\xc2\xa0"), SPAN_INIT("\xe2\x80\x8b"), SPAN_INIT("\xef\xbb\xbf")};
+    for (size_t before = SIZE_MAX; text.len < before;) {
+        before = text.len;
+        text = span_trim(text);
+        for (size_t i = 0; i < COUNT(unseen); i++) {
+            span_drop_prefix(&text, unseen[i]);
+            text.len -= span_ends_with(text, unseen[i]) ? unseen[i].len : 0;
+        }
+    }
+    return text;
+}

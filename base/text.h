@@ -18,3 +18,6 @@ bool text_has_only(struct span text, struct span punctuation);
 /* Whether the text needs no quoting at all, in a file's name or a command, and so can name a task or a home. */
 bool text_is_name(struct span text);
 #define TEXT_NAME_FIX "use at most 64 letters, digits, dots, dashes and underscores, a letter or digit first"
+
+/* Trims white space, and what looks like it or like nothing: no-break and zero-width spaces, and byte-order marks. */
+struct span text_trim_unseen(struct span text);

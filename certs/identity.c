@@ -4,21 +4,19 @@
 #include <openssl/pem.h>
 
 #include "base/memory.h"
+#include "certs/pem.h"
 
 bool identity_load(struct span certificates, struct span key, struct identity *out, struct error *error)
 {
     /* The empty passphrase keeps OpenSSL from asking the terminal for one. */
-    void *passphrase = (void *)"";
-    BIO *pem = memory_require(BIO_new_mem_buf(key.ptr, (int)key.len));
-    out->key = PEM_read_bio_PrivateKey(pem, NULL, NULL, passphrase);
+    BIO *pem = pem_open(key);
+    out->key = PEM_read_bio_PrivateKey(pem, NULL, NULL, (void *)"");
     BIO_free(pem);
 
-    pem = memory_require(BIO_new_mem_buf(certificates.ptr, (int)certificates.len));
     out->chain = memory_require(sk_X509_new_null());
-    for (X509 *next; (next = PEM_read_bio_X509(pem, NULL, NULL, passphrase));)
-        memory_require(sk_X509_push(out->chain, next) ? next : NULL);
+    if (!pem_read_certificates(certificates, out->chain, error))
+        return false;
     out->certificate = sk_X509_shift(out->chain);
-    BIO_free(pem);
 
     bool is_pair = out->certificate && out->key && X509_check_private_key(out->certificate, out->key) == 1;
     ERR_clear_error();

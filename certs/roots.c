@@ -1,10 +1,8 @@
 #include "certs/roots.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include "base/memory.h"
 #include "certs/bundle.h"
+#include "certs/pem.h"
 
 /* Each holds links that are named for the hash of a root's subject. */
 #define HASHED_FOLDERS "/etc/ssl/certs:/etc/pki/ca-trust/extracted/pem/directory-hash"
@@ -23,18 +21,14 @@ static bool add_pem(X509_STORE *store, struct span pem, struct error *error)
 {
     if (pem.len == 0)
         return true;
-    BIO *text = memory_require(BIO_new_mem_buf(pem.ptr, (int)pem.len));
-    size_t count = 0;
-    for (X509 *root; (root = PEM_read_bio_X509_AUX(text, NULL, NULL, NULL)); X509_free(root))
-        count += X509_STORE_add_cert(store, root);
-    BIO_free(text);
-    bool is_at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-    ERR_clear_error();
-
+    STACK_OF(X509) *roots = memory_require(sk_X509_new_null());
+    bool is_read = pem_read_certificates(pem, roots, error);
+    int count = 0;
+    for (int i = 0; i < sk_X509_num(roots); i++)
+        count += X509_STORE_add_cert(store, sk_X509_value(roots, i));
+    sk_X509_pop_free(roots, X509_free);
     const char *fix = "use certificates in PEM form; `openssl x509 -inform der -in FILE` converts a binary one";
-    if (!is_at_end)
-        return error_set(error, fix, "certificate number %zu is damaged", count + 1);
-    return count > 0 || error_set(error, fix, "it holds no certificate");
+    return is_read && (count > 0 || error_set(error, fix, "it holds no certificate"));
 }
 
 static bool add_system(X509_STORE *store, enum roots_loading loading, struct error *error)

@@ -11,6 +11,8 @@ enum { NODE_COST_BYTES = 32 };
 #define NO_BREAK_SPACE SPAN("\xc2\xa0")
 
 static const char quote_fix[] = "put quotes around a value that starts with *, as in \"*.example.com\"";
+static const char space_fix[] = "type a plain space in its place";
+static const char space_cause[] = "YAML does not take a no-break space for a space";
 
 struct reader {
     const char *source;
@@ -72,13 +74,19 @@ static bool explain_syntax_error(const struct reader *reader)
         return blame(reader, parser->context_mark);
     }
     struct span line = line_at(reader->text, parser->problem_mark.line);
+    /* Such a key is read as a text that runs on, so the parser stumbles only on a later line. */
+    size_t glued = span_find(span_first(reader->text, (size_t)(line.ptr - reader->text.ptr)), SPAN(":\xc2\xa0"));
+    if (strstr(problem, "mapping values") && glued != SPAN_NOT_FOUND) {
+        error_set(reader->error, space_fix, space_cause);
+        return blame(reader, mark_at(reader->text, glued + 1));
+    }
     if (span_starts_with(span_skip(line, parser->problem_mark.column), SPAN("\t")))
         error_set(reader->error, "indent with spaces", "YAML does not allow a tab here");
     else if (span_starts_with(line, SPAN("```")))
         error_set(reader->error, "remove the line", "a Markdown fence is not YAML");
     else if (span_contains(line, NO_BREAK_SPACE) ||
              span_contains(line_at(reader->text, parser->context_mark.line), NO_BREAK_SPACE))
-        error_set(reader->error, "type a plain space in its place", "YAML does not take a no-break space for a space");
+        error_set(reader->error, space_fix, space_cause);
     else if (context[0])
         error_set(reader->error, "check the indentation, and put quotes around a value that has any of [ ] { } , : #",
                   "%s %s that starts on line %zu", problem, context, parser->context_mark.line + 1);

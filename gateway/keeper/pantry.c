@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "certs/pem.h"
 
 enum { ROOTS_MAX_BYTES = 4 << 20 };
 
@@ -16,7 +17,6 @@ static bool read_roots(const struct policy_upstream *upstream, struct view *view
         if (!view_hold_file(view, path, error) || !file_read(path, ROOTS_MAX_BYTES, &text, error))
             return error_wrap(error, "%s", file->place);
         struct span pem = buffer_view(&text);
-        span_drop_prefix(&pem, SPAN("\xef\xbb\xbf"));
         if (!span_contains(pem, SPAN("CERTIFICATE-----")))
             return error_set(error, "if it is in DER, convert it: openssl x509 -inform der -in FILE -out FILE.pem",
                              "%s: %s holds no PEM certificate", file->place, path);
@@ -24,8 +24,7 @@ static bool read_roots(const struct policy_upstream *upstream, struct view *view
         if (span_contains(pem, SPAN("PRIVATE KEY-----")))
             return error_set(error, "name a file with the certificates alone", "%s: %s holds a private key",
                              file->place, path);
-        buffer_append(&all, pem);
-        buffer_append_byte(&all, '\n');
+        pem_append_tidy(&all, pem);
     }
     access->extra_roots = arena_copy(view->arena, buffer_view(&all));
     return true;

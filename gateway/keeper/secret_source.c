@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 static enum secret_finding from_env(const struct secret_source *source, UNUSED struct view *view, struct buffer *out,
                                     struct error *error)
@@ -200,7 +201,7 @@ json_t *secret_source_find_field(json_t *document, const char *pointer)
 static enum secret_finding accept_text(const struct secret_source *source, struct span text, struct secret **out,
                                        struct error *error)
 {
-    text = span_trim(text);
+    text = text_trim_unseen(text);
     if (text.len == 0) {
         error_set(error, "put the secret there, or give the credential `optional: true`", "the secret is empty");
         return SECRET_ABSENT;
@@ -239,6 +240,10 @@ static enum secret_finding accept_field(const struct secret_source *source, stru
 enum secret_finding secret_source_pick(const struct secret_source *source, struct span text, struct secret **out,
                                        struct error *error)
 {
+    if (span_starts_with(text, SPAN("\xff\xfe")) || span_starts_with(text, SPAN("\xfe\xff"))) {
+        error_set(error, "save it as UTF-8", "the secret's source is in UTF-16");
+        return SECRET_FAULTY;
+    }
     span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
     return (source->json && span_trim(text).len ? accept_field : accept_text)(source, text, out, error);
 }
