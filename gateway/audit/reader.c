@@ -21,7 +21,9 @@ static bool read_more(struct audit_reader *reader)
         reader->failure = EMSGSIZE;
         return false;
     }
-    ssize_t count = read(reader->fd, buffer_reserve(&reader->unread, READ_BYTES), READ_BYTES);
+    size_t room = AUDIT_LINE_MAX_BYTES + 1 - buffer_size(&reader->unread);
+    room = room < READ_BYTES ? room : READ_BYTES;
+    ssize_t count = read(reader->fd, buffer_reserve(&reader->unread, room), room);
     if (count < 0)
         reader->failure = errno;
     buffer_commit(&reader->unread, count > 0 ? count : 0);
@@ -30,15 +32,16 @@ static bool read_more(struct audit_reader *reader)
 
 bool audit_reader_next_line(struct audit_reader *reader)
 {
-    struct span line, rest;
-    bool is_whole;
-    while (!(is_whole = span_split(buffer_view(&reader->unread), '\n', &line, &rest)) && read_more(reader))
-        continue;
-    if (!is_whole) {
-        line = buffer_view(&reader->unread);
-        if (!line.len || reader->is_live || reader->failure)
-            return false;
+    size_t searched = 0, found;
+    while ((found = span_find_byte(span_skip(buffer_view(&reader->unread), searched), '\n')) == SPAN_NOT_FOUND) {
+        searched = buffer_size(&reader->unread);
+        if (!read_more(reader))
+            break;
     }
+    bool is_whole = found != SPAN_NOT_FOUND;
+    struct span line = span_first(buffer_view(&reader->unread), is_whole ? searched + found : searched);
+    if (!is_whole && (!line.len || reader->is_live || reader->failure))
+        return false;
     buffer_consume(&reader->unread, line.len + is_whole);
     reader->line_number++;
     reader->lacks_newline = !is_whole;

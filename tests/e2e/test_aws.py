@@ -116,7 +116,7 @@ def test_broken_chunks_never_make_a_whole_request(lab, aws, body):
 def test_a_body_is_asked_for_and_hashed_up_to_a_limit(lab, aws):
     sandbox = lab.sandbox(**with_aws())
     peer = sandbox.connect(STS)
-    for length, first_status in (3_000_000, 100), ((32 << 20) + 1, 400):
+    for length, first_status in (32 << 20, 100), ((32 << 20) + 1, 400):
         headers = signed(sandbox, "sts", Host=STS, Expect="100-continue", Content_Length=length)
         fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         peer.send(f"POST /a%20b HTTP/1.1\r\n{fields}\r\n")

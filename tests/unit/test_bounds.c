@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "gateway/credentials/aws.h"
 #include "gateway/credentials/sigv4_chunks.h"
+#include "gateway/http/coding.h"
 #include "gateway/http/http1_reader.h"
+#include "gateway/http/http2_peek.h"
 #include "gateway/inspect/inspect.h"
 #include "gateway/proxy/dns_message.h"
 #include "gateway/proxy/hello.h"
@@ -143,6 +145,29 @@ static bool lookups(struct span hosts, struct error *error)
     return true;
 }
 
+/* The request is in the last bytes, after a frame of a type that is ignored. */
+static bool http2_start(struct span size_text, struct error *error)
+{
+    struct span preface = SPAN("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0");
+    struct span request = SPAN("\0\0\6\1\5\0\0\0\1\x82\x86\x84\1\1a");
+    size_t size = number_in(size_text), ignored_bytes = size - preface.len - request.len - 9;
+    char *bytes = memcpy(arena_alloc(&arena, size, 1), preface.ptr, preface.len);
+    memcpy(bytes + preface.len, (char[]){0, (char)(ignored_bytes >> 8), (char)ignored_bytes, 99}, 4);
+    memcpy(bytes + size - request.len, request.ptr, request.len);
+    return http2_peek((struct span){bytes, size}, &(struct http_head){0}, &arena, error) == HTTP1_HEAD;
+}
+
+/* An empty frame that asks for a window of 2 to this power. */
+static bool zstd_window(struct span bits, struct error *error)
+{
+    const char frame[] = {0x28, (char)0xb5, 0x2f, (char)0xfd, 0, (char)((number_in(bits) - 10) << 3), 1, 0, 0};
+    struct http_fields fields = {0};
+    http_fields_add(&fields, &arena, SPAN("Content-Encoding"), SPAN("zstd"));
+    CLEANUP(coding_decoder_free) struct coding_decoder *decoder = NULL;
+    assert_true(coding_decoder_new(&fields, &decoder, error));
+    return coding_decoder_step(decoder, &(struct span){frame, sizeof frame}, &(struct span){0}, error);
+}
+
 static bool http(struct span wire, struct error *error)
 {
     struct http1_reader reader = {.arena = &arena};
@@ -278,6 +303,8 @@ static const struct row rows[] = {
     {"question_label_size", 63, question, "<a>.test", 0, NULL},
     {"name_count", 65533, lookups, "<h~ >", 0, NULL},
     {"hello_size", 32 * KIB, hello, "^", 0, NULL},
+    {"http2_start_size", 16 * KIB, http2_start, "^", 0, "16 KiB"},
+    {"zstd_window_bits", 23, zstd_window, "^", 0, NULL},
     {"head_size", 64 * KIB, http, "GET /<a> HTTP/1.1\r\nHost: a\r\n\r\n", 27, "64 KiB"},
     {"field_count", 256, http, "GET / HTTP/1.1\r\nHost: a\r\n<A: b\r\n>\r\n", 1, "256 headers"},
     {"trailers_size", 64 * KIB, http, CHUNKED "0\r\nA: <a>\r\n\r\n", 7, "64 KiB"},
