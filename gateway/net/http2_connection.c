@@ -163,7 +163,9 @@ static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t code, 
                                                                 : LEG_BROKEN;
         http2_leg_detach(leg, &(struct leg_failure){fault, ENDING_RESET, &error, NULL});
     }
-    self->reset_balance += code == NGHTTP2_NO_ERROR ? 1 : -1;
+    /* A client may cancel with any code, that for no error included. */
+    bool is_finished = code == NGHTTP2_NO_ERROR && nghttp2_session_get_stream_local_close(session, id) == 1;
+    self->reset_balance += is_finished ? 1 : -1;
     if (!self->link.is_server)
         self->connection.listener->available(self->connection.owner);
     else if (self->reset_balance < -FREE_RESETS)
