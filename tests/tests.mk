@@ -35,6 +35,7 @@ lint:
 	@$(INSTALL_PACKAGES) test
 	@clang-format-14 --dry-run --Werror $(C_FILES)
 	@$(PYTHON) tests/check_includes.py $(filter-out tests/%,$(C_FILES))
+	@$(PYTHON) tests/check_bounds.py
 	@$(PYTHON) -m flake8
 	@shellcheck $(SHELL_SCRIPTS)
 	@$(MAKE) --silent $(JOBS) --output-sync --keep-going tidy

@@ -1,0 +1,264 @@
+"""Each wait in docs/bounds.md goes on until just before its limit, and has ended just after. The clock is held."""
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from alerted import HOOKS, to_webhook
+from http2_ends import http2_client
+from keyed import API, KEY, bearer, with_key
+from lab import Request, wait_until
+from lab.server import api_request
+from mishaps import programs_with
+from steering import actions, await_action
+from still_clock import Clock
+
+GET = Request("GET", "/", {"Host": API})
+
+
+@pytest.fixture(scope="module")
+def programs(workers_lab):
+    with programs_with(workers_lab, Path(__file__).with_name("still_clock.c")) as folder:
+        yield folder
+
+
+@pytest.fixture
+def clock(lab, serve, programs):
+    """It runs again before a gateway is ended."""
+    clock = Clock.open(lab, programs)
+    yield clock
+    clock.release()
+
+
+def news_on(peer):
+    return lambda: select.select([peer.socket], [], [], 0)[0]
+
+
+def stall(peer):
+    peer.read_to_end()
+
+
+def send(task, request=GET, port=80):
+    peer = task.connect(API, port, tls=False)
+    peer.send_request(request)
+    return peer
+
+
+def keyed(clock, **settings):
+    options = with_key(**settings)
+    return options | {"env": options["env"] | clock.env}
+
+
+def test_reaching_a_server(lab, clock):
+    api = lab.raw(API, stall, tls=False)
+    task = lab.sandbox("--allow", API, env=clock.env)
+    peer = task.connect(API)
+    clock.hold()
+    peer.send_request(GET)
+    wait_until(lambda: api.peers)
+    clock.check_limit(task, 30, lambda: task.events("response"))
+    assert peer.read_response().status == 504
+
+
+def test_a_silent_connection(lab, clock):
+    api = lab.raw(API, stall, 80, tls=False)
+    task = lab.sandbox("--allow", f"tcp://{API}:80", "--timeout", "none", env=clock.env)
+    clock.hold()
+    peer = task.connect(API, 80, tls=False)
+    wait_until(lambda: api.peers)
+    clock.check_limit(task, 3600, news_on(peer))
+
+
+def test_a_pooled_connection(lab, clock):
+    api = lab.http(API)
+    task = lab.sandbox("--allow", f"http://{API}", env=clock.env)
+    clock.hold()
+    assert send(task).read_response().status == 200
+    clock.check_limit(task, 60, lambda: api.peers[0].socket.fileno() < 0)
+
+
+def test_a_server_that_may_speak_http2(lab, clock):
+    api = lab.raw(API, stall, 80, tls=False)
+    task = lab.sandbox("--allow", f"http://{API}", env=clock.env)
+    clock.hold()
+    http2_client(task, API, tls=False).open("GET", API, scheme="http")
+    wait_until(lambda: api.peers)
+    clock.check_limit(task, 5, lambda: api.peers[0].socket.fileno() < 0)
+
+
+def test_a_silent_name_server(lab, clock):
+    with lab.inside("internet"), socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind((lab.addresses("dns.example.com")[0], 5353))
+        server.setblocking(False)
+        policy = {"allow": [f"http://{API}"], "upstream": {"dns": ["%s:%d" % server.getsockname()]}}
+        task = lab.sandbox(policy=policy, env=clock.env)
+        clock.hold()
+        peer = send(task)
+        clock.advance(task, 0)
+        assert server.recv(512) and server.recv(512)
+        clock.check_limit(task, 2, lambda: select.select([server], [], [], 0)[0])
+        clock.hold()
+        clock.advance(task, 4)
+        assert "cannot resolve" in peer.read_response().text
+
+
+def test_a_silent_denied_connection(lab, clock):
+    task = lab.sandbox(env=clock.env)
+    clock.hold()
+    clock.check_limit(task, 0.25, news_on(task.connect(API, 80, tls=False)))
+
+
+def test_a_stranger_at_the_proxy_port(lab, clock):
+    gateway = lab.gateway("proxy", env=clock.env)
+    clock.hold()
+    clock.check_limit(gateway, 5, news_on(gateway.connect()))
+
+
+def test_an_approval(steer, clock):
+    task = steer.sandbox(policy={"ask": [f"http://{API}"]}, env=clock.env)
+    clock.hold()
+    peer = send(task)
+    await_action(task, "hold")
+    clock.check_limit(task, 120, news_on(peer))
+    assert "within two minutes" in peer.read_response().text and actions(task) == ["hold", "lapse"]
+
+
+def test_what_may_be_the_start_of_a_secret(lab, clock):
+    def answer(peer):
+        peer.read_request()
+        peer.send(f"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{KEY[:6]}")
+        stall(peer)
+
+    lab.raw(API, answer)
+    task = lab.sandbox(**keyed(clock))
+    peer = task.connect(API)
+    clock.hold()
+    peer.send_request(GET)
+    peer.read_response_head()
+    clock.check_limit(task, 0.1, news_on(peer))
+    assert len(peer.read(6)) == 6
+
+
+def test_a_silent_secret_command(lab, clock):
+    clock.hold()
+    credential = {"secret": {"command": ["sh", "-c", "echo begun >&2; exec sleep 99"]}, "env": "KEY", "scope": [API]}
+    task = lab.start("true", policy={"credentials": {"example": credential}}, env=clock.env)
+    wait_until(lambda: "begun" in task.stderr)
+    clock.check_limit(task, 60, lambda: "printed nothing for 60 seconds" in task.stderr)
+    assert task.wait().status == 125
+
+
+def test_a_silent_token_server(lab, clock):
+    login = lab.raw("login.example.com", stall)
+    oauth2 = {"token-url": "https://login.example.com/", "client-id": "agent", "client-secret": {"env": "SECRET"}}
+    task = lab.sandbox(policy={"credentials": {"example": {"oauth2": oauth2, "env": "KEY", "scope": [API]}}},
+                       env=clock.env | {"SECRET": KEY})
+    peer = task.connect(API)
+    clock.hold()
+    peer.send_request(Request("GET", "/", {"Host": API, **bearer(task.env["KEY"])}))
+    wait_until(lambda: login.peers)
+    clock.check_limit(task, 20, lambda: task.events(reason="credential-error"))
+    assert peer.read_response().reason == "credential-error"
+
+
+def test_a_silent_receiver_of_alerts(lab, clock):
+    hook = lab.raw(HOOKS, stall)
+    task = lab.sandbox(policy=to_webhook(), env=clock.env)
+    clock.hold()
+    assert task.request("GET", f"http://{API}/").status == 403
+    wait_until(lambda: hook.peers or clock.advance(task, 0.5))
+    clock.check_limit(task, 10, lambda: hook.peers[0].socket.fileno() < 0)
+    hook.close()
+
+
+def test_alerts_that_are_owed_at_the_end(lab, clock):
+    lab.raw(HOOKS, stall)
+    task = lab.start("echo ready; read -r _", policy=to_webhook(), env=clock.env)
+    task.read_line()
+    clock.hold()
+    task.send("\n")
+    wait_until(lambda: task.events("task.end"))
+    clock.advance(task, 2.9)
+    assert "not delivered" not in task.stderr
+    clock.advance(task, 0.2)
+    assert "not delivered" in task.wait().stderr
+
+
+def test_alerts_that_a_gateway_owes(lab, serve, clock):
+    lab.raw(HOOKS, stall)
+    server = serve({"build": to_webhook()}, env=clock.env)
+    task = server.book("build")
+    clock.hold()
+    server.json("DELETE", task.path)
+    clock.advance(server.process, 24.9)
+    assert "not delivered" not in server.process.stderr
+    clock.advance(server.process, 0.2)
+    wait_until(lambda: "not delivered" in server.process.stderr)
+
+
+def test_a_locked_store(lab, clock):
+    lab.https(API)
+    task = lab.sandbox(**keyed(clock, **{"shared-budget": {"requests": 9}}))
+    assert task.request("GET", f"https://{API}/", bearer(task.env["KEY"])).status == 200
+    folder, peer = os.open(lab.home / ".local/state/lychgate/counters", os.O_RDONLY), task.connect(API)
+    lab.defer(os.close, folder)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    clock.hold()
+    peer.send_request(Request("GET", "/", {"Host": API, **bearer(task.env["KEY"])}))
+    clock.check_limit(task, 1, lambda: task.events(reason="store-unavailable"))
+
+
+def test_the_grace_after_the_timeout(lab, clock):
+    task = lab.start("trap 'echo term' TERM; echo ready; while :; do read -r _; done", env=clock.env)
+    task.read_line()
+    clock.hold()
+    clock.advance(task, 3600)
+    assert task.read_line() == "term"
+    workload = task.pids()["workload"]
+    clock.check_limit(task, 5, lambda: not os.path.exists(f"/proc/{workload}"))
+    assert task.wait().status == 124
+
+
+def test_an_idle_client_of_a_gateway(serve, clock):
+    server = serve({"build": {}}, env=clock.env)
+    clock.hold()
+    with contextlib.closing(server.connect()) as peer:
+        peer.send_request(api_request("GET", "/v1/tasks"))
+        peer.read_response()
+        clock.check_limit(server.process, 120, news_on(peer))
+
+
+def test_a_stopped_gateway(lab, serve, clock):
+    server = serve({"task": {}})
+    server.process.signal(signal.SIGSTOP)
+    clock.hold()
+    task = lab.start("true", server=server, env=clock.env)
+    clock.check_limit(task, 60, lambda: "does not answer" in task.stderr)
+    server.process.signal(signal.SIGCONT)
+
+
+def test_the_usual_ttl(serve, clock):
+    server = serve({"build": {}}, env=clock.env)
+    clock.hold()
+    task = server.book("build")
+    clock.advance(server.process, 3599)
+    clock.check_limit(server.process, 1, lambda: task.events("limit", limit="timeout"))
+
+
+@pytest.mark.parametrize("method, path, body, limit_s, status", [
+    ("POST", "{}/grants", '{"rule":"example.com"}', 10, 504), ("GET", "/v1/approvals", "", 1.5, 200)])
+def test_a_stopped_proxy(serve, clock, method, path, body, limit_s, status):
+    server = serve({"build": {}}, env=clock.env)
+    task, [proxy] = server.book("build"), server.proxies()
+    os.kill(proxy, signal.SIGSTOP)
+    clock.hold()
+    with contextlib.closing(server.connect()) as peer:
+        peer.send_request(api_request(method, path.format(task.path), body, by="admin"))
+        clock.check_limit(server.process, limit_s, news_on(peer))
+        os.kill(proxy, signal.SIGCONT)
+        assert peer.read_response().status == status
