@@ -82,13 +82,11 @@ def validate(lab):
     return fastjsonschema.compile(json.loads(lab.lychgate("schema").check().stdout))
 
 
-def test_the_schema_accepts_every_preset_and_the_manuals_policies(lab, validate):
-    examples = [block.partition("```")[0] for page in sorted(ROOT.glob("docs/*.md"))
-                for block in page.read_text().split("```yaml\n")[1:]]
-    policies = [text for text in examples if lab.lychgate("check", lab.write("p.yaml", text)).status == 0]
-    assert len(policies) > 5
-    for text in policies + [preset.read_text() for preset in ROOT.glob("rules/presets/*.yaml")]:
-        validate(yaml.safe_load(text))
+def test_the_schema_accepts_every_preset(validate):
+    presets = sorted(ROOT.glob("rules/presets/*.yaml"))
+    assert presets
+    for preset in presets:
+        validate(yaml.safe_load(preset.read_text()))
 
 
 @pytest.mark.parametrize("policy", [

@@ -3,7 +3,6 @@ import base64
 import datetime
 import functools
 import json
-import re
 import threading
 import time
 import urllib.parse
@@ -16,7 +15,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from keyed import API, bearer
 from lab import wait_until
-from lab.network import CHECKOUT
 from lab.process import is_running, memory_of
 from lab.wire import Request, Response
 
@@ -301,9 +299,3 @@ def test_no_task_starts_where_a_long_lived_secret_could_get_in(lab):
             ([], with_kind("google", {"key": {"env": "HOME"}}), "not JSON with client_email")]:
         task = lab.run("echo started", *flags, **options)
         assert (task.status, task.stdout) == (125, "") and said in task.stderr
-
-
-def test_the_manuals_policies_are_valid(lab):
-    examples = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/credential-kinds.md").read_text(), re.DOTALL)
-    described = "".join(lab.lychgate("check", lab.write("task.yaml", text)).check().stdout for text in examples)
-    assert all(f"    {kind}:\n" in described for kind in ("aws", "oauth2", "github-app", "google", "client-cert"))

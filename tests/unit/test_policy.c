@@ -78,7 +78,7 @@ static const struct mistake_row {
     {"hidden_path_outside", "sandbox: {hide: [../a]}", "1:18: \"../a\" is not a path", "top of a mount"},
     {"protected_absolute_path", "sandbox: {protect: /a}", "1:20: \"/a\" is not a path", "top of a mount"},
     {"protected_wildcard", "sandbox: {protect: ['*.sh']}", "1:21: a protected path", "name each file"},
-    {"exception_to_nothing", "sandbox: {protect: ['!.gi']}", "1:21: \".gi\" is not protected", "docs/mounts.md"},
+    {"exception_to_nothing", "sandbox: {protect: ['!.gi']}", "1:21: \".gi\" is not protected", "docs/reference/mounts.md"},
     {"published_address", "sandbox: {publish: ['0.0.0.0:80']}", "1:21: \"0.0.0.0:80\"", "loopback"},
     {"loopback_addresses", "sandbox: {addresses: 127.0.0.0/16}", "1:22: the kernel", "28.0.0.0/16"},
     {"test_with_no_verdict", "tests: [{request: a.com}]", "1:9: a test needs", "expect:"},

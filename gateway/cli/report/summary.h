@@ -8,5 +8,5 @@
 /* How near the top a denial stands. */
 enum rank { RANK_QUIET, RANK_LOOKUP, RANK_DENIAL, RANK_GRAVE };
 
-/* Reads to the end. docs/audit.md lists the members. */
+/* Reads to the end. docs/reference/audit.md lists the members. */
 json_t *summary_read(struct audit_reader *reader);
