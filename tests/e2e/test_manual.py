@@ -16,6 +16,7 @@ from lab.network import CHECKOUT, HOME, ORDINARY_USER, PATH, USER_IDS
 PAGES = {str(path.relative_to(CHECKOUT)): path.read_text()
          for path in sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])}
 FENCE = re.compile(r"^(?:<!-- ([^\n]*) -->\n)? *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+COMMANDS = "docs/reference/commands.md"
 SHELLS = ("sh", "console")
 # Blocks that are output, or the input of another program.
 OTHER_LANGUAGES = ("", "json", "python", "ini", "toml")
@@ -122,8 +123,9 @@ def test_every_command_and_flag_is_in_the_programs_tables(lab):
             if verb not in listed() or not {*flags} <= {*listed(*command)}:
                 unknown.append((page, line))
     assert count > 50 and unknown == []
-    assert [verb for verb in listed() if not re.search(rf"`(lychgate )?{verb}\b", PAGES["docs/reference/commands.md"])
-            and not verb.startswith("-")] == []
+    verbs, manual = [verb for verb in listed() if verb.isalpha()], "".join(PAGES.values())
+    assert [verb for verb in verbs if not re.search(rf"`(lychgate )?{verb}\b", PAGES[COMMANDS])] == []
+    assert [flag for verb in verbs for flag in listed(verb) if not re.search(rf"{flag}\b", manual)] == []
 
 
 def set_the_scene(lab, page):
