@@ -111,7 +111,7 @@ def test_every_command_and_flag_is_in_the_programs_tables(lab):
     @functools.cache
     def listed(*words):
         """The commands or flags in that command's help."""
-        return re.findall(r"^  ([a-z-]+)\b", lab.lychgate(*words, "--help").check().stdout, re.MULTILINE)
+        return re.findall(r"^  (?!lychgate)([a-z-]+)\b", lab.lychgate(*words, "--help").check().stdout, re.MULTILINE)
 
     unknown, count = [], 0
     for page, text in ((page, text) for page in PAGES for text in code(page)):
@@ -250,8 +250,7 @@ def run(lab, block):
         assert [line for line in shown if not pattern(line).search(output)] == [], repr(process)
         if not shown:
             process.check()
-        if block.language == "sh":
-            assert "lychgate: denied" not in process.stderr
+        assert "lychgate: denied" not in process.stderr or re.search(r"\bden(y|ied)\b", block.text), repr(process)
 
 
 @pytest.fixture(scope="module")
