@@ -53,6 +53,7 @@ static int64_t now_ns(void)
     return held_ns ? held_ns : now.tv_sec * SECOND_NS + now.tv_nsec + dial->ahead_ns;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's own names are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *out)
 {
     if (!dial)
@@ -91,3 +92,4 @@ int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, cons
             return ready;
     }
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
