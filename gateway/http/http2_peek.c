@@ -14,6 +14,11 @@ struct peek {
     bool has_failed;
 };
 
+bool http2_sniff(struct span start)
+{
+    return span_starts_with(start, SPAN("PRI "));
+}
+
 static int on_field(UNUSED nghttp2_session *session, UNUSED const nghttp2_frame *frame, const uint8_t *name,
                     size_t name_size, const uint8_t *value, size_t value_size, UNUSED uint8_t flags, void *context)
 {

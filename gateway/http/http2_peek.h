@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "gateway/http/http1_reader.h"
 
+/* Whether what `http1_sniff` takes for a request is HTTP/2's preface. */
+bool http2_sniff(struct span start);
+
 /* Gives HTTP1_MORE, HTTP1_HEAD or HTTP1_ERROR. `head` starts as all zeros, and gets the fields as they came. */
 MUST_USE enum http1_event http2_peek(struct span start, struct http_head *head, struct arena *arena,
                                      struct error *error);

@@ -1,7 +1,6 @@
 #include "gateway/net/dial.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"

@@ -31,6 +31,7 @@ struct loop {
     enum { LOOP_TIDY, LOOP_QUIET, LOOP_BUSY } activity;
 };
 
+/* Call it before each system call that sends anything. */
 void loop_before_output(struct loop *loop);
 
 /* From now on, the process's free memory goes back to the system whenever nothing has been sent for a moment. For a

@@ -1,6 +1,5 @@
 #include "gateway/proxy/approval.h"
 
-#include "base/steering.h"
 #include "rules/masks.h"
 
 enum { PATIENCE_MS = 2 * 60 * 1000, MAX_HELD = 32, MAX_BODY_BYTES = 64 << 10, MAX_SHOWN_PATH_BYTES = 8 << 10 };

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "gateway/http/http1_reader.h"
+#include "gateway/http/http2_peek.h"
 #include "gateway/net/connection.h"
 #include "gateway/net/tls_context.h"
 #include "gateway/proxy/exchange.h"
@@ -208,7 +208,7 @@ static void greet_plain(struct arrival *arrival, struct span bytes)
     if (likeness == HTTP1_LIKE) {
         arrival->fault = arrival->treatment == TREATMENT_PASSTHROUGH ? REASON_MALFORMED : REASON_NONE;
         admit(arrival, SCHEME_HTTP);
-        serve_http(arrival, span_starts_with(bytes, SPAN("PRI ")));
+        serve_http(arrival, http2_sniff(bytes));
     } else if (likeness == HTTP1_UNLIKE) {
         refuse(arrival, arrival->verdict.reason ? REASON_NONE : REASON_MALFORMED, "it speaks neither TLS nor HTTP");
     }

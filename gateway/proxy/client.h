@@ -15,6 +15,7 @@ struct client {
     const struct base_url *base; /* if the request came under one */
 };
 
+/* A loopback host gets the spelling that the policy has for that port. */
 struct client client_make(struct proxy *proxy, const struct host *host, uint16_t port);
 
 /* Takes the stream, whose input from here on is meant for the client's host. `client` is copied. */

@@ -84,7 +84,7 @@ static bool try_tunnel(struct stranger *stranger)
 
 static enum http1_event read_first_head(struct stranger *stranger, struct span *bytes, struct error *error)
 {
-    stranger->is_http2 = span_starts_with(*bytes, SPAN("PRI "));
+    stranger->is_http2 = http2_sniff(*bytes);
     if (stranger->is_http2) {
         arena_free(&stranger->arena);
         stranger->reader.head = (struct http_head){0};

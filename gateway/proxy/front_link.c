@@ -1,7 +1,6 @@
 #include "gateway/proxy/front_link.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"

@@ -65,6 +65,7 @@ struct account {
     bool has_address;
 };
 
+/* Takes the log and the link from `start`. Set `policy`, and `stop` if it is wanted, before the first attempt. */
 void journal_init(struct journal *journal, struct loop *loop, const struct proxy_start *start, int keeper,
                   uint64_t max_bytes);
 
@@ -75,6 +76,7 @@ uint64_t journal_end(struct journal *journal);
 /* Begins a `policy` record. */
 struct buffer *journal_begin_policy(struct journal *journal, struct span action);
 
+/* Gives the record's `seq`. It does not return for a denial whose reason `stop-on` names. */
 uint64_t journal_attempt(struct journal *journal, const struct attempt *attempt);
 
 /* `seq` is the opening record's. `connection` is NULL, except for an exchange. */
@@ -86,6 +88,7 @@ void journal_close(struct journal *journal, struct account *account, const char 
 /* The same in two steps, for a record with more fields. End it with `journal_end`. */
 struct buffer *journal_begin_close(struct journal *journal, struct account *account, const char *error);
 
+/* Writes what is waiting now, and ends the process if it cannot. */
 void journal_flush(struct journal *journal);
 
 /* Tells the keeper, and ends the process. */

@@ -32,7 +32,8 @@ void judge_request(const struct client *client, const struct http_head *head, st
 MUST_USE enum reason judge_again(const struct proxy *proxy, const struct judgement *judgement,
                                  const struct http_head *unsent, struct error *error);
 
-/* Then checks as much of the body as has come. There is a verdict after INSPECT_MET and INSPECT_UNMET. */
+/* After `judge_request`, checks as much of the body as has come. There is a verdict after INSPECT_MET and
+ * INSPECT_UNMET. */
 MUST_USE enum inspect_status judge_body(struct judgement *judgement, struct span body, bool is_whole);
 
 /* These make the judgement a refusal. The first borrows its texts, and `fix` may be NULL. The second copies them. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "gateway/credentials/sigv4_chunks.h"
 
 enum { HASHED_MAX_BYTES = 32 << 20, WAITING_MAX_BYTES = 64 << 10, TASK_MAX_CHUNK_BYTES = 64 << 20 };
 

@@ -1,7 +1,6 @@
 /* Takes an allowed request through what some credentials need before it leaves: a fresh lease, and a signature. */
 #pragma once
 
-#include "gateway/credentials/sigv4_chunks.h"
 #include "gateway/proxy/judge.h"
 
 /* Set the first five members, and zero the rest. */

@@ -7,6 +7,7 @@
 
 struct limits;
 
+/* It lasts as long as the process. */
 struct limits *limits_new(struct policy *policy, struct shares *shares);
 
 /* Takes on another policy with the same credentials. What they and rules of the same text have spent stays spent.

@@ -38,8 +38,7 @@ static void tune_process(struct proxy *proxy)
     /* Each connection and stream is bounded, but a workload could open enough of them to starve the host. */
     setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_HEAP_BYTES, MAX_HEAP_BYTES});
 #endif
-    /* Streams free their buffers whenever they run empty, which must not cost a system call and fresh pages each time.
-     */
+    /* Streams free their buffers whenever they run empty, which must not cost a system call and fresh pages. */
     mallopt(M_MMAP_THRESHOLD, HEAP_BLOCK_MAX_BYTES);
     mallopt(M_TRIM_THRESHOLD, HEAP_SLACK_BYTES);
 }
