@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "gateway/keeper/secret_text.h"
 
 static enum secret_finding from_env(const struct secret_source *source, UNUSED struct view *view, struct buffer *out,
                                     struct error *error)
@@ -28,8 +28,9 @@ static bool check_unmounted(const struct view *view, const struct route *route, 
                      mount->source);
 }
 
-const struct secret_source *secret_source_find_shown(const struct secret_source *source, const struct view *view,
-                                                     struct error *error)
+/* The first of a list of sources whose file a mount shows, with the error set; or NULL. */
+static const struct secret_source *find_shown(const struct secret_source *source, const struct view *view,
+                                              struct error *error)
 {
     for (; source; source = source->next) {
         if (!source->file)
@@ -44,7 +45,7 @@ const struct secret_source *secret_source_find_shown(const struct secret_source 
 bool secret_source_check_files(const struct policy_credential *credential, const struct view *view, struct error *error)
 {
     for (size_t i = 0; i < PART_COUNT; i++) {
-        const struct secret_source *shown = secret_source_find_shown(&credential->settings.sources[i], view, error);
+        const struct secret_source *shown = find_shown(&credential->settings.sources[i], view, error);
         if (shown)
             return error_wrap(error, "%s: credential %s", shown->place, credential->name);
     }
@@ -85,8 +86,8 @@ static enum secret_finding (*const readers[])(const struct secret_source *, stru
     [SECRET_FROM_COMMAND] = from_command,
 };
 
-enum secret_finding secret_source_read(const struct secret_source *source, struct view *view, struct buffer *out,
-                                       struct error *error)
+static enum secret_finding read_anew(const struct secret_source *source, struct view *view, struct buffer *out,
+                                     struct error *error)
 {
     return readers[source->kind](source, view, out, error);
 }
@@ -109,15 +110,15 @@ static const struct secret_answer *ask(const struct secret_source *source, struc
     if (answers->is_sealed)
         error_set(&answer->error, "try again", "its command changed while the files were being read");
     else
-        answer->finding = secret_source_read(source, view, &answer->text, &answer->error);
+        answer->finding = read_anew(source, view, &answer->text, &answer->error);
     return answer;
 }
 
-enum secret_finding secret_source_read_once(const struct secret_source *source, struct secret_answers *answers,
-                                            struct view *view, struct buffer *out, struct error *error)
+enum secret_finding secret_source_read(const struct secret_source *source, struct secret_answers *answers,
+                                       struct view *view, struct buffer *out, struct error *error)
 {
     if (source->kind != SECRET_FROM_COMMAND)
-        return secret_source_read(source, view, out, error);
+        return read_anew(source, view, out, error);
     const struct secret_answer *answer = ask(source, answers, view);
     buffer_append(out, buffer_view(&answer->text));
     *error = answer->error;
@@ -127,15 +128,15 @@ enum secret_finding secret_source_read_once(const struct secret_source *source, 
 enum secret_finding secret_source_fetch(const struct secret_source *source, struct secret_answers *answers,
                                         struct view *view, struct secret **out, struct error *error)
 {
-    enum secret_finding finding = secret_source_find_shown(source, view, error) ? SECRET_FAULTY : SECRET_ABSENT;
+    enum secret_finding finding = find_shown(source, view, error) ? SECRET_FAULTY : SECRET_ABSENT;
     for (; source && finding == SECRET_ABSENT; source = source->next) {
         struct secret_source resolved = *source;
         if (source->kind == SECRET_FROM_COMMAND)
             resolved.command = secret_command_resolve(&source->command, view);
         CLEANUP(buffer_wipe) struct buffer text = {0};
-        finding = secret_source_read_once(&resolved, answers, view, &text, error);
+        finding = secret_source_read(&resolved, answers, view, &text, error);
         if (finding == SECRET_FOUND)
-            finding = secret_source_pick(source, buffer_view(&text), out, error);
+            finding = secret_text_pick(source, buffer_view(&text), out, error);
     }
     return finding;
 }
@@ -172,78 +173,4 @@ void secret_answers_free(struct secret_answers *answers)
     for (size_t i = 0; i < answers->count; i++)
         buffer_wipe(&answers->items[i].text);
     arena_free(&answers->arena);
-}
-
-/* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */
-static json_t *step_into(json_t *value, struct span token)
-{
-    uint64_t index;
-    if (json_is_array(value))
-        return span_parse_number(token, SIZE_MAX, &index) ? json_array_get(value, index) : NULL;
-    CLEANUP(buffer_free) struct buffer name = {0};
-    for (; token.len; token = span_skip(token, 1)) {
-        bool is_slash = span_starts_with(token, SPAN("~1")), is_tilde = span_starts_with(token, SPAN("~0"));
-        buffer_append_byte(&name, is_slash ? '/' : token.ptr[0]);
-        token = span_skip(token, is_slash || is_tilde);
-    }
-    return json_object_get(value, buffer_view_string(&name));
-}
-
-json_t *secret_source_find_field(json_t *document, const char *pointer)
-{
-    json_t *value = document;
-    struct span rest = span_view_string(pointer), token;
-    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more; value = step_into(value, token))
-        has_more = span_split(rest, '/', &token, &rest);
-    return value;
-}
-
-static enum secret_finding accept_text(const struct secret_source *source, struct span text, struct secret **out,
-                                       struct error *error)
-{
-    text = text_trim_unseen(text);
-    if (text.len == 0) {
-        error_set(error, "put the secret there, or give the credential `optional: true`", "the secret is empty");
-        return SECRET_ABSENT;
-    }
-    /* A line break would start a second header in the upstream's request. */
-    for (size_t i = 0; !source->is_document && i < text.len; i++) {
-        if ((uint8_t)text.ptr[i] < ' ' || text.ptr[i] == 0x7f) {
-            error_set(error, "put the secret alone on one line, or pick a field of JSON with `json: /NAME`",
-                      "the secret holds a line break or another control character");
-            return SECRET_FAULTY;
-        }
-    }
-    *out = secret_new(text);
-    return SECRET_FOUND;
-}
-
-static enum secret_finding accept_field(const struct secret_source *source, struct span text, struct secret **out,
-                                        struct error *error)
-{
-    json_error_t fault;
-    json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
-    if (!document) {
-        /* jansson's own message quotes the text. */
-        error_set(error, "take `json:` out if the source gives the bare secret",
-                  "the secret's source is not valid JSON at line %d, column %d", fault.line, fault.column);
-        return SECRET_FAULTY;
-    }
-    const json_t *value = secret_source_find_field(document, source->json);
-    if (json_is_string(value))
-        return accept_text(source, (struct span){json_string_value(value), json_string_length(value)}, out, error);
-    error_set(error, "point `json:` at the string that holds the secret", "the secret's JSON has no string at %s",
-              source->json);
-    return !value || json_is_null(value) ? SECRET_ABSENT : SECRET_FAULTY;
-}
-
-enum secret_finding secret_source_pick(const struct secret_source *source, struct span text, struct secret **out,
-                                       struct error *error)
-{
-    if (span_starts_with(text, SPAN("\xff\xfe")) || span_starts_with(text, SPAN("\xfe\xff"))) {
-        error_set(error, "save it as UTF-8", "the secret's source is in UTF-16");
-        return SECRET_FAULTY;
-    }
-    span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
-    return (source->json && span_trim(text).len ? accept_field : accept_text)(source, text, out, error);
 }

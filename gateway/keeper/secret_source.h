@@ -1,23 +1,12 @@
 /* Fetches a secret from a variable, a file or a command. No error shows any of what was read. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/parcel.h"
 #include "gateway/keeper/secret_command.h"
-
-/* The first of a list of sources whose file a mount shows, with the error set; or NULL. */
-const struct secret_source *secret_source_find_shown(const struct secret_source *source, const struct view *view,
-                                                     struct error *error);
 
 /* That no mount shows a file of the credential's, even one that goes unread since another source has a secret. */
 MUST_USE bool secret_source_check_files(const struct policy_credential *credential, const struct view *view,
                                         struct error *error);
-
-/* Appends all that the source gives. A file is also covered in `view`, since it may lie in one of the system's folders
- * that every sandbox shows. */
-MUST_USE enum secret_finding secret_source_read(const struct secret_source *source, struct view *view,
-                                                struct buffer *out, struct error *error);
 
 /* What commands have answered, so that credentials which share one run it once. Start from all zeros. */
 struct secret_answers {
@@ -27,9 +16,10 @@ struct secret_answers {
     struct arena arena;
 };
 
-/* As `secret_source_read`, but a command that has answered is not run again. */
-MUST_USE enum secret_finding secret_source_read_once(const struct secret_source *source, struct secret_answers *answers,
-                                                     struct view *view, struct buffer *out, struct error *error);
+/* Appends all that the source gives. A command that has answered is not run again. A file is also covered in `view`,
+ * since it may lie in one of the system's folders that every sandbox shows. */
+MUST_USE enum secret_finding secret_source_read(const struct secret_source *source, struct secret_answers *answers,
+                                                struct view *view, struct buffer *out, struct error *error);
 
 /* The first secret that a list of sources has, for one that is read only once. */
 MUST_USE enum secret_finding secret_source_fetch(const struct secret_source *source, struct secret_answers *answers,
@@ -40,10 +30,3 @@ void secret_answers_pack(struct parcel *parcel, const struct secret_answers *ans
 void secret_answers_unpack(struct parcel *parcel, struct secret_answers *out);
 
 void secret_answers_free(struct secret_answers *answers);
-
-/* Takes the source's secret out of what was read. */
-MUST_USE enum secret_finding secret_source_pick(const struct secret_source *source, struct span text,
-                                                struct secret **out, struct error *error);
-
-/* Follows an RFC 6901 pointer. NULL if it leads nowhere. */
-json_t *secret_source_find_field(json_t *document, const char *pointer);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "gateway/keeper/secret_text.h"
 
 /* These name descriptors, which can be read only once, and only by this process. */
 static const char *const descriptor_paths[] = {"/dev/fd/", "/dev/stdin", "/proc/"};
@@ -34,10 +35,10 @@ static enum secret_finding read_origin(struct stock *stock, size_t *part, struct
     uint64_t now_us = clock_steady_us();
     CLEANUP(buffer_wipe) struct buffer text = {0};
     CLEANUP(lease_free) struct lease fresh = {0};
-    enum secret_finding finding = secret_source_read_once(origin, answers, view, &text, error);
+    enum secret_finding finding = secret_source_read(origin, answers, view, &text, error);
     for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++)
         if (takes_reading(stock, i, origin) &&
-            (finding = secret_source_pick(&stock->sources[i], buffer_view(&text), &fresh.parts[i], error)))
+            (finding = secret_text_pick(&stock->sources[i], buffer_view(&text), &fresh.parts[i], error)))
             *part = i;
     for (size_t i = 0; finding == SECRET_FOUND && i < PART_COUNT; i++) {
         if (!fresh.parts[i])

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/secret_source.h"
+#include "gateway/keeper/secret_text.h"
 
 bool token_file_lock(const char *path, int *out, struct error *error)
 {
@@ -38,7 +38,7 @@ static bool spell_document(const char *path, const char *pointer, struct span to
     struct span text = buffer_view(&old);
     span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
     json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
-    if (json_string_setn(secret_source_find_field(document, pointer), token.ptr, token.len) < 0)
+    if (json_string_setn(secret_text_find_field(document, pointer), token.ptr, token.len) < 0)
         return error_set(error, NULL, "%s no longer has a string at %s", path, pointer);
     CLEANUP(memory_free) char *json = memory_require(json_dumps(document, JSON_ENCODE_ANY | JSON_INDENT(2)));
     buffer_append_string(out, json);

@@ -2,7 +2,7 @@
 #include "certs/authority.h"
 #include "certs/identity.h"
 #include "certs/pem.h"
-#include "gateway/keeper/secret_source.h"
+#include "gateway/keeper/secret_text.h"
 #include "rules/document.h"
 #include "tests/unit/unit.h"
 
@@ -27,7 +27,7 @@ static void check_secret(void **state)
     const struct secret_row *row = *state;
     CLEANUP(secret_free) struct secret *secret = NULL;
     struct error error = {0};
-    enum secret_finding finding = secret_source_pick(&(struct secret_source){0}, row->text, &secret, &error);
+    enum secret_finding finding = secret_text_pick(&(struct secret_source){0}, row->text, &secret, &error);
     assert_int_equal(finding, row->complaint ? SECRET_FAULTY : SECRET_FOUND);
     if (row->complaint)
         assert_non_null(strstr(error.cause, row->complaint));
