@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "sandbox-shim/files/plan.h"
 #include "sandbox-shim/obstacle.h"
-#include "sandbox-shim/plan.h"
 #include "sandbox-shim/setting.h"
 
 enum {

@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "sandbox-shim/exec_log.h"
-#include "sandbox-shim/guests.h"
-#include "sandbox-shim/home.h"
+#include "sandbox-shim/exec/exec_log.h"
+#include "sandbox-shim/exec/guests.h"
+#include "sandbox-shim/files/home.h"
+#include "sandbox-shim/files/root.h"
 #include "sandbox-shim/limits/watch.h"
+#include "sandbox-shim/network/packets.h"
 #include "sandbox-shim/obstacle.h"
-#include "sandbox-shim/packets.h"
 #include "sandbox-shim/privileges.h"
-#include "sandbox-shim/root.h"
 #include "sandbox-shim/setting.h"
 #include "sandbox-shim/workload.h"
 

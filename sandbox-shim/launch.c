@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "sandbox-shim/files/tree.h"
 #include "sandbox-shim/init.h"
-#include "sandbox-shim/tree.h"
 
 /* The sandbox's own user could not reach what is root's, so root opens the sources and lends them. */
 static bool lend_sources(const struct identity *identity, struct plan *plan, struct error *error)

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sandbox-shim/attachment.h"
 #include "sandbox-shim/launch.h"
+#include "sandbox-shim/network/attachment.h"
 #include "sandbox-shim/trial.h"
 
 static bool has_channel(void)

@@ -1,7 +1,7 @@
 /* All that is settled about a sandbox before its namespaces exist. */
 #pragma once
 
-#include "sandbox-shim/plan.h"
+#include "sandbox-shim/files/plan.h"
 
 struct sandbox {
     const struct sandbox_spec *spec;

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "sandbox-shim/files/root.h"
 #include "sandbox-shim/filter.h"
 #include "sandbox-shim/launch.h"
+#include "sandbox-shim/network/packets.h"
 #include "sandbox-shim/obstacle.h"
-#include "sandbox-shim/packets.h"
 #include "sandbox-shim/privileges.h"
-#include "sandbox-shim/root.h"
 #include "sandbox-shim/sandbox.h"
 
 /* AppArmor lets a user namespace be made, and then refuses every capability in it. */

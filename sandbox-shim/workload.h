@@ -6,7 +6,7 @@
 struct workload {
     pid_t pid;
     int gate;          /* a socket to the process, until it is released */
-    int exec_listener; /* see sandbox-shim/exec_log.h */
+    int exec_listener; /* see sandbox-shim/exec/exec_log.h */
     bool has_ended;
     int wait_status;
     /* If set, hears of every other child that ends. */

@@ -1,7 +1,7 @@
 #include "gateway/cli/against.h"
 
 #include "gateway/audit/wording.h"
-#include "gateway/cli/audit.h"
+#include "gateway/cli/commands/audit.h"
 #include "gateway/cli/outline.h"
 #include "gateway/cli/report/rows.h"
 #include "gateway/cli/tried.h"

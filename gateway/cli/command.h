@@ -1,4 +1,4 @@
-/* The commands, each defined in the file of its name and listed in command.c. */
+/* The commands, each defined in a file of commands/ and listed in command.c. */
 #pragma once
 
 #include "gateway/cli/options.h"

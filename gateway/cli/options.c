@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "gateway/keeper/caller.h"
+#include "gateway/keeper/paths/caller.h"
 
 enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST, FLAG_SETTING };
 

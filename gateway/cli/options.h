@@ -1,7 +1,7 @@
 /* Parses a command's arguments. The flags are rows of one table, and those of the policy come from rules/input.h. */
 #pragma once
 
-#include "gateway/keeper/lodging/client.h"
+#include "gateway/keeper/remote/remote_gate.h"
 
 /* The groups of flags that a command can take. */
 enum option_group {

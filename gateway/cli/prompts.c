@@ -102,7 +102,7 @@ bool prompts_answer(struct prompts *prompts, const struct remotes *remotes, bool
         index++;
     drop(prompts, index);
 
-    struct remote remote = {remotes->desk, member_text(question, "socket"), member_text(question, "task"),
+    struct remote remote = {remotes->runtime_folder, member_text(question, "socket"), member_text(question, "task"),
                             remotes->gateway};
     if (member_is(question, "action", "hold")) {
         CLEANUP(buffer_free) struct buffer path = {0};

@@ -6,9 +6,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "gateway/audit/member.h"
-#include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/runtime_folder.h"
 #include "gateway/keeper/control/unix_socket.h"
-#include "gateway/keeper/denials.h"
+#include "gateway/keeper/log/denials.h"
 #include "gateway/net/connection.h"
 
 enum { USUAL_PATIENCE_S = 5, GATEWAY_PATIENCE_S = 15, ANSWER_MAX_BYTES = 256 << 20 };
@@ -36,26 +36,26 @@ bool remotes_list(struct remotes *out, struct error *error)
     out->count = 0;
     if (out->gateway)
         return ask_gateway(out, error);
-    if (out->desk < 0) {
+    if (out->runtime_folder < 0) {
         struct caller caller = caller_find(&out->arena);
-        if (!desk_open(&caller, &out->desk, error))
+        if (!runtime_folder_open(&caller, &out->runtime_folder, error))
             return false;
     }
-    struct string_list names = desk_list(out->desk, &out->arena);
+    struct string_list names = runtime_folder_list(out->runtime_folder, &out->arena);
     for (size_t i = 0; i < names.count; i++) {
-        CLEANUP(fd_close) int probe = desk_connect(out->desk, names.items[i]);
+        CLEANUP(fd_close) int probe = runtime_folder_connect(out->runtime_folder, names.items[i]);
         struct span name = span_view_string(names.items[i]);
         if (probe >= 0 || errno == EAGAIN)
             *ARENA_PUSH(&out->arena, out->items, out->count) = (struct remote){
-                out->desk, name.ptr,
-                .task = arena_copy(&out->arena, span_first(name, span_find_byte(name, DESK_SEPARATOR))).ptr};
+                out->runtime_folder, name.ptr,
+                .task = arena_copy(&out->arena, span_first(name, span_find_byte(name, TASK_ID_SEPARATOR))).ptr};
     }
     return true;
 }
 
 void remotes_free(struct remotes *remotes)
 {
-    fd_close(&remotes->desk);
+    fd_close(&remotes->runtime_folder);
     json_decref(remotes->listing);
     arena_free(&remotes->arena);
 }
@@ -172,8 +172,8 @@ bool remote_call(const struct remote *remote, struct remote_call call, json_t **
 {
     CLEANUP(memory_free) char *json = json_dumps(call.body, JSON_COMPACT);
     json_decref(call.body);
-    int fd =
-        remote->gateway ? unix_socket_dial_gateway(remote->gateway, error) : desk_connect(remote->desk, remote->socket);
+    int fd = remote->gateway ? unix_socket_dial_gateway(remote->gateway, error)
+                             : runtime_folder_connect(remote->runtime_folder, remote->socket);
     if (fd < 0)
         return !remote->gateway && error_set_errno(error, NULL, "cannot reach the task %s", remote->task);
 

@@ -6,15 +6,15 @@
 #include "gateway/cli/options.h"
 
 struct remote {
-    int desk;
+    int runtime_folder;
     const char *socket; /* its name there */
     const char *task;
     const char *gateway; /* the path of the socket that serves it instead, and `socket` is then its id; or NULL */
 };
 
 struct remotes {
-    int desk;
-    const char *gateway; /* to ask in place of the desk, or NULL */
+    int runtime_folder;
+    const char *gateway; /* to ask in place of the runtime folder, or NULL */
     json_t *listing;     /* its answer, which the items point into */
     struct remote *items;
     size_t count;
@@ -24,8 +24,8 @@ struct remotes {
 /* Lists the tasks that are alive. Start `out` as one of the two below, or pass it again for a new list. */
 MUST_USE bool remotes_list(struct remotes *out, struct error *error);
 void remotes_free(struct remotes *remotes);
-#define REMOTES_NONE ((struct remotes){.desk = -1})
-#define REMOTES_OF(options) ((struct remotes){.desk = -1, .gateway = (options)->gateway.path})
+#define REMOTES_NONE ((struct remotes){.runtime_folder = -1})
+#define REMOTES_OF(options) ((struct remotes){.runtime_folder = -1, .gateway = (options)->gateway.path})
 
 /* Lists them, and picks the one that `name` means: a task's, or its socket's. */
 MUST_USE bool remotes_find(struct remotes *remotes, const char *name, const struct remote **out, struct error *error);

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/child.h"
+#include "gateway/keeper/process/child.h"
 #include "rules/presets.h"
 
 enum { ANSWER_MAX_BYTES = 4096 };

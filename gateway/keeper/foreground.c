@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "gateway/keeper/fronts/sandbox.h"
 #include "gateway/keeper/job.h"
-#include "gateway/keeper/streams.h"
+#include "gateway/keeper/streams/streams.h"
 
 struct foreground {
     struct job job;

@@ -5,7 +5,7 @@
 #include "gateway/keeper/handout.h"
 #include "gateway/keeper/order.h"
 #include "gateway/keeper/outcome.h"
-#include "gateway/keeper/peer.h"
+#include "gateway/keeper/process/peer.h"
 
 struct front {
     /* Set by the kind. The front is over when its peer is done. */

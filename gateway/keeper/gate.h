@@ -2,8 +2,8 @@
  * it in the order of the table. */
 #pragma once
 
-#include "gateway/keeper/control/helm.h"
-#include "gateway/keeper/task_log.h"
+#include "gateway/keeper/control/steering_queue.h"
+#include "gateway/keeper/log/task_log.h"
 
 struct gate {
     /* Set by the kind. The gate is over when its peer is done. */
@@ -13,7 +13,7 @@ struct gate {
 
     /* Set by the task, before the first call. */
     const struct front *front;
-    struct helm helm; /* its outbox is the one way to write to the peer */
+    struct steering_queue steering; /* its outbox is the one way to write to the peer */
     struct record_listener records;
     /* The peer's `hear` passes on to this what it has no use for itself: READY, STOP, ANSWER or FAILED. */
     bool (*hear)(struct gate *gate, struct parcel *parcel);
@@ -35,9 +35,3 @@ struct gate_kind {
     /* Writes `task.end` from `outcome`, and frees the gate. The front has gone by then. */
     void (*end)(struct gate *gate, struct outcome *outcome);
 };
-
-/* A gate in this process. Starts its proxy at once, so that it gets ready while the keeper does. */
-MUST_USE bool gate_new(struct gate **out, struct error *error);
-
-/* For such a gate, as `task_restock`. */
-void gate_restock(struct gate *gate, const struct pantry *pantry);

@@ -29,7 +29,7 @@ static void on_signal(int number, UNUSED short what, void *context)
     if (!job->task)
         return;
     if (!job->is_over && means_reload(job, number))
-        helm_reload(task_helm(job->task), job->order);
+        steering_queue_reload(task_steering(job->task), job->order);
     else
         job->on_signal(job, number);
 }

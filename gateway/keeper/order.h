@@ -12,7 +12,7 @@ struct task_order {
     struct guard *guard;              /* of that view, for a sandbox */
     const struct tools *tools;        /* likewise */
     struct child *shim;               /* likewise: one that has been started, for the task to take */
-    struct pantry *pantry;            /* of that policy, to share with other tasks; NULL for one of its own */
+    struct secret_set *secrets;       /* of that policy, to share with other tasks; NULL for one of its own */
     struct ledger *ledger;            /* a gateway's; NULL for the counters in the caller's state folder */
     struct gateway *gateway;          /* that keeps the secrets and the log; NULL if this process does */
     struct string_list argv;

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/emit.h"
-#include "gateway/keeper/child.h"
+#include "gateway/keeper/process/child.h"
 
 void outcome_fail(struct outcome *outcome, const struct error *error)
 {

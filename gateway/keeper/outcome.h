@@ -4,8 +4,8 @@
 #include "base/proxy_link.h"
 #include "base/reason.h"
 #include "base/sandbox_link.h"
-#include "gateway/keeper/denials.h"
 #include "gateway/keeper/guard/findings.h"
+#include "gateway/keeper/log/denials.h"
 #include "gateway/keeper/workspace/wants.h"
 
 /* Starts as all zeros. */

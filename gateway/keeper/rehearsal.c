@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "gateway/keeper/child.h"
+#include "gateway/keeper/process/child.h"
 
 bool rehearse_feature(enum sandbox_feature feature, struct error *error)
 {

@@ -6,8 +6,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/keeper/lodging/client.h"
-#include "gateway/keeper/task_log.h"
+#include "gateway/keeper/local_gate.h"
+#include "gateway/keeper/log/task_log.h"
+#include "gateway/keeper/remote/remote_gate.h"
 #include "gateway/net/loop.h"
 
 /* The proxy may need ten seconds to pass on what the workload sent last. */
@@ -64,7 +65,7 @@ static bool hear_gate(struct gate *gate, struct parcel *parcel)
         task_signal(task, SIGKILL);
         return true;
     case PROXY_ANSWER:
-        helm_hear(&gate->helm, parcel);
+        steering_queue_hear(&gate->steering, parcel);
         return true;
     default:
         parcel_error(parcel, &gate->peer.failure);
@@ -135,8 +136,8 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     front->events = events;
     front->order = order;
     front->outcome = outcome;
-    struct gate *gate = order->gateway ? gateway_gate_new(order->gateway) : NULL;
-    if (!gate && !gate_new(&gate, error)) {
+    struct gate *gate = order->gateway ? remote_gate_new(order->gateway) : NULL;
+    if (!gate && !local_gate_new(&gate, error)) {
         front_discard(front);
         return false;
     }
@@ -147,7 +148,7 @@ bool task_new(struct event_base *events, const struct task_order *order, struct 
     gate->front = front;
     gate->hear = hear_gate;
     gate->records = (struct record_listener){listener->on_record, listener->context};
-    outbox_open(&gate->helm.outbox, events, gate->peer.process.channel);
+    outbox_open(&gate->steering.outbox, events, gate->peer.process.channel);
     return true;
 }
 
@@ -198,7 +199,7 @@ void task_admit(struct task *task, int connection)
 {
     if (!task->is_running || task->is_winding_down || !task->front->kind->admit)
         return;
-    helm_note(task_helm(task), SPAN("exec"));
+    steering_queue_note(task_steering(task), SPAN("exec"));
     if (!task->front->kind->admit(task->front, connection))
         task_wind_down(task);
 }
@@ -209,9 +210,9 @@ void task_note_stopped(struct task *task)
         task->listener.on_stopped(task->listener.context);
 }
 
-struct helm *task_helm(struct task *task)
+struct steering_queue *task_steering(struct task *task)
 {
-    return &task->gate->helm;
+    return &task->gate->steering;
 }
 
 void task_follow(struct task *task)
@@ -220,9 +221,9 @@ void task_follow(struct task *task)
         follow_step(task);
 }
 
-void task_restock(struct task *task, const struct pantry *pantry)
+void task_restock(struct task *task, const struct secret_set *secrets)
 {
-    gate_restock(task->gate, pantry);
+    local_gate_restock(task->gate, secrets);
 }
 
 struct task_origin task_origin(const struct task *task)
@@ -237,7 +238,7 @@ void task_end(struct task **pointer)
         return;
     event_free(task->tick);
     event_free(task->catching_up);
-    helm_stop(&task->gate->helm);
+    steering_queue_stop(&task->gate->steering);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     front_discard(task->front);
     task->gate->front = NULL;

@@ -45,13 +45,13 @@ void task_admit(struct task *task, int connection);
 void task_note_stopped(struct task *task);
 
 /* These four are for a task that has been launched. */
-struct helm *task_helm(struct task *task);
+struct steering_queue *task_steering(struct task *task);
 
 /* Looks at its log now, and not only at the next tick. */
 void task_follow(struct task *task);
 
-/* For a task whose order has a pantry: its secrets come from this one from now on, which must last likewise. */
-void task_restock(struct task *task, const struct pantry *pantry);
+/* For a task whose order has a secret set: its secrets come from this one from now on, which must last likewise. */
+void task_restock(struct task *task, const struct secret_set *secrets);
 
 struct task_origin {
     uint64_t started_us;

@@ -39,7 +39,7 @@ def host(lab, user):
 
 @pytest.fixture(scope="session")
 def mishap_prone_programs(workers_lab):
-    with programs_with(workers_lab, Path(__file__).with_name("mishaps.c")) as folder:
+    with programs_with(workers_lab, Path(__file__).parents[1] / "support/mishaps.c") as folder:
         yield folder
 
 

@@ -23,7 +23,7 @@ GET = Request("GET", "/", {"Host": API})
 
 @pytest.fixture(scope="module")
 def programs(workers_lab):
-    with programs_with(workers_lab, Path(__file__).with_name("still_clock.c")) as folder:
+    with programs_with(workers_lab, Path(__file__).parents[1] / "support/still_clock.c") as folder:
         yield folder
 
 

@@ -18,7 +18,7 @@ from obstacles import refusing
 
 pytestmark = pytest.mark.release
 
-PROBE = Path(__file__).with_name("proxy_probe.c")
+PROBE = Path(__file__).parents[1] / "support/proxy_probe.c"
 ATTEMPTS = re.findall(r"PROBE\((\w+)\),", PROBE.read_text())
 DUMPING = ["prlimit", "--core=unlimited"]
 
@@ -104,7 +104,7 @@ def is_dumpable(pid):
     return os.stat(f"/proc/{pid}/environ").st_uid == owner("alice")
 
 
-def test_nor_does_the_proxy_a_courier_an_errand_or_a_secrets_command(lab):
+def test_nor_does_the_proxy_a_courier_a_worker_or_a_secrets_command(lab):
     def with_command(*words):
         return [pid for pid in sandbox.family() if read_proc(pid, "cmdline").split("\0")[:2] == list(words)]
 
@@ -115,8 +115,8 @@ def test_nor_does_the_proxy_a_courier_an_errand_or_a_secrets_command(lab):
     sandbox = lab.sandbox(policy=to_webhook() | {"credentials": {"example": credential}}, under=DUMPING)
     asked = f"GET / HTTP/1.1\r\nHost: {API}\r\nAuthorization: Bearer {sandbox.env['KEY']}\r\n\r\n"
     [command] = wait_until(lambda: sandbox.connect(API).send(asked) or with_command("sleep", "60"), "a renewal")
-    keeper, courier, errand = with_command("lychgate", "run")
-    assert not any(map(is_dumpable, (keeper, courier, errand, sandbox.pids()["proxy"])))
+    keeper, courier, worker = with_command("lychgate", "run")
+    assert not any(map(is_dumpable, (keeper, courier, worker, sandbox.pids()["proxy"])))
     assert is_dumpable(command) and re.search(r"Max core file size +0 ", read_proc(command, "limits"))
     os.kill(command, signal.SIGKILL)
 

@@ -46,15 +46,15 @@ class Soak:
         lab.dns.ttl = 1
         self.server = Server(lab, {"task": options["policy"]}, env=options["env"])
         self.alone = lab.sandbox(command=OBEDIENT, **options)
-        self.lodger = lab.sandbox(command=OBEDIENT, server=self.server)
+        self.remote = lab.sandbox(command=OBEDIENT, server=self.server)
         # A courier opens what it needs for its first alert.
-        for sandbox in self.alone, self.lodger:
+        for sandbox in self.alone, self.remote:
             sandbox.query("first.example.org")
             webhook.wait_for(task=sandbox.records[0]["task"])
         self.rounds = 0
         self.processes = {
             **self._name("run", self.alone.family(), self.alone.pids()),
-            **self._name("run --gateway", self.lodger.family(), self.lodger.pids()),
+            **self._name("run --gateway", self.remote.family(), self.remote.pids()),
             **self._name("serve", self.server.process.family(),
                          {"keeper": self.server.process.pid, "proxy": self.server.proxies()[0]})}
         self.descriptors = self.measure(descriptor_count)
@@ -71,7 +71,7 @@ class Soak:
     def play(self):
         self.rounds += 1
         play_round(self.alone)
-        play_round(self.lodger)
+        play_round(self.remote)
         booking = self.server.book("task")
         assert booking.request("GET", f"https://{API}/good", bearer(booking.env["KEY"])).text == "ok"
         assert booking.request("GET", f"https://{API}/denied").reason == "deny-rule"

@@ -9,7 +9,7 @@
 #include "gateway/audit/writer.h"
 #include "gateway/cli/learn/needs.h"
 #include "gateway/keeper/alerts/formats.h"
-#include "gateway/keeper/denials.h"
+#include "gateway/keeper/log/denials.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RECORD(seq, event, fields)                                                                                     \

@@ -6,7 +6,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "gateway/keeper/screen_modes.h"
+#include "gateway/keeper/streams/screen_modes.h"
 #include "gateway/net/corporate_proxy.h"
 #include "rules/query.h"
 #include "rules/readings.h"

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "gateway/proxy/dns_message.h"
 #include "gateway/proxy/hello.h"
-#include "sandbox-shim/tally.h"
+#include "sandbox-shim/network/tally.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RANDOM "0123456789abcdef0123456789abcdef"

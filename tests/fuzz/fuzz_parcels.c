@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/sandbox_events.h"
 #include "base/steering.h"
-#include "gateway/keeper/lodging/messages.h"
+#include "gateway/keeper/remote/gateway_link.h"
 #include "tests/fuzz/fuzz.h"
 
 #define N(byte) "\0\0\0\0\0\0\0" byte
@@ -30,8 +30,8 @@ const struct seed fuzz_seeds[] = {
     {"a_door", ACCEPTED("e1" S("\40", "a token of thirty-two bytes.....") S("\3", "::1") N("\1") EMPTY EMPTY)},
     {"a_spec_that_is_cut_short", REFUSED("f5" LIST LIST WORD WORD WORD WORD N("\1") WORD WORD FILLER FILLER)},
     {"files", ACCEPTED("g0" N("\1") WORD ZERO WORD)},
-    {"a_lodgers_request", ACCEPTED("h0" WORD WORD LIST LIST LIST LIST WORD)},
-    {"a_lodgers_terms", ACCEPTED("i2" WORD WORD LIST LIST WORD)},
+    {"a_remote_tasks_request", ACCEPTED("h0" WORD WORD LIST LIST LIST LIST WORD)},
+    {"a_remote_tasks_terms", ACCEPTED("i2" WORD WORD LIST LIST WORD)},
     {"a_limit", ACCEPTED("j0" N("\1") N("\2") N("\3"))},
     {"an_outcome", ACCEPTED("k0" OUTCOME(WORD WORD))},
     {"a_file_moved_to_a_bare_name", ACCEPTED("k0" OUTCOME(WORD S("\1", "a")))},
@@ -61,8 +61,8 @@ REPACKER(sandbox_published, in)
 REPACKER(sandbox_door, in)
 REPACKER(sandbox_spec, in, arena)
 REPACKER(sandbox_files, in, arena)
-REPACKER(lodging_request, in, arena)
-REPACKER(lodging_terms, in, arena)
+REPACKER(gateway_request, in, arena)
+REPACKER(gateway_terms, in, arena)
 
 static bool repack_limit(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
 {
@@ -79,7 +79,7 @@ static bool repack_outcome(struct parcel *in, UNUSED struct arena *arena, struct
     CLEANUP(findings_free) struct findings findings = {0};
     CLEANUP(buffer_free) struct buffer json = {0}, summary = {0};
     struct outcome outcome = {0};
-    if (!lodging_outcome_unpack(in, &findings, &outcome))
+    if (!gateway_outcome_unpack(in, &findings, &outcome))
         return false;
     emit_object(&json, NULL);
     findings_emit(&findings, &json);
@@ -89,7 +89,7 @@ static bool repack_outcome(struct parcel *in, UNUSED struct arena *arena, struct
     /* What did not fit is counted, and the count could grow past what a parcel may say. */
     outcome.findings = findings;
     outcome.findings.unlisted = 0;
-    lodging_outcome_pack(&outcome, out);
+    gateway_outcome_pack(&outcome, out);
     return true;
 }
 
@@ -139,10 +139,10 @@ static const struct kind {
     {SANDBOX_DOOR, repack_sandbox_door},
     {SANDBOX_SPEC, repack_sandbox_spec},
     {SANDBOX_GO, repack_sandbox_files},
-    {LODGING_OPEN, repack_lodging_request},
-    {LODGING_OPEN, repack_lodging_terms},
+    {GATEWAY_OPEN, repack_gateway_request},
+    {GATEWAY_OPEN, repack_gateway_terms},
     {SANDBOX_LIMIT, repack_limit},
-    {LODGING_END, repack_outcome},
+    {GATEWAY_END, repack_outcome},
     {PROXY_ORDER, repack_order},
     {PROXY_ANSWER, repack_answer},
     {PROXY_START, repack_start},

@@ -1,9 +1,9 @@
 /* The keeper's parts that need no task: paths, the summary, and the terminal's modes. */
 #include "tests/unit/unit.h"
 
-#include "gateway/keeper/denials.h"
-#include "gateway/keeper/route.h"
-#include "gateway/keeper/screen_modes.h"
+#include "gateway/keeper/log/denials.h"
+#include "gateway/keeper/paths/route.h"
+#include "gateway/keeper/streams/screen_modes.h"
 
 static const struct path_row {
     const char *behaviour, *from, *path, *tidy;

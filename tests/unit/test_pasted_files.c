@@ -2,7 +2,7 @@
 #include "certs/authority.h"
 #include "certs/identity.h"
 #include "certs/pem.h"
-#include "gateway/keeper/secret_text.h"
+#include "gateway/keeper/secrets/secret_text.h"
 #include "rules/document.h"
 #include "tests/unit/unit.h"
 

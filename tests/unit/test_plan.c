@@ -1,5 +1,5 @@
 /* Which steps guard the paths within a mount. Only paths that exist are guarded, so the rows use some of /proc. */
-#include "sandbox-shim/plan.h"
+#include "sandbox-shim/files/plan.h"
 #include "tests/unit/unit.h"
 
 #define PATHS(...)                                                                                                     \

@@ -1,5 +1,5 @@
 /* Refused packets: reading their headers, and counting floods. */
-#include "sandbox-shim/tally.h"
+#include "sandbox-shim/network/tally.h"
 #include "tests/unit/unit.h"
 
 #define IPV4(first_byte, protocol) first_byte "\0\0\0\0\0\0\0\x40" protocol "\0\0\x1c\0\0\0\xc0\0\x02\x07"

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "gateway/audit/member.h"
-#include "gateway/keeper/denials.h"
+#include "gateway/keeper/log/denials.h"
 
 enum { TEXT_MAX_BYTES = 1024 };
 

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "gateway/audit/dump.h"
 #include "gateway/keeper/alerts/sink.h"
-#include "gateway/keeper/child.h"
-#include "gateway/keeper/secret_command.h"
+#include "gateway/keeper/process/child.h"
+#include "gateway/keeper/secrets/secret_command.h"
 
 static bool prepare(struct sink *sink, struct error *error)
 {

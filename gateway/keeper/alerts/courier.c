@@ -11,7 +11,7 @@
 #include "base/random.h"
 #include "gateway/keeper/alerts/formats.h"
 #include "gateway/keeper/alerts/round.h"
-#include "gateway/keeper/errand.h"
+#include "gateway/keeper/process/worker.h"
 
 enum {
     LOOK_MS = 100, /* between looks at a log that grows, but has no alert */
@@ -109,7 +109,7 @@ bool courier_start(struct sink *sink, const struct feed_source *source, uint64_t
     if (report == MAP_FAILED)
         return error_set_errno(error, NULL, "cannot share memory");
     report->owed_seq = from_seq;
-    if (!errand_fork(&out->process, error)) {
+    if (!worker_fork(&out->process, error)) {
         munmap(report, sizeof *report);
         return false;
     }

@@ -4,7 +4,7 @@
 
 #include "gateway/keeper/alerts/feed.h"
 #include "gateway/keeper/alerts/sink.h"
-#include "gateway/keeper/child.h"
+#include "gateway/keeper/process/child.h"
 
 #define COURIER_DONE UINT64_MAX
 

@@ -4,7 +4,7 @@
 
 #include "base/chain.h"
 #include "base/parcel.h"
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/paths/view.h"
 #include "rules/receiver.h"
 
 struct debt {

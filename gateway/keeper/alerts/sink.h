@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/keeper/alerts/alert.h"
-#include "gateway/keeper/secret_source.h"
+#include "gateway/keeper/secrets/secret_source.h"
 #include "gateway/net/pool.h"
 
 enum { SINK_LIMIT_S = 10 };

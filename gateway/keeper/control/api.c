@@ -64,7 +64,7 @@ static void stop_task(struct request *request)
 {
     struct entry *entry = request->entry;
     if (!entry->stopper_count)
-        helm_note(task_helm(entry->task), SPAN("stop"));
+        steering_queue_note(task_steering(entry->task), SPAN("stop"));
     *ARENA_PUSH(&entry->arena, entry->stoppers, entry->stopper_count) = request->call;
     task_stop(entry->task);
 }

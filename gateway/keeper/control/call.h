@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
+#include "gateway/keeper/control/acceptor.h"
 #include "gateway/keeper/control/client.h"
-#include "gateway/keeper/control/lobby.h"
 
 enum status {
     STATUS_OK = 200,

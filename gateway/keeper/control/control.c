@@ -6,21 +6,21 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/keeper/control/api.h"
-#include "gateway/keeper/control/desk.h"
+#include "gateway/keeper/control/runtime_folder.h"
 #include "gateway/keeper/control/unix_socket.h"
 
 struct control {
     struct loop loop;
-    int desk;
+    int runtime_folder;
     const char *name;
     struct entry entry;
     struct api api;
-    struct lobby *lobby;
+    struct acceptor *acceptor;
 };
 
 static enum standing greet(UNUSED void *context, int listener, int connection)
 {
-    return desk_admits(listener, connection) ? STANDING_KNOWN : STANDING_NONE;
+    return runtime_folder_admits(listener, connection) ? STANDING_KNOWN : STANDING_NONE;
 }
 
 static void on_request(void *context, struct visitor *visitor, struct leg *leg)
@@ -37,34 +37,34 @@ static void on_parcel(void *context, struct visitor *visitor)
     visitor_dismiss(&visitor);
 }
 
-static void sweep(int desk)
+static void sweep(int runtime_folder)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    struct string_list names = desk_list(desk, &arena);
+    struct string_list names = runtime_folder_list(runtime_folder, &arena);
     for (size_t i = 0; i < names.count; i++)
-        fd_close(&(int){desk_connect(desk, names.items[i])});
+        fd_close(&(int){runtime_folder_connect(runtime_folder, names.items[i])});
 }
 
 struct control *control_open(struct event_base *events, struct task *task, const struct task_order *order,
                              const struct outcome *outcome)
 {
-    CLEANUP(fd_close) int desk = -1;
-    if (!desk_open(order->view->caller, &desk, &(struct error){0}))
+    CLEANUP(fd_close) int runtime_folder = -1;
+    if (!runtime_folder_open(order->view->caller, &runtime_folder, &(struct error){0}))
         return NULL;
-    sweep(desk);
-    const char *name = desk_name(outcome->task, order->view->arena);
-    int fd = unix_socket_listen(desk, name, S_IRUSR | S_IWUSR);
+    sweep(runtime_folder);
+    const char *name = runtime_folder_name_socket(outcome->task, order->view->arena);
+    int fd = unix_socket_listen(runtime_folder, name, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return NULL;
     struct control *control = memory_new(sizeof *control);
     *control = (struct control){{.events = events},
-                                fd_take(&desk),
+                                fd_take(&runtime_folder),
                                 name,
                                 .entry = {task, order, outcome, outcome->task, .policy = order->input->path}};
     api_open(&control->api, &control->loop, NULL, NULL);
     api_add(&control->api, &control->entry);
-    control->lobby = lobby_new(&control->loop, &(struct lobby_host){greet, on_request, on_parcel, control});
-    lobby_listen(control->lobby, fd, true);
+    control->acceptor = acceptor_new(&control->loop, &(struct acceptor_host){greet, on_request, on_parcel, control});
+    acceptor_listen(control->acceptor, fd, true);
     return control;
 }
 
@@ -79,12 +79,12 @@ void control_close(struct control **pointer)
     struct control *control = *pointer;
     if (!control)
         return;
-    unlinkat(control->desk, control->name, 0);
-    fd_close(&control->desk);
+    unlinkat(control->runtime_folder, control->name, 0);
+    fd_close(&control->runtime_folder);
     control->entry.task = NULL;
     api_remove(&control->api, &control->entry);
     api_close(&control->api);
-    lobby_close(&control->lobby);
+    acceptor_close(&control->acceptor);
     loop_release(&control->loop);
     memory_free(pointer);
 }

@@ -90,12 +90,12 @@ static void on_answer(void *context, const struct steering_answer *answer)
 
 void relay_order(struct loop *loop, struct call *call, const struct entry *entry, const struct steering_order *order)
 {
-    struct helm *helm = task_helm(entry->task);
+    struct steering_queue *steering = task_steering(entry->task);
     /* Or a client could keep an admin from revoking, by flooding its own task. */
-    if (helm_is_swamped(helm) && !call->client.is_admin)
+    if (steering_queue_is_swamped(steering) && !call->client.is_admin)
         call_fail(call, STATUS_UNAVAILABLE, &(struct error){.cause = "the task's proxy has too many orders waiting"});
     else
-        helm_order(helm, order, on_answer, begin(loop, call, ORDER_PATIENCE_MS));
+        steering_queue_order(steering, order, on_answer, begin(loop, call, ORDER_PATIENCE_MS));
 }
 
 static void on_approvals(void *context, const struct steering_answer *answer)
@@ -125,10 +125,11 @@ void relay_list_approvals(struct loop *loop, struct call *call, const struct ros
         struct share *share = arena_alloc(&relay->arena, 1, sizeof *share);
         *share = (struct share){relay, .task = arena_printf(&relay->arena, "%s", entry->id).ptr};
         *ARENA_PUSH(&relay->arena, relay->shares, relay->share_count) = share;
-        if (helm_is_swamped(task_helm(entry->task)))
+        if (steering_queue_is_swamped(task_steering(entry->task)))
             continue;
         relay->awaited_count++;
-        helm_order(task_helm(entry->task), &(struct steering_order){.verb = STEER_APPROVALS}, on_approvals, share);
+        steering_queue_order(task_steering(entry->task), &(struct steering_order){.verb = STEER_APPROVALS},
+                             on_approvals, share);
     }
     count_answer(relay);
 }

@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/sandbox_events.h"
-#include "gateway/keeper/env_file.h"
 #include "gateway/keeper/fronts/netns.h"
+#include "gateway/keeper/paths/env_file.h"
 #include "gateway/keeper/task.h"
 
 #define OWN_NETNS "/proc/self/ns/net"

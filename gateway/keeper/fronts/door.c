@@ -9,8 +9,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/sandbox_events.h"
-#include "gateway/keeper/environment.h"
 #include "gateway/keeper/task.h"
+#include "gateway/keeper/workspace/environment.h"
 #include "gateway/net/listener.h"
 
 struct door_front {

@@ -9,13 +9,13 @@
 #include "base/landlock.h"
 #include "base/memory.h"
 #include "certs/trust.h"
-#include "gateway/keeper/environment.h"
 #include "gateway/keeper/fronts/publish.h"
 #include "gateway/keeper/guard/git_files.h"
 #include "gateway/keeper/guard/sentry.h"
 #include "gateway/keeper/limits/allotment.h"
 #include "gateway/keeper/limits/report.h"
 #include "gateway/keeper/task.h"
+#include "gateway/keeper/workspace/environment.h"
 #include "gateway/keeper/workspace/workspace.h"
 
 struct sandbox_front {
@@ -153,7 +153,7 @@ static bool release_workload(struct front *front, struct span ca_pem, struct err
     workspace_add_files(&self->workspace, &files, &arena);
     sandbox_files_pack(&files, &parcel);
     self->sentry =
-        sentry_start(front->events, order->guard, &front->outcome->findings, &task_helm(front->task)->outbox);
+        sentry_start(front->events, order->guard, &front->outcome->findings, &task_steering(front->task)->outbox);
     /* If the shim has gone, its last parcel says why. */
     if (!tell_shim(front, &parcel))
         task_wind_down(front->task);

@@ -2,7 +2,7 @@
  * A task can write all of a repository, so the notes are files in lychgate's state folder. */
 #pragma once
 
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/paths/view.h"
 
 /* All zeros is none. */
 struct doubts {

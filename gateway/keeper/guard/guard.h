@@ -5,7 +5,7 @@
 #include "gateway/keeper/guard/findings.h"
 #include "gateway/keeper/guard/repository.h"
 #include "gateway/keeper/guard/search.h"
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/paths/view.h"
 
 /* A protected path that does not exist. No mount can guard that without a stand-in, so it is watched. */
 struct vacancy {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/keeper/guard/git_index.h"
-#include "gateway/keeper/route.h"
+#include "gateway/keeper/paths/route.h"
 
 enum { REPOSITORY_CONFIG_MAX_BYTES = 4 << 20 };
 

@@ -4,7 +4,7 @@
 #include <event2/event.h>
 
 #include "gateway/keeper/guard/guard.h"
-#include "gateway/keeper/outbox.h"
+#include "gateway/keeper/process/outbox.h"
 
 struct sentry;
 

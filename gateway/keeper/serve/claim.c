@@ -83,8 +83,8 @@ bool claim_resolve(const struct edition *edition, const struct claim *claim, str
     return is_client;
 }
 
-struct charter *claim_find_charter(const struct edition *edition, const struct claim *claim, const char *name,
-                                   struct error *error)
+struct served_policy *claim_find_policy(const struct edition *edition, const struct claim *claim, const char *name,
+                                        struct error *error)
 {
     const struct config *config = &edition->config;
     CLEANUP(buffer_free) struct buffer names = {0};

@@ -22,8 +22,8 @@ MUST_USE enum status claim_read(const struct edition *edition, int local, struct
 MUST_USE bool claim_resolve(const struct edition *edition, const struct claim *claim, struct api_client *out);
 
 /* That policy, or NULL if the client may not name it. */
-struct charter *claim_find_charter(const struct edition *edition, const struct claim *claim, const char *name,
-                                   struct error *error);
+struct served_policy *claim_find_policy(const struct edition *edition, const struct claim *claim, const char *name,
+                                        struct error *error);
 
 /* For a person, and for the log. It lives in `arena`. */
 const char *claim_name(const struct claim *claim, struct arena *arena);

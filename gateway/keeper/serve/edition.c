@@ -89,14 +89,14 @@ static bool load_token(struct edition *edition, size_t index, struct secret_answ
     return true;
 }
 
-static bool load_charters(struct event_base *events, struct edition *edition, const struct config_client *client,
+static bool load_policies(struct event_base *events, struct edition *edition, const struct config_client *client,
                           struct secret_answers *answers, struct error *error)
 {
     for (const struct config_policy *named = client->policies; named < client->policies + client->policy_count; named++)
         if (!edition_find(edition, named->name) &&
-            !charter_load(events, edition->config.policies, named->name, answers,
-                          ARENA_PUSH(&edition->arena, edition->charters, edition->charter_count), error))
-            return edition->charters[edition->charter_count - 1]->input.text.len == 0 &&
+            !served_policy_load(events, edition->config.policies, named->name, answers,
+                                ARENA_PUSH(&edition->arena, edition->policies, edition->policy_count), error))
+            return edition->policies[edition->policy_count - 1]->input.text.len == 0 &&
                    error_wrap(error, "%s", named->place);
     return true;
 }
@@ -118,16 +118,16 @@ bool edition_load(struct event_base *events, const char *path, struct secret_ans
     edition->token_hashes = arena_alloc(arena, config->client_count, sizeof *edition->token_hashes);
     for (size_t i = 0; i < config->client_count; i++)
         if ((config->clients[i].kind == CLIENT_TOKEN && !load_token(edition, i, answers, &view, error)) ||
-            !load_charters(events, edition, &config->clients[i], answers, error))
+            !load_policies(events, edition, &config->clients[i], answers, error))
             return false;
     return true;
 }
 
-struct charter *edition_find(const struct edition *edition, const char *name)
+struct served_policy *edition_find(const struct edition *edition, const char *name)
 {
-    for (size_t i = 0; i < edition->charter_count; i++)
-        if (strcmp(edition->charters[i]->name, name) == 0)
-            return edition->charters[i];
+    for (size_t i = 0; i < edition->policy_count; i++)
+        if (strcmp(edition->policies[i]->name, name) == 0)
+            return edition->policies[i];
     return NULL;
 }
 
@@ -135,8 +135,8 @@ void edition_free(struct edition **edition)
 {
     if (!*edition)
         return;
-    for (size_t i = 0; i < (*edition)->charter_count; i++)
-        charter_free(&(*edition)->charters[i]);
+    for (size_t i = 0; i < (*edition)->policy_count; i++)
+        served_policy_free(&(*edition)->policies[i]);
     SSL_CTX_free((*edition)->tls);
     arena_free(&(*edition)->arena);
     memory_free(edition);

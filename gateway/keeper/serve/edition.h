@@ -4,13 +4,13 @@
 #include <openssl/ssl.h>
 
 #include "base/chain.h"
-#include "gateway/keeper/serve/charter.h"
 #include "gateway/keeper/serve/config.h"
+#include "gateway/keeper/serve/served_policy.h"
 
 struct edition {
-    struct config config;      /* its folders are absolute, and its proxy's place has its certificate */
-    struct charter **charters; /* of the policies that clients may name */
-    size_t charter_count;
+    struct config config;            /* its folders are absolute, and its proxy's place has its certificate */
+    struct served_policy **policies; /* of the policies that clients may name */
+    size_t policy_count;
     char (*token_hashes)[CHAIN_HASH_BYTES]; /* by the client's index */
     SSL_CTX *tls;                           /* the control API's, or NULL */
     struct arena arena;
@@ -22,7 +22,7 @@ MUST_USE bool edition_load(struct event_base *events, const char *path, struct s
                            struct edition **out, struct error *error);
 
 /* NULL if there is none of that name. */
-struct charter *edition_find(const struct edition *edition, const char *name);
+struct served_policy *edition_find(const struct edition *edition, const char *name);
 
-/* Frees its charters too, so set their count to 0 if they have been taken. */
+/* Frees its served policies too, so set their count to 0 if they have been taken. */
 void edition_free(struct edition **edition);

@@ -44,7 +44,7 @@ static bool open_local(const char *path, int *out, struct error *error)
                                         "cannot listen on %s", path);
 }
 
-bool entrances_open(const struct config *config, struct lobby *lobby, size_t *open_count, struct error *error)
+bool entrances_open(const struct config *config, struct acceptor *acceptor, size_t *open_count, struct error *error)
 {
     for (*open_count = 0; *open_count < config->entrance_count; ++*open_count) {
         const struct config_entrance *entrance = &config->entrances[*open_count];
@@ -53,7 +53,7 @@ bool entrances_open(const struct config *config, struct lobby *lobby, size_t *op
         if (!(entrance->is_local ? open_local(entrance->text, &fd, error)
                                  : listener_bind(&entrance->tcp.address, &port, &fd, error)))
             return error_wrap(error, "%s", entrance->place);
-        lobby_listen(lobby, fd, entrance->is_local);
+        acceptor_listen(acceptor, fd, entrance->is_local);
     }
     return true;
 }

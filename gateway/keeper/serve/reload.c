@@ -2,15 +2,15 @@
 
 #include <stdio.h>
 
-#include "gateway/keeper/errand.h"
+#include "gateway/keeper/process/worker.h"
 #include "gateway/keeper/serve/notify.h"
-#include "gateway/keeper/serve/tenancy.h"
+#include "gateway/keeper/serve/slot.h"
 
 static void retire(struct server *server, struct edition *old)
 {
-    for (size_t i = 0; i < old->charter_count; i++)
-        LIST_INSERT_HEAD(&server->retired, old->charters[i], in_retired);
-    old->charter_count = 0;
+    for (size_t i = 0; i < old->policy_count; i++)
+        LIST_INSERT_HEAD(&server->retired, old->policies[i], in_retired);
+    old->policy_count = 0;
 }
 
 static bool enact(struct server *server, struct secret_answers *answers, struct error *error)
@@ -25,15 +25,15 @@ static bool enact(struct server *server, struct secret_answers *answers, struct 
     edition = NULL;
     if (old)
         retire(server, old);
-    lobby_set_tls(server->lobby, server->edition->tls);
-    for (size_t i = 0; i < server->edition->charter_count; i++) {
-        pantry_join(&server->edition->charters[i]->pantry, &server->supplies);
-        metrics_counters(&server->api.metrics, server->edition->charters[i]->name);
+    acceptor_set_tls(server->acceptor, server->edition->tls);
+    for (size_t i = 0; i < server->edition->policy_count; i++) {
+        secret_set_join(&server->edition->policies[i]->secrets, &server->supplies);
+        metrics_counters(&server->api.metrics, server->edition->policies[i]->name);
     }
     api_review_clients(&server->api);
-    struct tenancy *tenancy;
-    LIST_FOREACH (tenancy, &server->tenancies, in_server)
-        tenancy_review(tenancy);
+    struct slot *slot;
+    LIST_FOREACH (slot, &server->slots, in_server)
+        slot_review(slot);
     return true;
 }
 
@@ -59,7 +59,7 @@ static void conclude(struct server *server, struct error *failure)
 }
 
 /* A trial of the whole load, of which only the commands' answers are kept. */
-static void read_in_errand(void *context, struct parcel *answer)
+static void read_in_worker(void *context, struct parcel *answer)
 {
     const struct server *server = context;
     struct secret_answers answers = {0};
@@ -93,19 +93,19 @@ void reload_begin(struct server *server)
     if (!server->api.is_draining)
         notify_reloading();
     struct error error;
-    if (!errand_start(server->loop.events, &(struct errand_job){read_in_errand, on_read, server}, &server->reading,
+    if (!worker_start(server->loop.events, &(struct worker_job){read_in_worker, on_read, server}, &server->reading,
                       &error))
         conclude(server, &error);
 }
 
 void reload_sweep(struct server *server, bool is_end)
 {
-    struct charter *next = LIST_FIRST(&server->retired);
-    for (struct charter *charter; (charter = next);) {
-        next = LIST_NEXT(charter, in_retired);
-        if (!is_end && (charter->holder_count || pantry_is_busy(&charter->pantry)))
+    struct served_policy *next = LIST_FIRST(&server->retired);
+    for (struct served_policy *served; (served = next);) {
+        next = LIST_NEXT(served, in_retired);
+        if (!is_end && (served->holder_count || secret_set_is_busy(&served->secrets)))
             continue;
-        LIST_REMOVE(charter, in_retired);
-        charter_free(&charter);
+        LIST_REMOVE(served, in_retired);
+        served_policy_free(&served);
     }
 }

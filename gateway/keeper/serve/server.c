@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "gateway/keeper/errand.h"
-#include "gateway/keeper/serve/booking.h"
+#include "gateway/keeper/process/worker.h"
+#include "gateway/keeper/serve/api_task.h"
 #include "gateway/keeper/serve/entrances.h"
-#include "gateway/keeper/serve/hosting.h"
 #include "gateway/keeper/serve/notify.h"
 #include "gateway/keeper/serve/reload.h"
+#include "gateway/keeper/serve/remote_task.h"
+#include "gateway/keeper/serve/slot.h"
 #include "gateway/keeper/serve/store.h"
-#include "gateway/keeper/serve/tenancy.h"
 
 /* For a front and a proxy that both hang, and then the alerts. */
 enum { SWEEP_S = 1, WIND_DOWN_US = 40 * 1000 * 1000 };
@@ -55,10 +55,10 @@ static void append_metrics(void *context, struct buffer *out)
 {
     const struct server *server = context;
     size_t outdated_count = 0;
-    const struct tenancy *tenancy;
-    LIST_FOREACH (tenancy, &server->tenancies, in_server)
-        outdated_count += tenancy->stage == TENANCY_RUNNING &&
-                          tenancy->current != edition_find(server->edition, tenancy->current->name);
+    const struct slot *slot;
+    LIST_FOREACH (slot, &server->slots, in_server)
+        outdated_count +=
+            slot->stage == SLOT_RUNNING && slot->current != edition_find(server->edition, slot->current->name);
     metrics_append_one(out, "outdated_tasks", "Tasks that have not taken the last reload.", outdated_count);
     metrics_append_one(out, "tasks_refused_total", "Tasks refused for a client's cap.", server->refused_count);
     metrics_append_one(out, "undelivered_total", "Tasks that left alerts undelivered.", server->undelivered_count);
@@ -66,22 +66,22 @@ static void append_metrics(void *context, struct buffer *out)
     metrics_append_one(out, "draining", "1 once it is shutting down.", server->api.is_draining);
 }
 
-static const struct api_gateway gateway_routes = {identify, booking_create, booking_renew, append_metrics};
+static const struct api_gateway gateway_routes = {identify, api_task_create, api_task_renew, append_metrics};
 
 static void end_if_drained(UNUSED int fd, UNUSED short what, void *context)
 {
     struct server *server = context;
-    if (server->api.is_draining && LIST_EMPTY(&server->tenancies))
+    if (server->api.is_draining && LIST_EMPTY(&server->slots))
         event_base_loopbreak(server->loop.events);
 }
 
 static void stop_tasks(UNUSED int fd, UNUSED short what, void *context)
 {
     struct server *server = context;
-    struct tenancy *next = LIST_FIRST(&server->tenancies);
-    for (struct tenancy *tenancy; (tenancy = next);) {
-        next = LIST_NEXT(tenancy, in_server);
-        tenancy_stop(tenancy);
+    struct slot *next = LIST_FIRST(&server->slots);
+    for (struct slot *slot; (slot = next);) {
+        next = LIST_NEXT(slot, in_server);
+        slot_stop(slot);
     }
 }
 
@@ -96,11 +96,11 @@ static void on_signal(int number, UNUSED short what, void *context)
     uint64_t wait_us = number == SIGTERM && !server->api.is_draining ? server->edition->config.drain_us : 0;
     server->api.is_draining = true;
     notify_manager("STOPPING=1\nSTATUS=Draining\nEXTEND_TIMEOUT_USEC=%" PRIu64, wait_us + WIND_DOWN_US);
-    if (wait_us && !LIST_EMPTY(&server->tenancies))
+    if (wait_us && !LIST_EMPTY(&server->slots))
         fprintf(stderr, "lychgate: waiting up to %" PRIu64 "s for the tasks to end; a second signal stops them\n",
                 wait_us / 1000 / 1000);
     loop_run_after(life->drain_deadline, wait_us / 1000);
-    loop_run_soon(server->tenancy_gone);
+    loop_run_soon(server->slot_gone);
 }
 
 static void on_sweep(UNUSED int fd, UNUSED short what, void *context)
@@ -128,8 +128,8 @@ static bool open_life(struct life *life, struct error *error)
     struct loop *loop = &server->loop;
     loop->events = memory_require(event_base_new());
     api_open(&server->api, loop, &gateway_routes, server);
-    server->lobby = lobby_new(loop, &(struct lobby_host){greet, on_request, hosting_begin, server});
-    server->tenancy_gone = loop_timer_new(loop, end_if_drained, server);
+    server->acceptor = acceptor_new(loop, &(struct acceptor_host){greet, on_request, remote_task_begin, server});
+    server->slot_gone = loop_timer_new(loop, end_if_drained, server);
     life->drain_deadline = loop_timer_new(loop, stop_tasks, server);
     life->sweep = memory_require(event_new(loop->events, -1, EV_PERSIST, on_sweep, server));
     event_add(life->sweep, &(struct timeval){.tv_sec = SWEEP_S});
@@ -140,7 +140,7 @@ static bool open_life(struct life *life, struct error *error)
         if (evsignal_add(life->signals[i], NULL) < 0)
             return error_set_errno(error, NULL, "cannot catch signals");
     }
-    return entrances_open(&server->edition->config, server->lobby, &life->entrance_count, error);
+    return entrances_open(&server->edition->config, server->acceptor, &life->entrance_count, error);
 }
 
 static void announce(const struct config *config)
@@ -159,13 +159,13 @@ static void close_life(struct life *life)
         loop_event_free(&life->signals[i]);
         signal(caught_signals[i], SIG_IGN);
     }
-    errand_cancel(&server->reading);
+    worker_cancel(&server->reading);
     api_close(&server->api);
-    lobby_close(&server->lobby);
+    acceptor_close(&server->acceptor);
     reload_sweep(server, true);
     ledger_close(&server->ledger);
     edition_free(&server->edition);
-    event_free(server->tenancy_gone);
+    event_free(server->slot_gone);
     event_free(life->drain_deadline);
     event_free(life->sweep);
     loop_release(&server->loop);

@@ -9,17 +9,17 @@ struct server {
     const char *config_path; /* absolute */
     struct loop loop;
     struct api api;
-    struct lobby *lobby;
+    struct acceptor *acceptor;
     struct edition *edition;
     struct ledger *ledger;
-    LIST_HEAD(, charter) retired; /* of earlier editions, for as long as tasks hold them */
-    struct supplies supplies;     /* of those and of the present ones */
+    LIST_HEAD(, served_policy) retired; /* of earlier editions, for as long as tasks hold them */
+    struct supplies supplies;           /* of those and of the present ones */
 
-    LIST_HEAD(, tenancy) tenancies;
+    LIST_HEAD(, slot) slots;
     uint64_t last_serial;
-    struct event *tenancy_gone; /* runs soon after one has been freed */
+    struct event *slot_gone; /* runs soon after one has been freed */
 
-    struct errand *reading; /* of the secrets for a reload */
+    struct worker *reading; /* of the secrets for a reload */
     bool is_reload_due, has_reload_failed;
     uint64_t refused_count, undelivered_count;
 };

@@ -1,6 +1,6 @@
 #include "gateway/keeper/serve/store.h"
 
-#include "gateway/keeper/secret_source.h"
+#include "gateway/keeper/secrets/secret_source.h"
 
 static bool read_password(const struct secret_source *source, const struct caller *caller, struct arena *arena,
                           struct secret **out, struct error *error)

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "gateway/keeper/workspace/litter.h"
+#include "gateway/keeper/workspace/leftovers.h"
 
 #define FILES "files"
 #define SEED "placeholder-seed"
@@ -77,7 +77,7 @@ static bool summarize(const char *homes, const char *name, struct arena *arena, 
                                  .last_used = fstatat(folder, SEED, &seed, 0) == 0 ? seed.st_mtime : 0,
                                  .is_in_use = flock(folder, LOCK_EX | LOCK_NB) != 0};
     fd_close(&folder);
-    out->bytes = litter_weigh(out->files);
+    out->bytes = leftovers_weigh(out->files);
     return true;
 }
 
@@ -108,6 +108,6 @@ bool homes_remove(const struct caller *caller, const char *name, struct error *e
         return error_set(error, "`lychgate home` lists them", "there is no home \"%.100s\"", name);
     if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) != 0)
         return error_set(error, "end that task first", "a task is using the home \"%s\"", name);
-    return (folder >= 0 && litter_clear(folder) && rmdir(path) == 0) ||
+    return (folder >= 0 && leftovers_clear(folder) && rmdir(path) == 0) ||
            error_set_errno(error, NULL, "cannot remove %s", path);
 }

@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/paths/view.h"
 
 enum { HOME_SEED_BYTES = 32 };
 

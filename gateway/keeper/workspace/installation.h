@@ -1,7 +1,7 @@
 /* Knows how programs are installed, and so which files belong to one. Paths are spelled like a route's end. */
 #pragma once
 
-#include "gateway/keeper/view.h"
+#include "gateway/keeper/paths/view.h"
 
 /* Start from all zeros, with `view` set. The lists live in its arena, and may repeat themselves. */
 struct installation {

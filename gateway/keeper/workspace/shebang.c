@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "gateway/keeper/programs.h"
+#include "gateway/keeper/paths/programs.h"
 
 /* The kernel's own limit. */
 enum { LINE_MAX_BYTES = 256 };

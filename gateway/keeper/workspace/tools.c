@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "gateway/keeper/guard/hide.h"
-#include "gateway/keeper/programs.h"
+#include "gateway/keeper/paths/programs.h"
 #include "gateway/keeper/workspace/installation.h"
 #include "gateway/keeper/workspace/reach.h"
 #include "gateway/keeper/workspace/shebang.h"

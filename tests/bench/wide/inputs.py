@@ -5,7 +5,7 @@ import json
 import random
 from typing import Any, Iterator
 
-from e2e.logs import chain, request
+from support.logs import chain, request
 
 ACCENTS = ["", "", "", "", "", "", "", "", "", ",", ".\n", " é", " 日本", ' "so"', "\t", " 100%", " a\\b", " /usr/bin"]
 

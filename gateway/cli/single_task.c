@@ -1,0 +1,144 @@
+#include "gateway/cli/single_task.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "gateway/cli/command.h"
+#include "gateway/keeper/job.h"
+#include "gateway/keeper/limits/report.h"
+#include "gateway/keeper/paths/result_file.h"
+#include "gateway/keeper/process/child.h"
+
+static void tell(const struct buffer *text)
+{
+    UNUSED bool is_told = fd_write_all(STDERR_FILENO, buffer_view(text));
+}
+
+void single_task_tell(const struct options *options, const struct buffer *text)
+{
+    if (!options->is_quiet)
+        tell(text);
+}
+
+void single_task_serve(const struct task_order *order, struct front *front, struct env_file *file,
+                       struct outcome *outcome)
+{
+    env_file_clear(file);
+    job_run(order, front, outcome);
+    env_file_remove(file);
+}
+
+static bool has_sandbox(const struct options *options)
+{
+    return options->groups & OPTIONS_SANDBOX;
+}
+
+/* Gives the result to those who asked for it, and returns the exit status. */
+static int conclude(const struct options *options, const struct result_file *result, const struct outcome *outcome)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    outcome_append_result(outcome, &text);
+    buffer_append_byte(&text, '\n');
+    if (options->wants_json)
+        tell(&text);
+
+    struct error error;
+    if (!result->name || result_file_write(result, buffer_view(&text), &error))
+        return outcome_exit_status(outcome);
+    error_report(&error);
+    return EXIT_LYCHGATE_FAILED;
+}
+
+static bool run_task(single_task_conduct *conduct, struct options *options, struct result_file *result,
+                     struct outcome *outcome, struct error *error)
+{
+    /* The shim has the most to do, so it loads while the policy and the view are worked out. */
+    CLEANUP(child_close) struct child shim = {.channel = -1};
+    if (has_sandbox(options) && !child_start_shim(&shim, error))
+        return false;
+    struct caller caller = caller_find(&options->arena);
+    CLEANUP(policy_free) struct policy *policy = NULL;
+    struct view view;
+    if (!options_load_policy(options, &policy, error) ||
+        !view_plan(has_sandbox(options) ? &policy->sandbox : NULL, &caller, &options->arena, &view, error))
+        return false;
+    if (result->name && !(view_check_links(&view, &result->folder, error) && result_file_clear(result, error))) {
+        result->name = NULL;
+        return error_wrap(error, "--result");
+    }
+    struct task_order order = {.policy = policy,
+                               .input = &options->input,
+                               .view = &view,
+                               .shim = &shim,
+                               .gateway = options->gateway.path ? &options->gateway : NULL,
+                               .argv = options->operands,
+                               .labels = options->labels,
+                               .name = options->name,
+                               .audit = options->audit};
+    return conduct(options, &order, outcome, error);
+}
+
+static void append_observations(const struct outcome *outcome, struct buffer *out)
+{
+    uint64_t count = outcome->denials.observed;
+    if (!count)
+        return;
+    buffer_printf(out, "lychgate: let through %" PRIu64 " request%s that no rule allows\n", count,
+                  count == 1 ? "" : "s");
+    buffer_append_string(out, "  for a policy that does: lychgate learn ");
+    text_append_shell_word(out, span_view_string(outcome->audit));
+    buffer_append_byte(out, '\n');
+}
+
+static struct outcome new_outcome(const struct options *options)
+{
+    return (struct outcome){.early_failure_status = has_sandbox(options) ? 0 : EXIT_BAD_INPUT};
+}
+
+bool single_task_run(single_task_conduct *conduct, struct options *options, int *status, struct error *error)
+{
+    options->is_quiet |= options->wants_json;
+    struct result_file result = {0};
+    if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
+        return false;
+    CLEANUP(outcome_free) struct outcome outcome = new_outcome(options);
+    if (!run_task(conduct, options, &result, &outcome, error))
+        outcome_fail(&outcome, error);
+    *status = conclude(options, &result, &outcome);
+    if (options->wants_json)
+        return true;
+
+    CLEANUP(buffer_free) struct buffer summary = {0};
+    if (!options->is_quiet) {
+        denials_append_summary(&outcome.denials, &summary);
+        if (options->gateway.path && outcome.denials.count)
+            buffer_append_string(&summary, "lychgate: only the gateway's operator can allow more, in its policy\n");
+        append_observations(&outcome, &summary);
+        findings_append_summary(&outcome.findings, &summary);
+        limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
+        if (outcome.stopped_on)
+            buffer_printf(&summary, "lychgate: the task was stopped, since stop-on names %s\n",
+                          reason_name(outcome.stopped_on));
+    }
+    tell(&summary);
+    tell(&outcome.undelivered);
+    if (outcome.has_failed)
+        error_report(&outcome.error);
+    if (outcome.has_sandbox_failed)
+        fputs("  `lychgate doctor` checks all that a sandbox needs of this machine\n", stderr);
+    return true;
+}
+
+int single_task_fail(const struct options *options, const struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    struct outcome outcome = new_outcome(options);
+    outcome_fail(&outcome, error);
+    struct result_file result;
+    if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))
+        conclude(options, &result, &outcome);
+    return outcome_exit_status(&outcome);
+}

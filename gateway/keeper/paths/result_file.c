@@ -1,0 +1,116 @@
+#include "gateway/keeper/paths/result_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#define OTHER_PLACE "give --result a file in a folder that exists and that you can write to"
+
+static const char *const device_folders[] = {"/dev/", "/dev/fd/", "/proc/self/fd/"};
+
+struct spare_name {
+    char text[sizeof ".lychgate-0123456789abcdef"];
+};
+
+static struct spare_name spare_name(void)
+{
+    uint64_t number;
+    random_fill(&number, sizeof number);
+    struct spare_name name;
+    snprintf(name.text, sizeof name.text, ".lychgate-%016" PRIx64, number);
+    return name;
+}
+
+bool result_file_locate(const char *path, struct arena *arena, struct result_file *out, struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+    *out = (struct result_file){.name = slash ? slash + 1 : path};
+    const char *folder = slash ? arena_copy(arena, (struct span){path, out->name - path}).ptr : "./";
+    for (size_t i = 0; i < COUNT(device_folders); i++)
+        if (strcmp(folder, device_folders[i]) == 0)
+            out->device = path;
+    if (out->device)
+        return true;
+
+    CLEANUP(memory_free) char *current = folder[0] == '/' ? NULL : getcwd(NULL, 0);
+    struct stat status;
+    if ((folder[0] != '/' && !current) || access(folder, W_OK | X_OK) < 0)
+        return error_set_errno(error, OTHER_PLACE, "cannot write the result to %s", path);
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        return error_set(error, OTHER_PLACE, "cannot write the result to %s, which is not a regular file", path);
+    out->folder = route_trace(current ? current : "/", folder, arena);
+    return true;
+}
+
+static bool set_aside(int folder, const char *name)
+{
+    return renameat(folder, name, folder, spare_name().text) == 0;
+}
+
+/* Each part of the path was a folder when the task began. Where that is no longer so, it is made so again. */
+static int open_folder(const char *path)
+{
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    CLEANUP(memory_free) char *names = memory_require(strdup(path));
+    int folder = open("/", flags);
+    for (char *position, *name = strtok_r(names, "/", &position); name && folder >= 0;
+         name = strtok_r(NULL, "/", &position)) {
+        CLEANUP(fd_close) int parent = folder;
+        folder = openat(parent, name, flags);
+        bool is_free = folder < 0 && (errno == ENOENT || (errno == ENOTDIR && set_aside(parent, name)));
+        if (is_free && mkdirat(parent, name, ACCESSPERMS) == 0)
+            folder = openat(parent, name, flags);
+    }
+    return folder;
+}
+
+static bool blame(const struct result_file *file, struct error *error)
+{
+    if (file->device)
+        return error_set_errno(error, OTHER_PLACE, "cannot write the result to %s", file->device);
+    return error_set_errno(error, OTHER_PLACE, "cannot write the result to %s/%s", file->folder.end, file->name);
+}
+
+bool result_file_clear(const struct result_file *file, struct error *error)
+{
+    if (file->device)
+        return true;
+    CLEANUP(fd_close) int folder = open_folder(file->folder.end);
+    return (folder >= 0 && (unlinkat(folder, file->name, 0) == 0 || errno == ENOENT)) || blame(file, error);
+}
+
+static bool write_to(int folder, const char *name, int flags, struct span text)
+{
+    CLEANUP(fd_close) int fd = openat(folder, name, O_WRONLY | O_NOCTTY | O_CLOEXEC | flags, DEFFILEMODE);
+    return fd >= 0 && fd_write_all(fd, text);
+}
+
+static bool put_in_place(int folder, const char *draft, const char *name)
+{
+    return renameat(folder, draft, folder, name) == 0 ||
+           (errno == EISDIR && set_aside(folder, name) && renameat(folder, draft, folder, name) == 0);
+}
+
+bool result_file_write(const struct result_file *file, struct span text, struct error *error)
+{
+    if (file->device)
+        return write_to(AT_FDCWD, file->device, O_APPEND, text) || blame(file, error);
+    CLEANUP(fd_close) int folder = open_folder(file->folder.end);
+    struct spare_name draft = spare_name();
+    if (folder < 0)
+        return blame(file, error);
+    if (write_to(folder, draft.text, O_CREAT | O_EXCL, text) && put_in_place(folder, draft.text, file->name))
+        return true;
+    blame(file, error);
+    unlinkat(folder, draft.text, 0);
+    /* No result is better than one that the workload wrote. */
+    unlinkat(folder, file->name, 0);
+    return false;
+}

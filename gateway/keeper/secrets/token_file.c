@@ -1,0 +1,79 @@
+#include "gateway/keeper/secrets/token_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "gateway/keeper/secrets/secret_text.h"
+
+bool token_file_lock(const char *path, int *out, struct error *error)
+{
+    /* Whoever held the lock may have put a new file in the place of the locked one. */
+    for (;;) {
+        CLEANUP(fd_close) int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+        /* NFS locks only what is open for writing, while a file that is read-only can still be replaced. */
+        if (fd < 0)
+            fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        struct stat locked, current;
+        if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &locked) < 0 || stat(path, &current) < 0)
+            return error_set_errno(error, NULL, "cannot lock %s", path);
+        if (file_is_same(&locked, &current)) {
+            *out = fd_take(&fd);
+            return true;
+        }
+    }
+}
+
+static bool spell_document(const char *path, const char *pointer, struct span token, struct buffer *out,
+                           struct error *error)
+{
+    CLEANUP(buffer_wipe) struct buffer old = {0};
+    if (!file_read(path, SECRET_MAX_BYTES, &old, error))
+        return false;
+    struct span text = buffer_view(&old);
+    span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
+    json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    if (json_string_setn(secret_text_find_field(document, pointer), token.ptr, token.len) < 0)
+        return error_set(error, NULL, "%s no longer has a string at %s", path, pointer);
+    CLEANUP(memory_free) char *json = memory_require(json_dumps(document, JSON_ENCODE_ANY | JSON_INDENT(2)));
+    buffer_append_string(out, json);
+    return true;
+}
+
+static bool replace(const char *path, struct span content, struct error *error)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    char *draft = (char *)arena_printf(&arena, "%s.XXXXXX", path).ptr;
+    CLEANUP(fd_close) int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(error, NULL, "cannot make a file beside %s", path);
+    struct stat old;
+    /* Only root can give a file away. For anyone else it stays their own, and closed to others. */
+    bool is_saved = stat(path, &old) == 0 &&
+                    (fchown(fd, old.st_uid, old.st_gid) < 0 || fchmod(fd, old.st_mode & ACCESSPERMS) == 0) &&
+                    fd_write_all(fd, content) && fsync(fd) == 0 && rename(draft, path) == 0;
+    if (!is_saved) {
+        error_set_errno(error, NULL, "cannot replace %s", path);
+        unlink(draft);
+        return false;
+    }
+    CLEANUP(fd_close) int folder = open(dirname(draft), O_RDONLY | O_CLOEXEC);
+    fsync(folder);
+    return true;
+}
+
+bool token_file_save(const char *path, const char *pointer, const struct secret *token, struct error *error)
+{
+    CLEANUP(buffer_wipe) struct buffer content = {0};
+    if (!pointer)
+        buffer_append(&content, secret_expose(token));
+    else if (!spell_document(path, pointer, secret_expose(token), &content, error))
+        return false;
+    buffer_append_byte(&content, '\n');
+    return replace(path, buffer_view(&content), error);
+}

@@ -1,0 +1,16 @@
+/* Copies of mounts, held by a descriptor until they are attached. Calls without an `error` set errno. */
+#pragma once
+
+#include "sandbox-shim/files/plan.h"
+
+/* Copies the mounts at and below `path`, which may be "" for `folder` itself. The copy honours no setuid bit or file
+ * capability, gets the MOUNT_ATTR_ `attributes`, and sees nothing that the host mounts later. -1 on failure. */
+MUST_USE int tree_copy(int folder, const char *path, uint64_t attributes);
+
+MUST_USE bool tree_attach(int tree, int place);
+
+/* Fills `step->tree`, unless it is open already or the step shows nothing of the host. */
+MUST_USE bool tree_open_source(struct step *step, struct error *error);
+
+/* Opens with openat2's RESOLVE_ flags. */
+MUST_USE int tree_open_path(int folder, const char *path, uint64_t resolve);
