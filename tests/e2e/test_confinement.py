@@ -18,7 +18,8 @@ from obstacles import refusing
 
 pytestmark = pytest.mark.release
 
-PROBE = Path(__file__).parents[1] / "support/proxy_probe.c"
+TESTS = Path(__file__).parent
+PROBE = TESTS.parent / "support/proxy_probe.c"
 ATTEMPTS = re.findall(r"PROBE\((\w+)\),", PROBE.read_text())
 DUMPING = ["prlimit", "--core=unlimited"]
 
@@ -134,4 +135,4 @@ def test_every_test_that_the_threat_model_names_exists():
     page = (CHECKOUT / "docs/threat-model.md").read_text()
     named = re.findall(r"`(test_\w+\.py)::(\w+)`", page)
     assert len(named) == page.count("`test_") > 0
-    assert [(file, test) for file, test in named if f"def {test}(" not in PROBE.with_name(file).read_text()] == []
+    assert [(file, test) for file, test in named if f"def {test}(" not in (TESTS / file).read_text()] == []

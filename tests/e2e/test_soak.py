@@ -11,7 +11,7 @@ import pytest
 from alerted import Webhook
 from keyed import API, bearer
 from lab import Server, wait_until
-from lab.process import read_proc
+from lab.process import descriptor_count, read_proc
 from traffic import OBEDIENT, play_round, start_servers
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 0))
@@ -20,10 +20,6 @@ STAGES, SHARE_OF_A_CORE, ALLOWANCE_KB = 10, 0.2, 128
 
 def memory_kb(pid):
     return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", read_proc(pid, "status"))))
-
-
-def descriptor_count(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def cpu_s(pid):

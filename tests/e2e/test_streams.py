@@ -1,6 +1,5 @@
 """Traffic that lasts: WebSocket, event streams, half-closed and numerous connections."""
 import gzip
-import os
 import re
 import socket
 import threading
@@ -11,16 +10,12 @@ from http2_ends import http2_client, http2_server
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Request, Response, python, wait_until
 from lab.http2 import speak_http2
-from lab.process import read_proc
+from lab.process import descriptor_count, read_proc
 
 UPGRADE = {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
 SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 FRAME = b"\x81\x05hello"
 JSON = b'{"ok": true}'
-
-
-def descriptor_count(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def test_a_websocket_gets_the_key_and_the_frame_that_came_with_the_101(lab):

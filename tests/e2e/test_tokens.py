@@ -13,7 +13,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from keyed import API, bearer
+from keyed import API, bearer, call
 from lab import wait_until
 from lab.process import is_running, memory_of
 from lab.wire import Request, Response
@@ -58,10 +58,6 @@ def with_kind(kind, settings, env=(), **keys):
 def with_oauth2(**settings):
     usual = {"token-url": f"https://{LOGIN}/token", "client-id": "agent", "client-secret": {"env": "CLIENT_SECRET"}}
     return with_kind("oauth2", usual | settings, {"CLIENT_SECRET": CLIENT_SECRET})
-
-
-def call(sandbox):
-    return sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"]))
 
 
 def test_a_token_is_fetched_when_first_needed_and_then_reused(lab):

@@ -35,6 +35,10 @@ def read_proc(pid: int | str, name: str) -> str:
         return ""
 
 
+def descriptor_count(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
 def memory_of(pid: int) -> bytes:
     """All that the process can write to."""
     mappings = re.findall(r"^(\w+)-(\w+) rw", read_proc(pid, "maps"), re.MULTILINE)

@@ -14,5 +14,10 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
 
+def call(sandbox):
+    """One request with the placeholder."""
+    return sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"]))
+
+
 def keys_seen(upstream):
     return [request.headers.get("Authorization") for request in upstream.requests]
