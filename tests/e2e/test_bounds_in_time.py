@@ -171,7 +171,7 @@ def test_a_silent_receiver_of_alerts(lab, clock):
     task = lab.sandbox(policy=to_webhook(), env=clock.env)
     clock.hold()
     assert task.request("GET", f"http://{API}/").status == 403
-    wait_until(lambda: hook.peers or clock.advance(task, 0.5))
+    wait_until(lambda: clock.advance(task, 0) or hook.peers or clock.advance(task, 0.5))
     clock.check_limit(task, 10, lambda: hook.peers[0].socket.fileno() < 0)
     hook.close()
 
