@@ -54,8 +54,17 @@ static const char *step_deflate(struct coding_decoder *decoder, struct span *inp
     return step_zlib(decoder, is_wrapped ? MAX_WBITS : -MAX_WBITS, input, produced);
 }
 
+/* RFC 8878, 3.1: a frame of data, or one to skip. The library also reads its formats from before 1.0, whose magic
+ * numbers differ in this byte, and sets no limit on their windows. */
+static bool begins_zstd_frame(char byte)
+{
+    return byte == (ZSTD_MAGICNUMBER & 0xff) || (byte & 0xf0) == (ZSTD_MAGIC_SKIPPABLE_START & 0xff);
+}
+
 static const char *step_zstd(struct coding_decoder *decoder, struct span *input, size_t *produced)
 {
+    if (!decoder->is_in_stream && !begins_zstd_frame(*input->ptr))
+        return "unknown frame format";
     if (!decoder->zstd) {
         decoder->zstd = memory_require(ZSTD_createDCtx());
         ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax, ZSTD_MAX_WINDOW_BITS);

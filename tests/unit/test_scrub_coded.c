@@ -92,6 +92,17 @@ static void codings_that_cannot_be_read_are_refused(UNUSED void **state)
     assert_false(rig_start(&rig));
 }
 
+static void a_zstd_frame_of_a_format_with_no_window_limit_is_refused(UNUSED void **state)
+{
+    CLEANUP(rig_free) struct rig rig = rig_new(KEY);
+    struct span empty = SPAN("\x28\xb5\x2f\xfd\0\0\1\0\0"), skipped = SPAN("\x5f\x2a\x4d\x18\1\0\0\0?");
+    struct span old_with_128_mib = SPAN("\x27\xb5\x2f\xfd\0\x88\x40\0\2hi\xc0\0\0");
+    assert_true(start_coded(&rig, "zstd"));
+    assert_false(rig_feed(&rig, old_with_128_mib));
+    assert_true(start_coded(&rig, "zstd") && rig_feed(&rig, skipped) && rig_feed(&rig, empty));
+    assert_false(rig_feed(&rig, old_with_128_mib));
+}
+
 static void a_head_with_no_body_keeps_its_fields(UNUSED void **state)
 {
     CLEANUP(rig_free) struct rig rig = rig_new(KEY);
@@ -127,6 +138,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(codings_that_cannot_be_read_are_refused),
+        cmocka_unit_test(a_zstd_frame_of_a_format_with_no_window_limit_is_refused),
         cmocka_unit_test(a_head_with_no_body_keeps_its_fields),
     };
     return RUN_ROWS(rows, check_every_cut) + RUN_ROWS(rows, check_bomb) + RUN_ROWS(offer_rows, check_offer) +
