@@ -11,6 +11,7 @@
 enum { REST_MS = 50 };
 
 struct listener {
+    struct loop *loop;
     struct event *readable, *rested;
     void (*accepted)(void *context, int fd, const union endpoint *peer);
     void *context;
@@ -54,10 +55,12 @@ static void on_readable(int fd, UNUSED short what, void *context)
     struct listener *listener = context;
     union endpoint peer = {0};
     int connection = accept4(fd, &peer.any, &(socklen_t){sizeof peer}, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (connection >= 0)
+    if (connection >= 0) {
+        listener->loop->accepted_count++;
         listener->accepted(listener->context, connection, &peer);
-    else if (errno != EAGAIN && errno != ECONNABORTED)
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
         rest(listener);
+    }
 }
 
 static void on_rested(UNUSED int fd, UNUSED short what, void *context)
@@ -70,6 +73,7 @@ struct listener *listener_start(struct loop *loop, int fd,
 {
     struct listener *listener = memory_new(sizeof *listener);
     *listener = (struct listener){
+        .loop = loop,
         .readable = memory_require(event_new(loop->events, fd, EV_READ | EV_PERSIST, on_readable, listener)),
         .rested = loop_timer_new(loop, on_rested, listener),
         .accepted = accepted,

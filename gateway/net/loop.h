@@ -21,6 +21,8 @@ struct loop {
     /* Large reads and large HTTP/2 windows are fast, and are rationed by these counts to bound memory. */
     size_t blocked_streams, wide_windows;
 
+    uint64_t accepted_count; /* by all its listeners, each of which takes one connection in a turn */
+
     /* A stream that is open when the process ends, however it does, is reset. Otherwise the kernel would go on sending
      * what it holds, and then end the connection as if the transfer were whole. */
     bool cuts_streams_at_exit;

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -20,7 +21,7 @@ enum {
     MAX_HEAP_BYTES = 1 << 30,
     HEAP_BLOCK_MAX_BYTES = 8 << 20,
     HEAP_SLACK_BYTES = 4 << 20,
-    LAST_TURNS = 4, /* enough to accept a connection and read its request */
+    LAST_TURNS = 4, /* enough to read the request of a connection that has been accepted */
     DRAIN_TICK_MS = 250,
     DRAIN_MAX_TICKS = 40,
 };
@@ -117,14 +118,24 @@ static void on_tick(UNUSED int fd, UNUSED short what, void *context)
     *(bool *)context = true;
 }
 
+/* Empties the listeners' queues. A client that goes on connecting gets no more in than a full queue holds. */
+static void take_in_queued(struct loop *loop)
+{
+    for (int turn = 0, last_turn = LAST_TURNS; turn <= last_turn; turn++) {
+        uint64_t accepted_count = loop->accepted_count;
+        event_base_loop(loop->events, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+        if (loop->accepted_count != accepted_count && turn <= SOMAXCONN)
+            last_turn = turn + LAST_TURNS;
+    }
+}
+
 /* What a sandbox's workload sent last may still be in the kernel's buffers or ours. Takes in what has come already,
  * and waits while that moves. A client that is still alive can begin nothing meanwhile. */
 static void drain(struct proxy *proxy)
 {
     bool has_ticked = false;
     struct event *tick = loop_timer_new(&proxy->loop, on_tick, &has_ticked);
-    for (int i = 0; i < LAST_TURNS; i++)
-        event_base_loop(proxy->loop.events, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+    take_in_queued(&proxy->loop);
     proxy->has_ended = true;
     while (shares_are_awaited(proxy->shares))
         event_base_loop(proxy->loop.events, EVLOOP_ONCE);

@@ -67,3 +67,16 @@ def test_a_task_does_not_start_without_the_shim(lab):
     task = lab.shell([alone, "run", "--", "echo", "ran"])
     assert (task.status, task.stdout) == (125, "")
     assert "lychgate-shim" in task.stderr
+
+
+def test_connections_that_are_still_queued_when_the_workload_ends_go_on_record(lab):
+    address, ports = lab.http(API).address, list(range(1000, 1100))
+    script = f"echo ready; read; for port in {{{ports[0]}..{ports[-1]}}}; do echo hi >/dev/tcp/{address}/$port; done"
+    task = lab.start(["bash", "-c", script])
+    assert task.read_line() == "ready"
+    pids = task.pids()
+    os.kill(pids["proxy"], signal.SIGSTOP)
+    task.send("\n")
+    wait_until(lambda: not is_running(pids["shim"]), "the sandbox to end")
+    os.kill(pids["proxy"], signal.SIGCONT)
+    assert sorted(record["port"] for record in task.wait().check().events("connect")) == ports
