@@ -44,11 +44,6 @@ struct origin client_origin(const struct client *client, const struct http_head 
     return origin;
 }
 
-static bool has_other_name(const struct client *client)
-{
-    return client->server_name.len && !client_agrees(client, &client->server_name);
-}
-
 static struct span suggest_rule(const struct client *client, enum scheme scheme, struct buffer *out)
 {
     struct rule_request whole_host = {.scheme = scheme, .host = &client->host, .port = client->port};
@@ -68,7 +63,7 @@ static uint64_t record(struct arrival *arrival, const char *detail)
         .host = host_view(&client->host),
         .port = client->port,
         .rule = fault ? NULL : arrival->verdict.rule,
-        .claimed = fault == REASON_NAME_MISMATCH ? host_view(&client->server_name) : SPAN(""),
+        .claimed = fault == REASON_NAME_MISMATCH && client->other_name ? host_view(client->other_name) : SPAN(""),
         .detail = span_view_string(detail),
         .suggest = reason == REASON_NOT_ALLOWED ? suggest_rule(client, arrival->scheme, &rule) : SPAN(""),
         .socket = client->socket,
@@ -102,6 +97,7 @@ static void record_end(struct arrival *arrival, const struct error *error)
 static void release(struct arrival *arrival)
 {
     passage_close(&arrival->passage);
+    free(arrival->client.other_name);
     free(arrival);
 }
 
@@ -179,13 +175,16 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
 {
     struct client *client = &arrival->client;
     stream_set_idle_limit(arrival->stream, STREAM_IDLE_LIMIT_MS);
-    enum hello_status status = hello_read(bytes, &client->server_name);
+    struct host name;
+    enum hello_status status = hello_read(bytes, &name);
     if (status == HELLO_MORE)
         return;
+    if (status == HELLO_NAMED && !client_agrees(client, &name))
+        client->other_name = memcpy(memory_new(sizeof name), &name, sizeof name);
     if (status == HELLO_MALFORMED) {
         refuse(arrival, REASON_MALFORMED, "the TLS hello, or the name in it, is not valid");
     } else if (arrival->treatment == TREATMENT_PASSTHROUGH) {
-        if (has_other_name(client) || (status == HELLO_UNNAMED && !client->host.is_address))
+        if (client->other_name || (status == HELLO_UNNAMED && !client->host.is_address))
             refuse(arrival, REASON_NAME_MISMATCH, "the TLS hello does not name the host that was asked for");
         else
             relay(arrival);
@@ -193,9 +192,9 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
         /* The certificate is for the name that the client expects, so that it gets to read even a refusal. */
         struct authority *authority = client->proxy->authority;
         X509 *leaf =
-            authority_leaf(authority, status == HELLO_NAMED ? &client->server_name : &client->host, clock_wall_us());
+            authority_leaf(authority, status == HELLO_NAMED ? &name : &client->host, clock_wall_us());
         client->is_tls = true;
-        arrival->fault = has_other_name(client) ? REASON_NAME_MISMATCH : REASON_NONE;
+        arrival->fault = client->other_name ? REASON_NAME_MISMATCH : REASON_NONE;
         admit(arrival, SCHEME_HTTPS);
         stream_start_tls(arrival->stream,
                          tls_server_new(client->proxy->tls_server, leaf, authority_leaf_key(authority)));

@@ -9,7 +9,7 @@ struct client {
     struct host host; /* the name that was looked up or asked for, or the address */
     uint16_t port;
     bool is_tls;
-    struct host server_name; /* from TLS; empty if there was none */
+    struct host *other_name; /* in the TLS hello, if that does not agree with `host`; else NULL */
     struct sender_socket socket;
     struct account account;
     const struct base_url *base; /* if the request came under one */

@@ -68,8 +68,8 @@ static bool check_names(const struct client *client, const struct http_head *hea
         return false;
     if (head->scheme.len && scheme_from_name(head->scheme) != scheme_of(client))
         judge_deny(judgement, REASON_MALFORMED, SPAN("the target's scheme is not that of the connection"), NULL);
-    else if (client->server_name.len && !client_agrees(client, &client->server_name))
-        deny_name(judgement, "the TLS hello", host_view(&client->server_name), arena);
+    else if (client->other_name)
+        deny_name(judgement, "the TLS hello", host_view(client->other_name), arena);
     return !judgement->attempt.reason;
 }
 
