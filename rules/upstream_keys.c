@@ -94,7 +94,7 @@ static bool add_private_range(struct loader *loader, const struct node *value, v
 static bool parse_proxy(struct loader *loader, const struct node *value, void *field)
 {
     static const char fix[] = "write http://[USER:PASSWORD@]HOST[:PORT], or none";
-    struct span url, login, authority;
+    struct span url;
     struct host host;
     uint16_t port;
     if (!loader_text(loader, value, &url))
@@ -106,7 +106,10 @@ static bool parse_proxy(struct loader *loader, const struct node *value, void *f
     if (!span_starts_with_nocase(url, SPAN("http://")))
         return loader_fail(loader, value, fix, "a proxy's URL starts with http://");
     url = span_skip(span_first(url, url.len - span_ends_with(url, SPAN("/"))), strlen("http://"));
-    if (!host_parse_authority(span_split(url, '@', &login, &authority) ? authority : url, &host, &port, loader->error))
+    struct span authority = url, login;
+    while (span_has_byte(authority, '@'))
+        span_split(authority, '@', &login, &authority);
+    if (!host_parse_authority(authority, &host, &port, loader->error))
         return loader_fail(loader, value, fix, "the proxy's URL has no valid host and port");
     *(const char **)field = arena_printf(loader->arena, "http://%.*s", SPAN_ARG(url)).ptr;
     return true;

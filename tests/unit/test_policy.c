@@ -167,7 +167,7 @@ static void upstream_settings_are_read(UNUSED void **state)
     CLEANUP(policy_free)
     struct policy *policy =
         load_text("upstream: {ca: [a.pem, /b.pem, ~/c.pem], dns: ['2001:db8::53', '192.0.2.53:5353'],\n"
-                  "  hosts: {A.com: [10.0.0.1, '::1']}, private: 10.0.0.0/8, proxy: 'HTTP://me:pw@p:3128/'}");
+                  "  hosts: {A.com: [10.0.0.1, '::1']}, private: 10.0.0.0/8, proxy: 'HTTP://me:p@w@p:3128/'}");
     const struct policy_upstream *upstream = &policy->upstream;
     assert_string_equal(upstream->ca[0].path, "conf/a.pem");
     assert_string_equal(upstream->ca[1].path, "/b.pem");
@@ -175,7 +175,7 @@ static void upstream_settings_are_read(UNUSED void **state)
     assert_true(endpoint_port(&upstream->names.dns[0]) == 53 && endpoint_port(&upstream->names.dns[1]) == 5353);
     assert_string_equal(upstream->names.hosts[0].host.text, "a.com");
     assert_true(upstream->names.hosts[0].address_count == 2 && upstream->names.private_ranges[0].prefix_bits == 104);
-    assert_string_equal(upstream->proxy, "http://me:pw@p:3128");
+    assert_string_equal(upstream->proxy, "http://me:p@w@p:3128");
 }
 
 static void flags_add_to_the_file_also_across_a_parcel(UNUSED void **state)
