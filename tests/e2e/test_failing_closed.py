@@ -69,14 +69,24 @@ def test_a_task_does_not_start_without_the_shim(lab):
     assert "lychgate-shim" in task.stderr
 
 
-def test_connections_that_are_still_queued_when_the_workload_ends_go_on_record(lab):
-    address, ports = lab.http(API).address, list(range(1000, 1100))
-    script = f"echo ready; read; for port in {{{ports[0]}..{ports[-1]}}}; do echo hi >/dev/tcp/{address}/$port; done"
-    task = lab.start(["bash", "-c", script])
+def outrun_proxy(lab, script):
+    """The ended task of a bash script, which has run while the proxy stood still."""
+    task = lab.start(["bash", "-c", f"echo ready; read; {script}"])
     assert task.read_line() == "ready"
     pids = task.pids()
     os.kill(pids["proxy"], signal.SIGSTOP)
     task.send("\n")
     wait_until(lambda: not is_running(pids["shim"]), "the sandbox to end")
     os.kill(pids["proxy"], signal.SIGCONT)
-    assert sorted(record["port"] for record in task.wait().check().events("connect")) == ports
+    return task.wait().check()
+
+
+def test_connections_that_are_still_queued_when_the_workload_ends_go_on_record(lab):
+    task = outrun_proxy(lab, f"for port in {{1000..1099}}; do echo hi >/dev/tcp/{lab.http(API).address}/$port; done")
+    assert sorted(record["port"] for record in task.events("connect")) == list(range(1000, 1100))
+
+
+def test_lookups_that_are_still_queued_when_the_workload_ends_go_on_record(lab):
+    query = r"\0\1\1\0\0\1\0\0\0\0\0\0\4n%s\4test\0\0\1\0\1"
+    task = outrun_proxy(lab, f"for n in {{100..299}}; do printf '{query}' $n >/dev/udp/28.0.0.1/53; done")
+    assert sorted(record["host"] for record in task.events("dns")) == [f"n{n}.test" for n in range(100, 300)]

@@ -19,7 +19,8 @@ def _side(load: Load | Http2Load, protocol: origin.Protocol, scale: float, lab: 
     def run() -> float:
         before = origin.connections(lab)
         figures = load.run(gateway, seconds)
-        assert origin.connections(lab) - before <= MAX_DIALS, "it does not keep its connections"
+        dials = origin.connections(lab) - before
+        assert dials <= MAX_DIALS, f"it does not keep its connections: {dials} for {figures.requests} requests"
         assert not (load == FRESH and figures.tickets), "it pays for session tickets, which the others do not"
         return scale * figures.cpu_seconds / figures.requests
 
