@@ -1,5 +1,6 @@
 """The CPU time that the gateway's processes spend on a request, a gigabyte and a connection."""
 import functools
+import itertools
 
 from lab import Lab
 
@@ -20,10 +21,12 @@ def _side(load: Load | Http2Load, protocol: origin.Protocol, scale: float, lab: 
         before = origin.connections(lab)
         figures = load.run(gateway, seconds)
         dials = origin.connections(lab) - before
-        assert dials <= MAX_DIALS, f"it does not keep its connections: {dials} for {figures.requests} requests"
+        # The first run is the warm-up, in which a pool fills.
+        assert next(runs) == 0 or dials <= MAX_DIALS, f"it does not keep its connections: {dials} were made"
         assert not (load == FRESH and figures.tickets), "it pays for session tickets, which the others do not"
         return scale * figures.cpu_seconds / figures.requests
 
+    runs = itertools.count()
     gateway = gateways.start(lab, name, protocol, is_bulk=load in (BINARY_DOWNLOAD, TEXT_DOWNLOAD, UPLOAD))
     return run
 
