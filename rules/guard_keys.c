@@ -42,8 +42,8 @@ static bool add_protected(struct loader *loader, const struct node *node, struct
             *ARENA_PUSH(loader->arena, kept.items, kept.count) = list->items[i];
     }
     if (is_exception && kept.count == list->count)
-        return loader_fail(loader, node, "spell it as the list in docs/reference/mounts.md does", "\"%.*s\" is not protected",
-                           SPAN_ARG(path));
+        return loader_fail(loader, node, "spell it as the list in docs/reference/mounts.md does",
+                           "\"%.*s\" is not protected", SPAN_ARG(path));
     if (is_exception)
         *list = kept;
     else

@@ -191,8 +191,7 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
     } else {
         /* The certificate is for the name that the client expects, so that it gets to read even a refusal. */
         struct authority *authority = client->proxy->authority;
-        X509 *leaf =
-            authority_leaf(authority, status == HELLO_NAMED ? &name : &client->host, clock_wall_us());
+        X509 *leaf = authority_leaf(authority, status == HELLO_NAMED ? &name : &client->host, clock_wall_us());
         client->is_tls = true;
         arrival->fault = client->other_name ? REASON_NAME_MISMATCH : REASON_NONE;
         admit(arrival, SCHEME_HTTPS);
