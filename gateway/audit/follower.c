@@ -24,6 +24,8 @@ static bool next_line(struct audit_follower *follower, struct span *line)
         if (buffer_size(unread) > AUDIT_LINE_MAX_BYTES)
             buffer_clear(unread);
         ssize_t count = read(follower->fd, buffer_reserve(unread, READ_BYTES), READ_BYTES);
+        if (count <= 0 && !buffer_size(unread))
+            buffer_free(unread); /* a log may stand still for hours */
         if (count <= 0)
             return false;
         buffer_commit(unread, count);

@@ -1,6 +1,7 @@
 #include "gateway/keeper/job.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 
 #include "base/file.h"
@@ -77,6 +78,11 @@ bool job_open(struct job *job, struct front *front)
     return task_new(job->events, job->order, front, &listener, job->outcome, &job->task, &error) || fail(job, &error);
 }
 
+static void give_memory_back(UNUSED int fd, UNUSED short what, UNUSED void *context)
+{
+    malloc_trim(0);
+}
+
 bool job_start(struct job *job)
 {
     struct error error;
@@ -85,6 +91,8 @@ bool job_start(struct job *job)
         task_wind_down(job->task);
         return fail(job, &error);
     }
+    /* Most of what the start has used is free again, and a short task should not pay for returning it. */
+    event_base_once(job->events, -1, EV_TIMEOUT, give_memory_back, NULL, &(struct timeval){.tv_sec = 1});
     job->had_terminal = has_controlling_terminal();
     job->control = control_open(job->events, job->task, job->order, job->outcome);
     return true;
