@@ -3,6 +3,8 @@
 INSTALL_PACKAGES := tests/packages/install build lab
 PYTHON := /usr/bin/python3
 PYTEST := tests/lab/permit $(PYTHON) -m pytest --quiet --numprocesses=2
+# How far the analyzer follows the paths of a function. Its own default, 225000, takes three times as long.
+TIDY_NODES ?= 30000
 SANITIZED := BUILD=build/asan SANITIZE=1
 
 project_files = $(sort $(patsubst ./%,%,$(shell find . -name build -prune -o -name .git -prune -o -type f $(1) -print)))
@@ -45,5 +47,6 @@ tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # The object stands for the headers and generated files that the source includes.
 $(BUILD)/tidy/%.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy-14 --quiet $< -- $(LANGUAGE) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy-14 --quiet $< -- $(LANGUAGE) $(CPPFLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
