@@ -76,8 +76,8 @@ static void deliver_round(struct trip *trip, const json_t *round)
 
 static void follow(struct trip *trip, struct feed *feed)
 {
-    for (bool is_over = false; !is_over;) {
-        bool is_log_whole = trip->is_recalled;
+    for (bool is_over = false, is_log_whole = false; !is_over;) {
+        bool was_recalled = trip->is_recalled;
         uint64_t last_seq = feed->follower.chain.seq;
         json_auto_t *round = round_collect(feed);
         bool is_routine = json_array_size(round) == 0 && feed->follower.chain.seq != last_seq;
@@ -86,8 +86,13 @@ static void follow(struct trip *trip, struct feed *feed)
         if (!trip->was_refused && (is_over || feed->follower.chain.seq > trip->report->owed_seq))
             trip->report->owed_seq = is_over ? COURIER_DONE : feed->follower.chain.seq;
         bool must_catch_up = !feed->is_drained && !format_is_summary(feed->receiver->format);
-        if (!is_over && !trip->is_recalled)
+        if (!is_over && !trip->is_recalled) {
             rest(trip, must_catch_up ? 0 : is_routine ? LOOK_MS : PACE_MS);
+        } else if (!is_over && was_recalled && feed->is_drained) {
+            /* The log has no end, so the keeper was killed, and its proxy may yet write what it was holding. */
+            rest(trip, PACE_MS);
+            is_log_whole = true;
+        }
     }
 }
 
