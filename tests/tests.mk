@@ -2,7 +2,7 @@
 
 INSTALL_PACKAGES := tests/packages/install build lab
 PYTHON := /usr/bin/python3
-PYTEST := tests/lab/permit $(PYTHON) -m pytest --quiet --numprocesses=2
+PYTEST := tests/lab/permit $(PYTHON) -m pytest --quiet --numprocesses=3
 # How far the analyzer follows the paths of a function. Its own default, 225000, takes three times as long.
 TIDY_NODES ?= 30000
 SANITIZED := BUILD=build/asan SANITIZE=1
