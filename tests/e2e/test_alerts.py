@@ -4,7 +4,9 @@ import hashlib
 import hmac
 import json
 import signal
+import socket
 import threading
+import time
 
 import pytest
 from alerted import DENIED, FLOOD, HOOKS, URL, Webhook, to_webhook, total
@@ -199,6 +201,28 @@ def test_alerts_outlive_a_killed_keeper(lab):
     hook.statuses = [200]
     hook.wait_for(host="evil.example.com")
     wait_until(lambda: not any(map(is_running, family)))
+
+
+@pytest.mark.clients
+def test_delivery_after_a_killed_keeper_has_an_end(lab):
+    Webhook(lab, 503)
+    sandbox = lab.sandbox(policy=to_webhook())
+    sandbox.query("evil.example.com")
+    family = sandbox.family()
+    sandbox.signal(signal.SIGKILL)
+    time.sleep(29)
+    assert any(map(is_running, family))
+    wait_until(lambda: not any(map(is_running, family)), "the courier's end", timeout_s=3)
+
+
+@pytest.mark.parametrize("label_bytes, is_cut", [(64_000, False), (65_000, True)])
+def test_a_syslog_datagram_is_cut(lab, label_bytes, is_cut):
+    path = lab.home / "log.sock"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind(str(path))
+        lab.run("true", "--label", "a=" + "x" * label_bytes, policy={"alerts": [{"syslog": path}]}).check()
+        datagram = server.recv(1 << 17, socket.MSG_DONTWAIT)
+    assert (len(datagram) == 65_000, datagram.endswith(b"}")) == (is_cut, not is_cut)
 
 
 def test_resend_takes_receivers_from_a_named_policy_and_never_from_the_log(lab):

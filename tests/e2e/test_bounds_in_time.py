@@ -2,6 +2,7 @@
 import contextlib
 import fcntl
 import os
+import resource
 import select
 import signal
 import socket
@@ -12,7 +13,7 @@ import pytest
 from alerted import HOOKS, to_webhook
 from http2_ends import http2_client
 from keyed import API, KEY, bearer, with_key
-from lab import Request, wait_until
+from lab import USERS, Request, wait_until
 from lab.server import api_request
 from mishaps import programs_with
 from steering import actions, await_action
@@ -231,6 +232,35 @@ def test_an_idle_client_of_a_gateway(serve, clock):
         peer.send_request(api_request("GET", "/v1/tasks"))
         peer.read_response()
         clock.check_limit(server.process, 120, news_on(peer))
+
+
+def test_a_client_that_never_starts_its_task(serve, clock):
+    server = serve({"build": {}}, {"clients": [{"user": USERS[-1], "policies": ["build"]}]}, env=clock.env)
+    clock.hold()
+    with contextlib.closing(server.connect()) as peer:
+        peer.send(b"\0")
+        clock.check_limit(server.process, 60, news_on(peer))
+
+
+@pytest.mark.clients
+def test_requests_that_wait_for_a_store(lab, clock):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    api = lab.http("localhost", port=8080)
+    options = with_key(["http://localhost:8080"], **{"shared-budget": {"requests": 1}})
+    task = lab.sandbox(policy=options["policy"], env=options["env"] | clock.env)
+    request = Request("GET", "/", {"Host": "localhost:8080", **bearer(task.env["KEY"])})
+    assert task.request("GET", "http://localhost:8080/", request.headers).status == 200
+    folder = os.open(lab.home / ".local/state/lychgate/counters", os.O_RDONLY)
+    lab.defer(os.close, folder)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    clock.hold()
+    for _ in range(8192):
+        task.connect("localhost", 8080, tls=False).send_request(request)
+    wait_until(lambda: len(task.events("connect")) == 1 + 8192)
+    clock.advance(task, 0)
+    assert not task.denials and not task.events(reason="store-unavailable")
+    answer = task.request("GET", "http://localhost:8080/", request.headers)
+    assert answer.reason == "store-unavailable" and len(api.requests) == 1
 
 
 def test_a_stopped_gateway(lab, serve, clock):
