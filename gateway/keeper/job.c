@@ -132,5 +132,11 @@ void job_run(const struct task_order *order, struct front *front, struct outcome
     struct job job = {order, outcome, .on_signal = end_on_signal};
     if (job_open(&job, front) && job_start(&job))
         job_await(&job);
+    /* The handlers are about to go, and a signal that asks for the end must not cost the result. */
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
     job_close(&job);
 }

@@ -264,3 +264,15 @@ def test_a_descriptor_that_is_slow_to_close_holds_up_nobody(hand_made, way):
             each.close()
         server.process.signal(signal.SIGCONT)
         assert [server.call("GET", "/healthz", by=None).status for _ in range(3)] == [200] * 3
+
+
+def test_a_client_that_ends_in_good_order_is_not_taken_for_stopped(lab, serve):
+    """The proxy sees its link close, and ends, before the gateway has read the client's last word."""
+    server = serve(OPEN)
+    client = lab.gateway("proxy", server=server)
+    [proxy] = server.proxies()
+    server.process.signal(signal.SIGSTOP)
+    client.signal(signal.SIGTERM)
+    wait_until(lambda: has_gone(proxy), "the proxy's end")
+    server.process.signal(signal.SIGCONT)
+    assert client.wait().check().result["ended_by"] == "signal"

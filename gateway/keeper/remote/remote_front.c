@@ -233,7 +233,6 @@ static void wind_down(struct front *front)
     if (front->peer.is_done)
         return;
     remote->is_evicted = true;
-    outcome->was_stopped |= !outcome->stopped_on && !outcome->ending.hits.kinds;
     CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_STOP};
     parcel_add_number(&parcel, outcome->stopped_on);
     outbox_send(&remote->outbox, &parcel);
