@@ -197,8 +197,10 @@ static bool find_if_own(const struct address *address, bool *is_own)
     CLEANUP(fd_close) int fd = socket(endpoint.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno == EAFNOSUPPORT;
+    /* A `blackhole` route gives EINVAL. A `prohibit` route gives EACCES, but so may a security module for any address.
+     */
     if (connect(fd, &endpoint.any, endpoint_size(&endpoint)) < 0)
-        return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL;
+        return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL || errno == EINVAL;
     if (getsockname(fd, &endpoint.any, &(socklen_t){sizeof endpoint}) < 0)
         return false;
     struct address source = endpoint_address(&endpoint);
@@ -206,29 +208,31 @@ static bool find_if_own(const struct address *address, bool *is_own)
     return true;
 }
 
-/* Unless the address passes, the dial has failed. */
-static bool check_address(struct dial *dial, const struct address *address)
+/* Gives why a name may not lead to the address, or NULL if it may. Fails, and sets errno, if that cannot be told. */
+static bool find_objection(const struct dialer *dialer, const struct address *address, const char **out)
 {
     struct address inner = address_unwrap(address);
-    for (size_t i = 0; i < dial->dialer->private_range_count; i++)
-        if (address_range_contains(&dial->dialer->private_ranges[i], address) ||
-            address_range_contains(&dial->dialer->private_ranges[i], &inner))
+    *out = NULL;
+    for (size_t i = 0; i < dialer->private_range_count; i++)
+        if (address_range_contains(&dialer->private_ranges[i], address) ||
+            address_range_contains(&dialer->private_ranges[i], &inner))
             return true;
-    const char *class = address_special_class(address);
     bool is_own = false;
-    if (!class && !find_if_own(&inner, &is_own)) {
-        fail_because(dial, ENDING_RESET, "check the address of", strerror(errno));
+    *out = address_special_class(address);
+    if (!*out && !find_if_own(&inner, &is_own))
         return false;
-    }
-    if (!class && !is_own)
-        return true;
-    /* The workload reads this, so it does not learn the address. */
+    if (is_own)
+        *out = "this host's own";
+    return true;
+}
+
+/* The workload reads this, so it does not learn the address. */
+static void refuse_address(struct dial *dial, const char *objection)
+{
     struct error error;
     error_set(&error, "pin the name under upstream.hosts, or list its range under upstream.private",
-              "%s leads to an address that is not public (%s)", dial->destination.host.text,
-              class ? class : "this host's own");
+              "%s leads to an address that is not public (%s)", dial->destination.host.text, objection);
     fail(dial, LEG_PRIVATE_ADDRESS, ENDING_RESET, &error);
-    return false;
 }
 
 static void on_resolved(struct lookup *lookup, const struct address_list *addresses, const char *cause)
@@ -238,10 +242,24 @@ static void on_resolved(struct lookup *lookup, const struct address_list *addres
         fail_because(dial, ENDING_RESET, "resolve", cause);
         return;
     }
-    for (size_t i = 0; i < addresses->count; i++)
-        if (!check_address(dial, &addresses->items[i]))
+    struct address_list checked = {0};
+    int error_number = 0;
+    for (size_t i = 0; i < addresses->count; i++) {
+        const char *objection;
+        if (!find_objection(dial->dialer, &addresses->items[i], &objection)) {
+            error_number = errno;
+        } else if (objection) {
+            refuse_address(dial, objection);
             return;
-    connect_checked(dial, addresses);
+        } else {
+            checked.items[checked.count++] = addresses->items[i];
+        }
+    }
+    /* An address that cannot be checked is left out. A corporate proxy is given the name, and might pick that one. */
+    if (!error_number || (checked.count && !dial->proxy))
+        connect_checked(dial, &checked);
+    else if (dial->proxy || !lookup->is_waiting)
+        fail_because(dial, ENDING_RESET, "check the address of", strerror(error_number));
 }
 
 static void on_deadline(UNUSED int fd, UNUSED short what, void *context)

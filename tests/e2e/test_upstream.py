@@ -44,6 +44,28 @@ def test_a_dead_address_gives_way_to_the_next(lab, is_silent):
     assert address_used(lab.sandbox("--allow", API)) == api.address
 
 
+def block_route(lab, kind, address):
+    """As a VPN's kill switch does, to all of IPv6."""
+    lab.shell(f"ip route add {kind} {address}", user="root").check()
+    lab.defer(lambda: lab.shell(f"ip route delete {kind} {address}", user="root").check())
+
+
+@pytest.mark.parametrize("kind, delay_s", [("unreachable", 0), ("blackhole", 0), ("prohibit", 0), ("prohibit", 0.2)])
+def test_an_address_that_the_host_does_not_route_gives_way_to_the_next(lab, kind, delay_s):
+    api = lab.https(API)
+    lab.dns.delays_s["A"] = delay_s
+    block_route(lab, kind, api.addresses[1])
+    assert address_used(lab.sandbox("--allow", API)) == api.address
+
+
+def test_a_name_with_no_address_that_can_be_checked_is_an_error(lab):
+    api = lab.https(API)
+    for address in api.addresses:
+        block_route(lab, "prohibit", address)
+    response = lab.sandbox("--allow", API).request("GET", URL)
+    assert (response.status, api.connections) == (502, 0) and "Permission denied" in response.text
+
+
 @pytest.mark.parametrize("ttl, lookups", [(60, 1), (0, 3)])
 def test_an_answer_is_kept_for_its_ttl(lab, ttl, lookups):
     api = lab.https(API, once_per_connection)
@@ -208,6 +230,15 @@ def test_nothing_goes_direct_while_the_corporate_proxy_is_down(lab):
     api = lab.https(API)
     lab.addresses(PROXY)
     assert (behind_proxy(lab, "--allow", API).request("GET", URL).status, api.connections) == (502, 0)
+
+
+@pytest.mark.parametrize("kind, status, connections", [("blackhole", 200, 1), ("prohibit", 502, 0)])
+def test_the_corporate_proxy_is_given_a_name_only_if_all_its_addresses_are_checked(lab, kind, status, connections):
+    api = lab.https(API)
+    proxy = corporate_proxy(lab, api)
+    block_route(lab, kind, api.addresses[1])
+    lab.dns.delays_s["A"] = 0.02
+    assert (behind_proxy(lab, "--allow", API).request("GET", URL).status, proxy.connections) == (status, connections)
 
 
 def test_no_proxy_names_what_goes_direct(lab):
