@@ -1,7 +1,7 @@
 /* Whole-file reads and writes, and descriptors that close with their scope. */
+#pragma once
 
 #include <sys/stat.h>
-#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -27,3 +27,24 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 
 /* As `fd_read_all`, errno included. */
 MUST_USE bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *error);
+
+/* A hidden name that nobody can have foreseen. */
+struct file_spare_name {
+    char text[sizeof ".lychgate-0123456789abcdef"];
+};
+
+struct file_spare_name file_spare_name(void);
+
+enum file_manner {
+    FILE_PRIVATE,  /* closed to others */
+    FILE_ORDINARY, /* as the umask has it */
+    FILE_PUBLIC,   /* readable by all, whatever the umask */
+    FILE_PRECIOUS, /* with the owner and mode of the file that it replaces, and on the disk when the call returns */
+};
+
+/* Writes a draft beside `path`, which is read as openat() reads it, and renames that into place. So nobody sees half a
+ * file, and nothing is written through a link. On failure it sets errno and leaves no draft. */
+MUST_USE bool file_replace(int folder, const char *path, struct span content, enum file_manner manner);
+
+/* The same, but gives the new file, open for writing, or -1. */
+MUST_USE int file_replace_and_open(int folder, const char *path, struct span content, enum file_manner manner);

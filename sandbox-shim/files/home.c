@@ -32,17 +32,13 @@ static const char *path_of(const struct home *home, int fd)
     return arena_printf(home->arena, "/proc/self/fd/%d", fd).ptr;
 }
 
-static const char *name_beside(const struct home *home, const char *name, const char *word)
-{
-    uint32_t number;
-    random_fill(&number, sizeof number);
-    return arena_printf(home->arena, "%.200s.%s-%08" PRIx32, name, word, number).ptr;
-}
-
 /* What is in the way may be a task's only copy of something. */
 static bool displace(const struct home *home, int folder, const char *name)
 {
-    return renameat(folder, name, folder, name_beside(home, name, "displaced")) == 0 || errno == ENOENT;
+    uint32_t number;
+    random_fill(&number, sizeof number);
+    const char *aside = arena_printf(home->arena, "%.200s.displaced-%08" PRIx32, name, number).ptr;
+    return renameat(folder, name, folder, aside) == 0 || errno == ENOENT;
 }
 
 /* Opens a folder or a regular file, after making it if need be. */
@@ -75,12 +71,15 @@ static int open_parent(const struct home *home, const char *path, const char **n
     return folder;
 }
 
-static bool write_draft(int folder, const char *draft, const struct sandbox_seed *seed)
+static bool replace_with_link(int folder, const char *name, const char *target)
 {
-    if (seed->kind == SANDBOX_SEED_LINK)
-        return symlinkat(seed->text, folder, draft) == 0;
-    CLEANUP(fd_close) int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && fd_write_all(fd, span_view_string(seed->text));
+    struct file_spare_name draft = file_spare_name();
+    if (symlinkat(target, folder, draft.text) == 0 && renameat(folder, draft.text, folder, name) == 0)
+        return true;
+    int number = errno;
+    unlinkat(folder, draft.text, 0);
+    errno = number;
+    return false;
 }
 
 /* By a rename, which writes through no link of either kind, and shows another task no half of a file. */
@@ -98,13 +97,9 @@ static bool plant(const struct home *home, const struct sandbox_seed *seed)
         if ((S_ISDIR(old.st_mode) || (has_content && seed->kind == SANDBOX_SEED_LINK)) && !displace(home, folder, name))
             return false;
     }
-    const char *draft = name_beside(home, name, "new");
-    if (write_draft(folder, draft, seed) && renameat(folder, draft, folder, name) == 0)
-        return true;
-    int number = errno;
-    unlinkat(folder, draft, 0);
-    errno = number;
-    return false;
+    if (seed->kind == SANDBOX_SEED_LINK)
+        return replace_with_link(folder, name, seed->text);
+    return file_replace(folder, name, span_view_string(seed->text), FILE_PRIVATE);
 }
 
 static bool is_carried(const struct load *loads, size_t count, const char *target)

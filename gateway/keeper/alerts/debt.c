@@ -1,7 +1,6 @@
 #include "gateway/keeper/alerts/debt.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/encoding.h"
@@ -29,11 +28,8 @@ bool debt_write(const struct view *view, const struct chain *chain, const struct
     CLEANUP(parcel_free) struct parcel parcel = {0};
     parcel_add_value(&parcel, debt->owed_seqs, sizeof debt->owed_seqs);
     policy_input_add_to_parcel(&input, &parcel);
-    const char *path = find_note(view, chain), *draft = arena_printf(view->arena, "%s.new", path).ptr;
-    if (!route_make_folders(find_folder(view)))
-        return false;
-    CLEANUP(fd_close) int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return fd >= 0 && fd_write_all(fd, buffer_view(&parcel.bytes)) && rename(draft, path) == 0;
+    return route_make_folders(find_folder(view)) &&
+           file_replace(AT_FDCWD, find_note(view, chain), buffer_view(&parcel.bytes), FILE_PRIVATE);
 }
 
 void debt_clear(const struct view *view, const struct chain *chain)

@@ -1,7 +1,6 @@
 #include "gateway/keeper/paths/env_file.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,8 +9,6 @@
 #include "base/memory.h"
 
 #define OTHER_PLACE "give --env-file a file in a folder that exists and that you can write to"
-
-enum { PRIVATE_MODE = 0600, PUBLIC_MODE = 0644 };
 
 static bool check_replaceable(const char *path, struct error *error)
 {
@@ -51,33 +48,19 @@ void env_file_append(struct buffer *out, const struct string_list *variables, co
         buffer_printf(out, "%s\n", variables->items[i]);
 }
 
-/* Gives the new file, open, or else -1. */
-static int replace(const char *path, struct span text, mode_t mode, struct error *error)
-{
-    CLEANUP(arena_free) struct arena arena = {0};
-    char *draft = (char *)arena_printf(&arena, "%.*s/.lychgate-XXXXXX", (int)(strrchr(path, '/') - path), path).ptr;
-    CLEANUP(fd_close) int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd >= 0 && fchmod(fd, mode) == 0 && fd_write_all(fd, text) && rename(draft, path) == 0)
-        return fd_take(&fd);
-    error_set_errno(error, OTHER_PLACE, "cannot write %s", path);
-    if (fd >= 0)
-        unlink(draft);
-    return -1;
-}
-
 bool env_file_write(struct env_file *file, const struct string_list *variables, const struct trust_input *trust,
                     struct error *error)
 {
     CLEANUP(buffer_free) struct buffer bundle = {0};
     if (!trust_append_bundle(trust, &bundle, error))
         return false;
-    CLEANUP(fd_close) int ca = replace(file->ca_path, buffer_view(&bundle), PUBLIC_MODE, error);
-    if (ca < 0)
-        return false;
+    if (!file_replace(AT_FDCWD, file->ca_path, buffer_view(&bundle), FILE_PUBLIC))
+        return error_set_errno(error, OTHER_PLACE, "cannot write %s", file->ca_path);
     CLEANUP(buffer_wipe) struct buffer lines = {0};
     env_file_append(&lines, variables, file->ca_path);
-    file->written = replace(file->path, buffer_view(&lines), PRIVATE_MODE, error);
+    file->written = file_replace_and_open(AT_FDCWD, file->path, buffer_view(&lines), FILE_PRIVATE);
     if (file->written < 0) {
+        error_set_errno(error, OTHER_PLACE, "cannot write %s", file->path);
         unlink(file->ca_path);
         return false;
     }

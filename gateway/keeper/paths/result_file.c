@@ -2,31 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/random.h"
 
 #define OTHER_PLACE "give --result a file in a folder that exists and that you can write to"
 
 static const char *const device_folders[] = {"/dev/", "/dev/fd/", "/proc/self/fd/"};
-
-struct spare_name {
-    char text[sizeof ".lychgate-0123456789abcdef"];
-};
-
-static struct spare_name spare_name(void)
-{
-    uint64_t number;
-    random_fill(&number, sizeof number);
-    struct spare_name name;
-    snprintf(name.text, sizeof name.text, ".lychgate-%016" PRIx64, number);
-    return name;
-}
 
 bool result_file_locate(const char *path, struct arena *arena, struct result_file *out, struct error *error)
 {
@@ -51,7 +36,7 @@ bool result_file_locate(const char *path, struct arena *arena, struct result_fil
 
 static bool set_aside(int folder, const char *name)
 {
-    return renameat(folder, name, folder, spare_name().text) == 0;
+    return renameat(folder, name, folder, file_spare_name().text) == 0;
 }
 
 /* Each part of the path was a folder when the task began. Where that is no longer so, it is made so again. */
@@ -86,30 +71,28 @@ bool result_file_clear(const struct result_file *file, struct error *error)
     return (folder >= 0 && (unlinkat(folder, file->name, 0) == 0 || errno == ENOENT)) || blame(file, error);
 }
 
-static bool write_to(int folder, const char *name, int flags, struct span text)
+static bool append_to_device(const char *path, struct span text)
 {
-    CLEANUP(fd_close) int fd = openat(folder, name, O_WRONLY | O_NOCTTY | O_CLOEXEC | flags, DEFFILEMODE);
+    CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     return fd >= 0 && fd_write_all(fd, text);
 }
 
-static bool put_in_place(int folder, const char *draft, const char *name)
+static bool put_in_place(int folder, const char *name, struct span text)
 {
-    return renameat(folder, draft, folder, name) == 0 ||
-           (errno == EISDIR && set_aside(folder, name) && renameat(folder, draft, folder, name) == 0);
+    return file_replace(folder, name, text, FILE_ORDINARY) ||
+           (errno == EISDIR && set_aside(folder, name) && file_replace(folder, name, text, FILE_ORDINARY));
 }
 
 bool result_file_write(const struct result_file *file, struct span text, struct error *error)
 {
     if (file->device)
-        return write_to(AT_FDCWD, file->device, O_APPEND, text) || blame(file, error);
+        return append_to_device(file->device, text) || blame(file, error);
     CLEANUP(fd_close) int folder = open_folder(file->folder.end);
-    struct spare_name draft = spare_name();
     if (folder < 0)
         return blame(file, error);
-    if (write_to(folder, draft.text, O_CREAT | O_EXCL, text) && put_in_place(folder, draft.text, file->name))
+    if (put_in_place(folder, file->name, text))
         return true;
     blame(file, error);
-    unlinkat(folder, draft.text, 0);
     /* No result is better than one that the workload wrote. */
     unlinkat(folder, file->name, 0);
     return false;

@@ -1,11 +1,8 @@
 #include "gateway/keeper/secrets/token_file.h"
 
 #include <fcntl.h>
-#include <libgen.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -45,28 +42,6 @@ static bool spell_document(const char *path, const char *pointer, struct span to
     return true;
 }
 
-static bool replace(const char *path, struct span content, struct error *error)
-{
-    CLEANUP(arena_free) struct arena arena = {0};
-    char *draft = (char *)arena_printf(&arena, "%s.XXXXXX", path).ptr;
-    CLEANUP(fd_close) int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return error_set_errno(error, NULL, "cannot make a file beside %s", path);
-    struct stat old;
-    /* Only root can give a file away. For anyone else it stays their own, and closed to others. */
-    bool is_saved = stat(path, &old) == 0 &&
-                    (fchown(fd, old.st_uid, old.st_gid) < 0 || fchmod(fd, old.st_mode & ACCESSPERMS) == 0) &&
-                    fd_write_all(fd, content) && fsync(fd) == 0 && rename(draft, path) == 0;
-    if (!is_saved) {
-        error_set_errno(error, NULL, "cannot replace %s", path);
-        unlink(draft);
-        return false;
-    }
-    CLEANUP(fd_close) int folder = open(dirname(draft), O_RDONLY | O_CLOEXEC);
-    fsync(folder);
-    return true;
-}
-
 bool token_file_save(const char *path, const char *pointer, const struct secret *token, struct error *error)
 {
     CLEANUP(buffer_wipe) struct buffer content = {0};
@@ -75,5 +50,6 @@ bool token_file_save(const char *path, const char *pointer, const struct secret 
     else if (!spell_document(path, pointer, secret_expose(token), &content, error))
         return false;
     buffer_append_byte(&content, '\n');
-    return replace(path, buffer_view(&content), error);
+    return file_replace(AT_FDCWD, path, buffer_view(&content), FILE_PRECIOUS) ||
+           error_set_errno(error, NULL, "cannot replace %s", path);
 }
