@@ -181,7 +181,11 @@ static void greet_tls(struct arrival *arrival, struct span bytes)
         return;
     if (status == HELLO_NAMED && !client_agrees(client, &name))
         client->other_name = memcpy(memory_new(sizeof name), &name, sizeof name);
-    if (status == HELLO_MALFORMED) {
+    if (status == HELLO_TOO_LARGE) {
+        struct error error;
+        error_set(&error, NULL, "the TLS hello is larger than %d KiB", HELLO_MAX_BYTES >> 10);
+        refuse(arrival, REASON_MALFORMED, error.cause);
+    } else if (status == HELLO_MALFORMED) {
         refuse(arrival, REASON_MALFORMED, "the TLS hello, or the name in it, is not valid");
     } else if (arrival->treatment == TREATMENT_PASSTHROUGH) {
         if (client->other_name || (status == HELLO_UNNAMED && !client->host.is_address))

@@ -52,16 +52,19 @@ static void answer(struct proxy *proxy, const struct sender_socket *socket, stru
 {
     struct dns_query query;
     struct host host;
-    bool is_query = dns_parse_query(message, &query);
+    struct error error;
+    bool is_query = dns_parse_query(message, &query, &error);
     struct attempt attempt = {.event = "dns",
                               .reason = REASON_MALFORMED,
                               .socket = *socket,
                               .host = {query.name, query.name_len},
                               .type = dns_type_name(query.type, (char[DNS_TYPE_TEXT_BYTES]){0})};
-    if (is_query && host_parse(subject_of(&query), &host, &(struct error){0}))
+    if (is_query && host_parse(subject_of(&query), &host, &error)) {
         answer_host(proxy, &query, &host, &attempt, out);
-    else
+    } else {
+        attempt.detail = span_view_string(error.cause);
         dns_write_answer(out, &query, is_query ? DNS_NO_SUCH_NAME : DNS_FORMAT_ERROR, NULL);
+    }
 
     CLEANUP(buffer_free) struct buffer rule = {0};
     if (attempt.reason == REASON_NOT_ALLOWED && !attempt.is_quiet &&

@@ -21,12 +21,14 @@ static const char *const type_names[] = {
     [16] = "TXT", [28] = "AAAA", [33] = "SRV",  [64] = "SVCB", [65] = "HTTPS", [255] = "ANY",
 };
 
-static bool read_name(struct cursor *cursor, struct dns_query *query)
+static bool read_name(struct cursor *cursor, struct dns_query *query, struct error *error)
 {
     for (struct span label; (label = cursor_counted(cursor, 1)).len;) {
         /* A longer "label" is a compression pointer, which has nothing to point to here. */
-        if (label.len > LABEL_MAX_BYTES || query->name_len + 1 + label.len > DNS_NAME_MAX_BYTES - 2 + !query->name_len)
-            return false;
+        if (label.len > LABEL_MAX_BYTES)
+            return error_set(error, NULL, "a part of the name is longer than %d bytes", LABEL_MAX_BYTES);
+        if (query->name_len + (query->name_len > 0) + label.len > HOST_MAX_BYTES)
+            return error_set(error, NULL, "the name is longer than %d bytes", HOST_MAX_BYTES);
         if (query->name_len)
             query->name[query->name_len++] = '.';
         for (size_t i = 0; i < label.len; i++)
@@ -35,7 +37,7 @@ static bool read_name(struct cursor *cursor, struct dns_query *query)
     return true;
 }
 
-bool dns_parse_query(struct span message, struct dns_query *out)
+bool dns_parse_query(struct span message, struct dns_query *out, struct error *error)
 {
     struct cursor cursor = {.rest = message};
     *out = (struct dns_query){.id = (uint16_t)cursor_number(&cursor, 2)};
@@ -44,11 +46,13 @@ bool dns_parse_query(struct span message, struct dns_query *out)
     cursor_bytes(&cursor, OTHER_COUNTS_BYTES);
 
     struct span start = cursor.rest;
-    if (out->flags & (FLAG_RESPONSE | FLAGS_OPCODE) || question_count != 1 || !read_name(&cursor, out))
+    if (out->flags & (FLAG_RESPONSE | FLAGS_OPCODE) || question_count != 1)
+        return error_set(error, NULL, "the message is not a query with one question");
+    if (!read_name(&cursor, out, error))
         return false;
     out->type = (uint16_t)cursor_number(&cursor, 2);
     if (cursor_number(&cursor, 2) != CLASS_IN)
-        return false;
+        return error_set(error, NULL, "the question is cut short, or not of class IN");
     out->question = span_first(start, start.len - cursor.rest.len);
     return true;
 }

@@ -51,7 +51,7 @@ enum hello_status hello_read(struct span records, struct host *name)
         cursor_bytes(&cursor, 3); /* type and version */
         buffer_append(&handshake, cursor_counted(&cursor, 2));
         if (cursor.failed)
-            return records.len < HELLO_MAX_BYTES ? HELLO_MORE : HELLO_MALFORMED;
+            return records.len < HELLO_MAX_BYTES ? HELLO_MORE : HELLO_TOO_LARGE;
 
         struct cursor message = {.rest = buffer_view(&handshake)};
         if (cursor_number(&message, 1) != CLIENT_HELLO)

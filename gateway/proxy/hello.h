@@ -5,7 +5,7 @@
 
 enum { HELLO_MAX_BYTES = 32 * 1024 };
 
-enum hello_status { HELLO_MORE, HELLO_NAMED, HELLO_UNNAMED, HELLO_MALFORMED };
+enum hello_status { HELLO_MORE, HELLO_NAMED, HELLO_UNNAMED, HELLO_MALFORMED, HELLO_TOO_LARGE };
 
 /* Whether a connection's first bytes, at least one, are those of a TLS handshake. */
 bool hello_sniff(struct span start);

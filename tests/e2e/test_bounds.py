@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import resource
+import socket
 import time
 
 import pytest
@@ -14,7 +15,7 @@ from clients import SLOW_S, slow
 from http2_ends import http2_client, http2_server
 from github import TOKEN
 from keyed import API, KEY, bearer, with_key
-from lab import Request, Response, python
+from lab import Request, Response, python, wait_until
 from lab.http2 import Http2Peer
 from lab.process import read_proc
 from lab.server import api_request
@@ -77,6 +78,18 @@ def test_a_listeners_certificate(lab):
     lab.gateway("proxy", *flags(64 * KIB))
     refused = lab.lychgate("proxy", "--env-file", "env", *flags(64 * KIB + 1))
     assert refused.status != 0 and "larger than 65536 bytes" in refused.stderr
+
+
+def test_a_refused_hello_or_name_has_the_limit_on_record(lab):
+    task = lab.sandbox("--allow", API)
+    with task.socket(kind=socket.SOCK_DGRAM) as client:
+        client.sendto(b"\0\1\0\0\0\1" + bytes(6) + (b"\x3f" + b"a" * 63) * 4 + b"\0\0\1\0\1", (task.name_server, 53))
+        client.recv(512)
+    record = b"\x16\3\1\x40\0" + b"\1\1\0\0".ljust(16 * KIB, b"\0")
+    task.connect(API, tls=False).send(record * 2)
+    wait_until(lambda: task.denials)
+    assert [record["detail"] for record in task.events(reason="malformed")] == [
+        "the name is longer than 253 bytes", "the TLS hello is larger than 32 KiB"]
 
 
 def test_interim_responses(lab):

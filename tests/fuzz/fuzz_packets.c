@@ -35,7 +35,7 @@ static bool check_query(struct span message)
     CLEANUP(buffer_free) struct buffer answer = {0};
     struct dns_query query;
     struct address address = address_from_ipv4(0x1c000001);
-    bool is_query = dns_parse_query(message, &query);
+    bool is_query = dns_parse_query(message, &query, &(struct error){0});
     dns_write_answer(&answer, &query, is_query ? DNS_OK : DNS_FORMAT_ERROR, is_query ? &address : NULL);
     REQUIRE(query.name_len <= HOST_MAX_BYTES && buffer_size(&answer) <= 512);
     struct host host;

@@ -97,7 +97,7 @@ static bool host(struct span text, struct error *error)
     return host_parse(text, &(struct host){0}, error);
 }
 
-static bool question(struct span labels, UNUSED struct error *error)
+static bool question(struct span labels, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer message = {0};
     buffer_append(&message, SPAN("\0\1\0\0\0\1\0\0\0\0\0\0"));
@@ -106,7 +106,7 @@ static bool question(struct span labels, UNUSED struct error *error)
         buffer_append(&message, label);
     }
     buffer_append(&message, SPAN("\0\0\1\0\1"));
-    return dns_parse_query(buffer_view(&message), &(struct dns_query){0});
+    return dns_parse_query(buffer_view(&message), &(struct dns_query){0}, error);
 }
 
 static uint64_t number_in(struct span text)
@@ -299,8 +299,8 @@ static const struct row rows[] = {
 
     {"host_size", 253, host, LONG_HOST, 244, "253 characters"},
     {"label_size", 63, host, "<a>.test", 0, "63 characters"},
-    {"question_size", 253, question, LONG_HOST, 244, NULL},
-    {"question_label_size", 63, question, "<a>.test", 0, NULL},
+    {"question_size", 253, question, LONG_HOST, 244, "253 bytes"},
+    {"question_label_size", 63, question, "<a>.test", 0, "63 bytes"},
     {"name_count", 65533, lookups, "<h~ >", 0, NULL},
     {"hello_size", 32 * KIB, hello, "^", 0, NULL},
     {"http2_start_size", 16 * KIB, http2_start, "^", 0, "16 KiB"},

@@ -16,9 +16,9 @@ static void a_query_is_answered_with_its_own_question(UNUSED void **state)
     struct address address = address_from_ipv4(0x1c000002);
     struct span wire = SPAN(QUERY("\1X\3com"));
     for (size_t size = 0; size < wire.len; size++)
-        assert_false(dns_parse_query(span_first(wire, size), &query));
-    assert_false(dns_parse_query(SPAN(QUERY("\300\14")), &query));
-    assert_true(dns_parse_query(wire, &query));
+        assert_false(dns_parse_query(span_first(wire, size), &query, &(struct error){0}));
+    assert_false(dns_parse_query(SPAN(QUERY("\300\14")), &query, &(struct error){0}));
+    assert_true(dns_parse_query(wire, &query, &(struct error){0}));
     assert_span_equal(((struct span){query.name, query.name_len}), "X.com");
     dns_write_answer(&out, &query, DNS_OK, &address);
     assert_true(span_equal(buffer_view(&out), SPAN("\x12\x34\x81\x80\0\1\0\1\0\0\0\0\1X\3com\0\0\1\0\1"
