@@ -135,8 +135,8 @@ void job_run(const struct task_order *order, struct front *front, struct outcome
     /* The handlers are about to go, and a signal that asks for the end must not cost the result. */
     sigset_t ending;
     sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
+    for (size_t i = 0; i < COUNT(caught_signals); i++)
+        sigaddset(&ending, caught_signals[i]);
     sigprocmask(SIG_BLOCK, &ending, NULL);
     job_close(&job);
 }

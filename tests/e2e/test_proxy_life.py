@@ -1,5 +1,6 @@
 """How a `lychgate proxy` starts, is steered and ends, and that no door serves anything after its task."""
 import contextlib
+import fcntl
 import json
 import os
 import queue
@@ -218,3 +219,19 @@ def test_a_client_that_outlives_a_sandbox_begins_nothing_while_its_last_bytes_dr
     assert "the task has ended" in kept.read_response().text
     assert api.connections == 0
     sink.set()
+
+
+def test_a_signal_that_comes_after_the_end_costs_no_result(lab):
+    """Its standard error is full, so it waits between the task's end and the result."""
+    reader, writer = os.pipe()
+    with open(reader, "rb") as errors:
+        with open(writer, "wb") as full:
+            full.write(b" " * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
+            full.flush()
+            gateway = lab.gateway("proxy", "--json", stderr=writer)
+        gateway.signal(signal.SIGTERM)
+        wait_until(lambda: not gateway.env_file.exists(), "the task's end")
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1:
+            gateway.signal(number)
+        told = errors.read()
+    assert gateway.wait().check().result == json.loads(told)
