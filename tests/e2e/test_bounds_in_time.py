@@ -1,20 +1,25 @@
 """Each wait in docs/bounds.md goes on until just before its limit, and has ended just after. The clock is held."""
 import contextlib
 import fcntl
+import hashlib
+import json
 import os
 import resource
 import select
 import signal
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from alerted import HOOKS, to_webhook
+from alerted import HOOKS, Webhook, to_webhook
 from http2_ends import http2_client
 from keyed import API, KEY, bearer, with_key
 from lab import USERS, Request, wait_until
+from lab.process import is_running, read_proc
 from lab.server import api_request
+from logs import request
 from mishaps import programs_with
 from steering import actions, await_action
 from still_clock import Clock
@@ -44,9 +49,9 @@ def stall(peer):
     peer.read_to_end()
 
 
-def send(task, request=GET, port=80):
+def send(task, port=80):
     peer = task.connect(API, port, tls=False)
-    peer.send_request(request)
+    peer.send_request(GET)
     return peer
 
 
@@ -190,6 +195,26 @@ def test_alerts_that_are_owed_at_the_end(lab, clock):
     assert "not delivered" in task.wait().stderr
 
 
+def test_a_denial_that_is_written_just_after_the_keeper_was_killed(lab, clock):
+    """The test writes it, in the place of a slow proxy, once the courier has seen the keeper go."""
+    hook = Webhook(lab)
+    gateway = lab.gateway("proxy", policy=to_webhook(), env=clock.env)
+    family = gateway.family()
+    [proxy] = [pid for pid in family if "internal-proxy" in read_proc(pid, "cmdline")]
+    clock.hold()
+    gateway.signal(signal.SIGKILL)
+    wait_until(lambda: not is_running(proxy), "the proxy's end")
+    clock.advance(SimpleNamespace(family=lambda: family), 0.3)
+    last = gateway.log.read_bytes().splitlines()[-1]
+    record = {key: json.loads(last)[key] for key in ("v", "task", "seq", "time")}
+    record |= {"seq": record["seq"] + 1, **request("GET", API, "/", reason="not-allowed")}
+    with gateway.log.open("a") as log:
+        print(json.dumps(record | {"prev": hashlib.sha256(last).hexdigest()}, separators=(",", ":")), file=log)
+    clock.release()
+    wait_until(lambda: not any(map(is_running, family)), "the courier's end")
+    assert [alert["host"] for alert in hook.alerts] == [API]
+
+
 def test_alerts_that_a_gateway_owes(lab, serve, clock):
     lab.raw(HOOKS, stall)
     server = serve({"build": to_webhook()}, env=clock.env)
@@ -248,18 +273,18 @@ def test_requests_that_wait_for_a_store(lab, clock):
     api = lab.http("localhost", port=8080)
     options = with_key(["http://localhost:8080"], **{"shared-budget": {"requests": 1}})
     task = lab.sandbox(policy=options["policy"], env=options["env"] | clock.env)
-    request = Request("GET", "/", {"Host": "localhost:8080", **bearer(task.env["KEY"])})
-    assert task.request("GET", "http://localhost:8080/", request.headers).status == 200
+    keyed_get = Request("GET", "/", {"Host": "localhost:8080", **bearer(task.env["KEY"])})
+    assert task.request("GET", "http://localhost:8080/", keyed_get.headers).status == 200
     folder = os.open(lab.home / ".local/state/lychgate/counters", os.O_RDONLY)
     lab.defer(os.close, folder)
     fcntl.flock(folder, fcntl.LOCK_EX)
     clock.hold()
     for _ in range(8192):
-        task.connect("localhost", 8080, tls=False).send_request(request)
+        task.connect("localhost", 8080, tls=False).send_request(keyed_get)
     wait_until(lambda: len(task.events("connect")) == 1 + 8192)
     clock.advance(task, 0)
     assert not task.denials and not task.events(reason="store-unavailable")
-    answer = task.request("GET", "http://localhost:8080/", request.headers)
+    answer = task.request("GET", "http://localhost:8080/", keyed_get.headers)
     assert answer.reason == "store-unavailable" and len(api.requests) == 1
 
 
