@@ -1,4 +1,5 @@
 """Fixtures that several files of tests share."""
+import contextlib
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from mishaps import Orders, programs_with
 from openapi import check_exchange
 from repositories import IDENTITY, NEW
 from steering import Steering
+from terminals import Terminal
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +55,12 @@ def orders(lab, mishap_prone_programs):
 def steer(lab):
     """Starts tasks called "job" that can be steered; called, it runs a lychgate command."""
     return Steering(lab, ORDINARY_USER)
+
+
+@pytest.fixture
+def terminal(lab):
+    with contextlib.closing(Terminal(lab)) as made:
+        yield made
 
 
 @pytest.fixture

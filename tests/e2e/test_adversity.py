@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from keyed import API, KEY, bearer, keys_seen, with_key
+from keyed import API, KEY, bearer, call, keys_seen, with_key
 from lab import Request, Response, wait_until
 from traffic import reset
 
@@ -99,14 +99,11 @@ def test_a_proxy_without_descriptors_answers_502_and_recovers(lab):
 @pytest.mark.release
 @pytest.mark.parametrize("jump_s", [-DAY_S // 48, DAY_S // 2], ids=["back", "ahead"])
 def test_a_jump_of_the_clock_moves_the_records_times_and_no_limit(lab, orders, jump_s):
-    def call():
-        return sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"]))
-
     api, options = lab.https(API), with_key(rate="2/h")
     sandbox = lab.sandbox("--timeout", "10m", policy=options["policy"], env=options["env"] | orders.env)
-    assert call().status == 200
+    assert call(sandbox).status == 200
     orders.clock_s = jump_s
-    assert [call().status, call().status] == [200, 429] and keys_seen(api) == [f"Bearer {KEY}"] * 2
+    assert [call(sandbox).status, call(sandbox).status] == [200, 429] and keys_seen(api) == [f"Bearer {KEY}"] * 2
     start, end = sandbox.wait().check().records[0], sandbox.records[-1]
     passed = datetime.datetime.fromisoformat(end["time"]) - datetime.datetime.fromisoformat(start["time"])
     assert abs(passed.total_seconds() - jump_s) < 300 and end["ended_by"] == "exit"
@@ -125,4 +122,4 @@ def test_a_clock_that_is_years_off_sends_no_key_and_does_no_lasting_harm(lab, or
     response = client.read_response()
     assert (response.status, api.requests) == (502, []) and complaint in response.text
     orders.clock_s = 0
-    assert sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"])).status == 200
+    assert call(sandbox).status == 200

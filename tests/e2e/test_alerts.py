@@ -10,7 +10,7 @@ import time
 
 import pytest
 from alerted import DENIED, FLOOD, HOOKS, URL, Webhook, to_webhook, total
-from keyed import API, KEY, bearer, with_key
+from keyed import API, KEY, bearer, call, from_source, with_key
 from lab import Response, python, wait_until
 from lab.process import is_running
 
@@ -83,10 +83,9 @@ def test_a_limit_that_ends_the_task_is_a_low_alert(lab):
 def test_a_key_that_cannot_be_had_is_a_medium_alert(lab):
     hook, file = Webhook(lab), lab.write(lab.home / "key", KEY)
     lab.https(API)
-    credential = {"secret": {"file": str(file)}, "env": "KEY", "scope": [API]}
-    sandbox = lab.sandbox(policy=to_webhook() | {"credentials": {"example": credential}})
+    sandbox = lab.sandbox(policy=to_webhook() | from_source({"file": file}))
     file.unlink()
-    wait_until(lambda: sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"])).reason, "a failure")
+    wait_until(lambda: call(sandbox).reason, "a failure")
     alert = hook.wait_for(reason="credential-error")
     assert (alert["severity"], alert["credential"]) == ("medium", "example")
 

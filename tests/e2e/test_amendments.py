@@ -1,6 +1,5 @@
 """`grant`, `revoke` and SIGHUP replace a running task's rules, and nothing else."""
 import contextlib
-import json
 import signal
 import threading
 
@@ -9,7 +8,8 @@ import pytest
 from http2_ends import http2_client
 from keyed import KEY, bearer, keys_seen, with_key
 from lab import Request, Response
-from steering import API, actions, await_action
+from steering import API, actions, await_action, reload
+from upgrades import SWITCHED, UPGRADE
 
 URL = f"https://{API}/"
 
@@ -17,13 +17,6 @@ URL = f"https://{API}/"
 def get(peer, path="/"):
     peer.send_request(Request("GET", path, {"Host": API}))
     return peer.read_response()
-
-
-def reload(lab, task, policy, action="reload"):
-    count = actions(task).count(action)
-    lab.write(lab.home / "task.yaml", policy if isinstance(policy, str) else json.dumps(policy))
-    task.signal(signal.SIGHUP)
-    await_action(task, action, count + 1)
 
 
 def echo(peer):
@@ -112,18 +105,16 @@ def test_revoking_cuts_one_http2_stream_and_spares_its_connection(lab, steer):
 
 
 def test_revoking_cuts_a_websocket(lab, steer):
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
-
     def switch(peer):
         peer.read_request_head()
-        peer.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        peer.send(SWITCHED)
         with contextlib.suppress(OSError):
             echo(peer)
 
     lab.raw(API, switch)
     task = steer.sandbox("--allow", API)
     peer = task.connect(API)
-    peer.send_request(Request("GET", "/", {"Host": API, "Sec-WebSocket-Key": "a" * 22 + "==", **upgrade}))
+    peer.send_request(Request("GET", "/", UPGRADE))
     assert peer.read_response_head().status == 101
     steer("grant", "job", "example.org").check()
     peer.send(b"\x89\x80mask")

@@ -1,11 +1,10 @@
 """An `ask` rule holds a request until a person decides."""
 import json
-import signal
 
 import pytest
 
 from lab import Request
-from steering import API, actions, await_action
+from steering import API, actions, await_action, reload
 
 POLICY = {"allow": [API], "ask": [f"POST {API}/deploy"], "deny": [f"{API}/never"]}
 
@@ -117,9 +116,7 @@ def test_a_held_request_is_charged_to_a_limit_that_a_reload_adds(lab, steer):
     api = lab.https(API)
     task = steer.sandbox(policy=POLICY)
     first, second = hold(task), hold(task)
-    lab.write(lab.home / "task.yaml", json.dumps(POLICY | {"allow": [{"rule": API, "budget": {"requests": 1}}]}))
-    task.signal(signal.SIGHUP)
-    await_action(task, "reload")
+    reload(lab, task, POLICY | {"allow": [{"rule": API, "budget": {"requests": 1}}]})
     for number in "12":
         steer("approve", "job", number).check()
     assert [first.read_response().reason, second.read_response().reason] == [None, "budget"]
@@ -130,10 +127,7 @@ def test_a_held_request_must_meet_a_condition_that_a_reload_adds(lab, steer):
     api = lab.https(API)
     task = steer.sandbox(policy=POLICY)
     peers = [hold(task, body=json.dumps({"stage": stage})) for stage in ("test", "live")]
-    narrower = POLICY | {"allow": [{"rule": API, "json": {"stage": ["test"]}}]}
-    lab.write(lab.home / "task.yaml", json.dumps(narrower))
-    task.signal(signal.SIGHUP)
-    await_action(task, "reload")
+    reload(lab, task, POLICY | {"allow": [{"rule": API, "json": {"stage": ["test"]}}]})
     for number in "12":
         steer("approve", "job", number).check()
     assert [peer.read_response().reason for peer in peers] == [None, "not-allowed"]

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from guests import ATTACHED, CABLE, GATEWAY, PREFIX, ROOTLESS, Namespace, Podman, attach_cable, plug_in
+from guests import ATTACHED, CABLE, GATEWAY, PREFIX, Podman, attach_cable, plug_in
 from keyed import API, KEY, with_key
-from lab import USERS, python, wait_until
+from lab import USERS, Namespace, python, wait_until
+from lab.namespace import ROOTLESS
 from lab.network import HOST_ADDRESS, HOST_ADDRESS6
 from lab.process import is_running, read_proc
 

@@ -8,6 +8,7 @@ import pytest
 from http2_ends import http2_client
 from keyed import API, bearer, with_key
 from lab import Request, Response
+from upgrades import UPGRADE
 
 URL = f"https://{API}/v1"
 STREAM = {"Content-Type": "text/event-stream"}
@@ -185,9 +186,7 @@ def test_a_stream_that_ends_with_its_connection_is_charged_as_it_reports(lab):
 def test_a_websocket_cannot_spend_tokens_uncounted(lab):
     api = lab.https(API)
     sandbox = lab.sandbox(**with_key(budget={"tokens": 100}))
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-               "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA=="}
-    assert sandbox.request("GET", URL, upgrade | bearer(sandbox.env["KEY"])).reason == "not-allowed"
+    assert sandbox.request("GET", URL, UPGRADE | bearer(sandbox.env["KEY"])).reason == "not-allowed"
     assert api.connections == 0
 
 

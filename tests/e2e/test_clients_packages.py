@@ -6,26 +6,17 @@ import json
 import pytest
 
 from clients import CONDA, run_cleanly, run_client, slow
-from lab.registries import serve_npm, site, tarball, wheel, zipped
+from lab.registries import site, tarball, wheel, zipped
+from npm_project import NPM, NPM_PACKAGES, set_up_npm_project
 
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-NPM = "npm.example.com"
-NPM_PACKAGES = ["@acme/scoped"] + [f"part{number}" for number in range(100)]
-
-
-@pytest.fixture
-def npm_registry(lab):
-    lab.write("package.json", json.dumps({"name": "app", "version": "1.0.0",
-                                          "dependencies": dict.fromkeys(NPM_PACKAGES, "1")}))
-    return serve_npm(lab, NPM, ["npm", *NPM_PACKAGES])
-
-
 @slow
-def test_npm_installs(lab, npm_registry):
+def test_npm_installs(lab):
+    set_up_npm_project(lab)
     count = "Object.keys(require('./package.json').dependencies).reduce((sum, name) => sum + require(name).one, 0)"
     output = run_cleanly(lab, f'npm install --registry https://{NPM} >&2 && node -p "{count}"', "--write",
                          "--use", f"npm={NPM}")
@@ -33,11 +24,12 @@ def test_npm_installs(lab, npm_registry):
 
 
 @slow
-def test_npm_cannot_publish_and_says_why(lab, npm_registry):
+def test_npm_cannot_publish_and_says_why(lab):
+    registry = set_up_npm_project(lab)
     task = run_client(lab, f"npm publish --registry https://{NPM} --//{NPM}/:_authToken=made-up", "--use", f"npm={NPM}")
     assert task.status == 1
     assert task.events("request", method="PUT", reason="not-allowed")
-    assert not (npm_registry / "app").exists()
+    assert not (registry / "app").exists()
 
 
 @slow

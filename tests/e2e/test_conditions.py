@@ -8,7 +8,7 @@ import pytest
 
 from keyed import API, KEY, with_key
 from lab import GitServer, Request, Response
-from lab.process import read_proc
+from lab.process import peak_memory_kb
 
 URL = f"https://{API}/v1"
 JSON = {"Content-Type": "application/json"}
@@ -149,8 +149,7 @@ def test_many_large_requests_take_turns_in_bounded_memory(lab):
         return peer.read_response().status
     with ThreadPoolExecutor(len(peers)) as pool:
         assert set(pool.map(post, peers)) == {403}
-    peak_kib = int(read_proc(sandbox.pids()["proxy"], "status").partition("VmHWM:")[2].split()[0])
-    assert peak_kib < 160 * 1024
+    assert peak_memory_kb(sandbox.pids()["proxy"]) < 160 * 1024
 
 
 def test_a_query_condition_holds_beside_a_plain_rule(lab):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from alerted import Webhook, to_webhook
-from keyed import API, KEY, bearer, keys_seen, with_key
+from keyed import API, KEY, call, from_source, keys_seen, with_key
 from lab import python, wait_until
 from lab.network import CHECKOUT, owner
 from lab.process import read_proc
@@ -57,7 +57,7 @@ def test_the_proxy_reaches_no_file_socket_program_or_process(lab, user, probed, 
     options = with_key()
     options["env"]["PATH"] = f"{probed}:/usr/bin:/bin"
     sandbox = lab.sandbox(user="root" if beside else user, under=beside + launcher, stderr=terminal, **options)
-    assert sandbox.request("GET", f"https://{API}/", bearer(sandbox.env["KEY"])).status == 200
+    assert call(sandbox).status == 200
     assert keys_seen(api) == [f"Bearer {KEY}"]
     sandbox.wait().check()
 
@@ -112,8 +112,7 @@ def test_nor_does_the_proxy_a_courier_a_worker_or_a_secrets_command(lab):
     Webhook(lab)
     lab.https(API)
     source = {"command": ["sh", "-c", f"mkdir ~/ran && echo {KEY} || exec sleep 60"], "ttl": "1s"}
-    credential = {"secret": source, "env": "KEY", "scope": [API]}
-    sandbox = lab.sandbox(policy=to_webhook() | {"credentials": {"example": credential}}, under=DUMPING)
+    sandbox = lab.sandbox(policy=to_webhook() | from_source(source), under=DUMPING)
     asked = f"GET / HTTP/1.1\r\nHost: {API}\r\nAuthorization: Bearer {sandbox.env['KEY']}\r\n\r\n"
     [command] = wait_until(lambda: sandbox.connect(API).send(asked) or with_command("sleep", "60"), "a renewal")
     keeper, courier, worker = with_command("lychgate", "run")

@@ -1,4 +1,4 @@
-"""The files in deploy/ for a shared gateway. tests/vm/test_service.py runs the unit under a real systemd."""
+"""The files in deploy/ for a shared gateway. tests/vm/test_systemd_unit.py runs the unit under a real systemd."""
 import json
 import re
 import shutil

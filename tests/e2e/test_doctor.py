@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.network import CHECKOUT
-from obstacles import refusing
+from obstacles import failing, refusing
 
 REQUIRED = ["namespaces", "mounts", "network", "seccomp", "task"]
 RESTRICT = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
@@ -15,11 +15,6 @@ RESTRICT = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 def after(script):
     return ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{script} && exec "$@"', "sh"]
-
-
-def failing(error, calls):
-    """Like `refusing`, with no filter to be seen."""
-    return ["strace", "-f", "-o", "/dev/null", f"--trace={calls}", f"--inject={calls}:error={error}"]
 
 
 def with_setting(path, value):

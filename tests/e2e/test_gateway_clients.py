@@ -8,9 +8,9 @@ import struct
 
 import pytest
 
-from keyed import API, KEY, keys_seen, with_key
+from keyed import API, KEY, from_source, keys_seen, with_key
 from lab import USERS, wait_until
-from lab.process import read_proc
+from lab.process import is_running
 from steering import actions
 
 OPEN = {"task": {"allow": [API]}}
@@ -18,15 +18,10 @@ URL = f"https://{API}/"
 ASK, OPEN_TASK, START, READY, FAILED, FILE = 200, 201, 202, 2, 3, 8
 
 
-def has_gone(pid):
-    return not read_proc(pid, "cmdline")
-
-
 def test_a_user_who_cannot_read_the_secret_uses_it(lab, serve):
     api = lab.https(API)
     secret = lab.write(lab.files / "vault/key", KEY, mode=0o600)
-    credential = {"secret": {"file": secret}, "env": "KEY", "scope": [API]}
-    server = serve({"task": {"credentials": {"example": credential}}}, name=lab.files / "gateway", user=USERS[-1])
+    server = serve({"task": from_source({"file": secret})}, name=lab.files / "gateway", user=USERS[-1])
     if len(USERS) > 1:
         assert "denied" in lab.shell(["cat", secret]).stderr
     task = lab.run(f'curl -sS {URL} -H "Authorization: Bearer $KEY"; curl -s https://other.example.com; env; exit 3',
@@ -93,7 +88,7 @@ def test_a_missing_gateway_and_a_stranger_are_told_why(lab, serve):
 
 def test_the_gateways_own_user_cannot_hand_a_workload_its_files(lab, serve):
     secret = lab.write(lab.home / "vault/key", KEY)
-    server = serve({"task": {"credentials": {"example": {"secret": {"file": secret}, "env": "KEY", "scope": [API]}}}})
+    server = serve({"task": from_source({"file": secret})})
     for flags in (["--mount", secret.parent], ["--env", f"COPY={KEY}"]):
         task = lab.run("echo ran", *flags, server=server)
         assert (task.status, task.stdout) == (125, "") and "secret" in task.stderr
@@ -115,7 +110,7 @@ def test_the_workload_ends_with_its_task(lab, serve, end):
     wait_until(lambda: task.status is not None, "the client's end")
     assert (task.status, task.result["ended_by"]) == ((137, "stop") if end in ("delete", "stop-on") else (125, "error"))
     assert end not in ("proxy", "gateway") or end in task.result["error"]
-    wait_until(lambda: all(map(has_gone, family)), "the workload's end")
+    wait_until(lambda: not any(map(is_running, family)), "the workload's end")
 
 
 def test_the_task_ends_with_its_client(lab, serve):
@@ -273,6 +268,6 @@ def test_a_client_that_ends_in_good_order_is_not_taken_for_stopped(lab, serve):
     [proxy] = server.proxies()
     server.process.signal(signal.SIGSTOP)
     client.signal(signal.SIGTERM)
-    wait_until(lambda: has_gone(proxy), "the proxy's end")
+    wait_until(lambda: not is_running(proxy), "the proxy's end")
     server.process.signal(signal.SIGCONT)
     assert client.wait().check().result["ended_by"] == "signal"

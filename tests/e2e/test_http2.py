@@ -11,21 +11,18 @@ from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 from h2.settings import SettingCodes
 
-from http2_ends import http2_client, http2_server
+from http2_ends import http2_client, http2_server, server_speaking
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Request, Response, wait_until
 from lab.http2 import Http2Peer, speak_http2
-
-
-def serve(lab, version, handler=lambda request: Response(200, "ok")):
-    return http2_server(lab, API, speak_http2(handler)) if version == 2 else lab.https(API, handler)
 
 
 @pytest.mark.parametrize("server_version", [1, 2])
 @pytest.mark.parametrize("client_version", [1, 2])
 def test_each_pairing_carries_the_key_the_bodies_and_the_trailers(lab, client_version, server_version):
     data = random.Random(2).randbytes(1_000_000)
-    api = serve(lab, server_version, lambda request: Response(201, [request.body], trailers={"x-sum": "down"}))
+    api = server_speaking(lab, server_version, API,
+                          lambda request: Response(201, [request.body], trailers={"x-sum": "down"}))
     sandbox = lab.sandbox(**with_key())
     key = bearer(sandbox.env["KEY"])
     if client_version == 2:
@@ -45,7 +42,7 @@ def test_each_pairing_carries_the_key_the_bodies_and_the_trailers(lab, client_ve
 
 
 def test_each_stream_is_judged_on_its_own(lab):
-    api = serve(lab, 2)
+    api = server_speaking(lab, 2, API)
     other = lab.https("other.example.com")
     sandbox = lab.sandbox("--allow", f"GET {API}/open/**", "--allow", "other.example.com")
     client = http2_client(sandbox, API)
@@ -74,7 +71,7 @@ def is_refused(client, stream):
     ("POST", "/", [("content-length", "0"), ("content-length", "1")]),
 ])
 def test_a_stream_that_would_read_as_something_else_in_http1_is_refused(lab, method, path, headers):
-    api = serve(lab, 1)
+    api = server_speaking(lab, 1, API)
     sandbox = lab.sandbox("--allow", API)
     client = http2_client(sandbox, API)
     assert is_refused(client, client.open(method, API, path, headers))
@@ -85,7 +82,7 @@ def test_a_stream_that_would_read_as_something_else_in_http1_is_refused(lab, met
 
 
 def test_a_body_longer_than_its_length_smuggles_nothing(lab):
-    api = serve(lab, 1)
+    api = server_speaking(lab, 1, API)
     sandbox = lab.sandbox("--allow", f"{API}/open")
     client = http2_client(sandbox, API)
     stream = client.open("POST", API, "/open", {"content-length": "1"}, is_last=False)
@@ -97,7 +94,7 @@ def test_a_body_longer_than_its_length_smuggles_nothing(lab):
 
 
 def test_split_cookies_are_joined(lab):
-    api = serve(lab, 1)
+    api = server_speaking(lab, 1, API)
     client = http2_client(lab.sandbox("--allow", API), API)
     client.finish(client.open("GET", API, "/", [("cookie", "a=1"), ("cookie", "b=2")]))
     assert api.requests[0].headers == [("Host", API), ("cookie", "a=1; b=2")]
@@ -159,7 +156,7 @@ def test_a_stalled_stream_holds_back_its_server_and_no_other_stream(lab):
             sent[0] += 1 << 16
             yield bytes(1 << 16)
 
-    serve(lab, 1, lambda request: Response(200, flood() if request.path == "/flood" else "ok"))
+    server_speaking(lab, 1, API, lambda request: Response(200, flood() if request.path == "/flood" else "ok"))
     client = http2_client(lab.sandbox("--allow", API), API)
     stalled = client.open("GET", API, "/flood")
     client.stalled.add(stalled.id)
@@ -272,7 +269,7 @@ def test_a_request_that_the_server_turns_away_unread_is_sent_again(lab):
 
 
 def test_a_flood_of_resets_ends_the_connection(lab):
-    serve(lab, 2)
+    server_speaking(lab, 2, API)
     sandbox = lab.sandbox("--allow", API)
     client = http2_client(sandbox, API)
     with contextlib.suppress(OSError):
@@ -284,7 +281,7 @@ def test_a_flood_of_resets_ends_the_connection(lab):
 
 @pytest.mark.parametrize("count, is_answered", [(20, True), (2000, False)])
 def test_a_flood_of_headers_is_refused(lab, count, is_answered):
-    api = serve(lab, 1)
+    api = server_speaking(lab, 1, API)
     client = http2_client(lab.sandbox("--allow", API), API)
     # After its first use, each of these takes one byte on the wire.
     stream = client.open("GET", API, "/", [("x", "y" * 4000)] * count)

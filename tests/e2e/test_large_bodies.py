@@ -1,12 +1,11 @@
 """Bodies of any size stream through, whole and in little memory."""
 import random
-import re
 
 import pytest
 
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Response, wait_until
-from lab.process import read_proc
+from lab.process import peak_memory_kb
 
 MEGABYTE = 1 << 20
 
@@ -38,8 +37,7 @@ def test_a_gigabyte_each_way_passes_through_a_proxy_of_under_30_mb(lab):
             -o /dev/null -w '%{{size_upload}} %{{size_download}}\\n'
         cat""", **with_key())
     assert task.read_line(timeout_s=120) == f"{1 << 30} {1 << 30}"
-    peak_kb = int(re.search(r"VmHWM:\s*(\d+)", read_proc(task.pids()["proxy"], "status"))[1])
-    assert peak_kb < 30_000
+    assert peak_memory_kb(task.pids()["proxy"]) < 30_000
 
 
 def test_an_upload_that_is_cut_never_looks_complete(lab):

@@ -6,7 +6,7 @@ import pytest
 from clients import run_cleanly, run_client, slow
 from lab import GitServer
 from logs import chain, request, write_log
-from test_clients_packages import NPM, npm_registry  # noqa: F401
+from npm_project import NPM, set_up_npm_project
 
 API = "api.example.com"
 
@@ -40,7 +40,8 @@ def test_git_clones_under_what_was_learned_and_cannot_push(lab):
 
 @slow
 @pytest.mark.parametrize("flags, learned", [("", f"npm={NPM}  #"), ("--no-audit", f"GET {NPM}/tarballs/*  #")])
-def test_npm_installs_under_what_was_learned(lab, npm_registry, flags, learned):  # noqa: F811
+def test_npm_installs_under_what_was_learned(lab, flags, learned):
+    set_up_npm_project(lab)
     install = f"cp package.json ~ && cd && npm install {flags} --registry https://{NPM} >&2 && ls node_modules | wc -l"
     policy, output = observe_learn_and_run(lab, install)
     assert int(output) == 101 and learned in policy.read_text() and len(policy.read_text().splitlines()) < 10

@@ -3,12 +3,7 @@ import json
 
 import pytest
 
-KEY = "real-7d1e5b90c3aa4f62"
-API = "api.example.com"
-
-
-def keyed(secret, **more):
-    return {"credentials": {"example": {"secret": secret, "env": "KEY", "scope": [API], **more}}}
+from keyed import API, KEY, from_source
 
 
 @pytest.mark.parametrize("content, source", [
@@ -21,20 +16,21 @@ def keyed(secret, **more):
 def test_a_secret_is_fetched(lab, content, source):
     api = lab.https(API)
     lab.write(lab.home / "key", content)
-    lab.run(f'curl -s -H "Authorization: Bearer $KEY" https://{API}/', policy=keyed(source)).check()
+    lab.run(f'curl -s -H "Authorization: Bearer $KEY" https://{API}/', policy=from_source(source)).check()
     assert api.requests[0].headers.get("Authorization") == f"Bearer {KEY}"
 
 
 @pytest.mark.parametrize("source", [{"env": "UNSET"}, {"file": "absent"}, {"command": ["false"]},
                                     {"command": ["absent"]}, {"command": ["echo", "{}"], "json": "/token"}])
 def test_an_optional_credential_with_no_secret_is_left_out(lab, source):
-    assert lab.run('echo "${KEY-unset}"', policy=keyed(source, optional=True)).check().stdout == "unset\n"
+    assert lab.run('echo "${KEY-unset}"', policy=from_source(source, optional=True)).check().stdout == "unset\n"
 
 
 @pytest.mark.parametrize("content, more", [(f"{KEY}\nsecond line", {}), (f'{{"token": {KEY}}}', {"json": "/token"}),
                                            (KEY * 10000, {})], ids=["two_lines", "bad_json", "huge"])
 def test_a_faulty_secret_is_refused_and_not_shown(lab, content, more):
-    task = lab.run("echo ran", policy=keyed({"file": lab.write(lab.home / "key", content), **more}, optional=True))
+    source = {"file": lab.write(lab.home / "key", content), **more}
+    task = lab.run("echo ran", policy=from_source(source, optional=True))
     assert (task.status, task.stdout) == (125, "")
     assert "real" not in task.stderr + str(task.result)
 
@@ -43,7 +39,7 @@ def test_a_faulty_secret_is_refused_and_not_shown(lab, content, more):
                                      ["{home}/link"]])
 def test_a_secrets_command_that_a_task_could_change_is_not_run(lab, command):
     (lab.home / "link").symlink_to(lab.write("get", f"#!/bin/sh\ntouch {lab.home}/ran; echo {KEY}", 0o755))
-    options = {"policy": keyed({"command": [word.format(work=lab.work, home=lab.home) for word in command]}),
+    options = {"policy": from_source({"command": [word.format(work=lab.work, home=lab.home) for word in command]}),
                "env": {"PATH": f"{lab.work}:{lab.bin}:/usr/bin:/bin"}}
     task = lab.run("true", "--write", **options)
     assert (task.status, (lab.home / "ran").exists()) == (125, False) and "rw mount" in task.stderr
@@ -53,7 +49,7 @@ def test_a_secrets_command_that_a_task_could_change_is_not_run(lab, command):
 def test_a_secrets_command_calls_nothing_that_a_task_planted(lab):
     lab.write("cat", f"#!/bin/sh\ntouch {lab.home}/ran", 0o755)
     source = {"command": ["sh", "-c", f"echo {KEY} | cat"]}
-    lab.run("true", "--write", policy=keyed(source), env={"PATH": f"{lab.work}:{lab.bin}:/usr/bin:/bin"}).check()
+    lab.run("true", "--write", policy=from_source(source), env={"PATH": f"{lab.work}:{lab.bin}:/usr/bin:/bin"}).check()
     assert not (lab.home / "ran").exists()
 
 

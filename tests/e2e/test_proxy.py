@@ -12,7 +12,7 @@ from clients import slow
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Request, Response, nginx, python, wait_until
 from lab.network import HOST_ADDRESS
-from test_streams import FRAME, SWITCHED, UPGRADE
+from upgrades import FRAME, SWITCHED, UPGRADE
 
 OTHER = "other.example.com"
 WRONG = "0" * 32

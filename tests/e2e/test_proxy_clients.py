@@ -4,7 +4,7 @@ import pytest
 from clients import CONDA, SLOW_S, slow
 from keyed import API, KEY, keys_seen, with_key
 from lab import GitServer, Response, python
-from test_clients_models import OPENAI, events
+from sdks import OPENAI, events
 
 OTHER = "other.example.com"
 GO = """

@@ -11,13 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from guests import Namespace
 from keyed import API, KEY, bearer, keys_seen, with_key
-from lab import Response, wait_until
+from lab import Namespace, Response, wait_until
 from lab.network import HOST_ADDRESS
 from lab.process import is_running
 from lab.wire import TIMEOUT_S
-from steering import await_action
+from steering import reload
 
 OTHER = "other.example.com"
 
@@ -114,9 +113,7 @@ def test_it_is_steered_like_any_task_and_a_reload_keeps_its_ca_and_placeholders(
     assert get(gateway, OTHER).status == 200
     assert "sandbox" in steer("exec", "job", "--", "true").stderr
 
-    lab.write(lab.home / "task.yaml", json.dumps(options["policy"] | {"deny": [f"{API}/closed"]}))
-    gateway.signal(signal.SIGHUP)
-    await_action(gateway, "reload")
+    reload(lab, gateway, options["policy"] | {"deny": [f"{API}/closed"]})
     headers = {"Host": API} | bearer(gateway.env["KEY"])
     assert gateway.request("GET", "/", headers, gateway.tunnel(f"{API}:443", API)).status == 200
     assert gateway.request("GET", f"https://{API}/closed", gateway.login).reason == "deny-rule"

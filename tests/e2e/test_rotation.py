@@ -1,7 +1,7 @@
 """Secrets that change while a task runs."""
 from concurrent.futures import ThreadPoolExecutor
 
-from keyed import API, call, keys_seen
+from keyed import API, call, from_source, keys_seen
 from lab import wait_until
 from lab.network import PATH
 from lab.wire import Response
@@ -10,8 +10,7 @@ OLD, NEW = "old-4f9c2e7a1b8d60355e0c", "new-60355e0c4f9c2e7a1b8d"
 
 
 def start(lab, source, *flags, **options):
-    credential = {"secret": source, "env": "KEY", "scope": [API]}
-    return lab.sandbox(*flags, policy={"credentials": {"example": credential}}, **options)
+    return lab.sandbox(*flags, policy=from_source(source), **options)
 
 
 def wait_for_key(sandbox, api, key):

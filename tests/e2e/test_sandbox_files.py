@@ -7,11 +7,10 @@ import pytest
 
 from lab import kernel, python
 from lab.network import owner
+from obstacles import failing
 
-WITHOUT_LANDLOCK = ["strace", "-f", "-o", "/dev/null", "--trace=landlock_create_ruleset",
-                    "--inject=landlock_create_ruleset:error=ENOSYS"]
-WITHOUT_TMPFS_ATTRIBUTES = ["strace", "-f", "-o", "/dev/null", "--trace=fsetxattr",
-                            "--inject=fsetxattr:error=EOPNOTSUPP"]
+WITHOUT_LANDLOCK = failing("ENOSYS", "landlock_create_ruleset")
+WITHOUT_TMPFS_ATTRIBUTES = failing("EOPNOTSUPP", "fsetxattr")
 
 
 def succeeding(lab, commands, *flags, **options):

@@ -10,11 +10,12 @@ import zlib
 
 import pytest
 
-from http2_ends import http2_client, http2_server
+from http2_ends import http2_client, http2_server, server_speaking
 from keyed import API, KEY, bearer, with_key
 from lab import Request, Response
-from lab.http2 import Http2Peer, speak_http2
+from lab.http2 import Http2Peer
 from lab.wire import TIMEOUT_S
+from upgrades import SWITCHED, UPGRADE
 
 URL = f"https://{API}/"
 STARS = "*" * len(KEY)
@@ -107,7 +108,7 @@ def test_a_key_split_at_every_byte_is_masked(lab, between):
             return Response(200, map(gzip.compress, halves), {"Content-Encoding": "gzip"})
         return Response(200, halves, {"Content-Length": str(len(KEY))} if between == "records" else {})
 
-    http2_server(lab, API, speak_http2(split)) if between == "frames" else lab.https(API, split)
+    server_speaking(lab, 2 if between == "frames" else 1, API, split)
     sandbox = lab.sandbox(**with_key())
     texts = {cut: ask(sandbox, **{"X-Cut": str(cut)}).text for cut in range(1, len(KEY))}
     # A busy machine may make the server pause, which lets out the start and never the end.
@@ -121,15 +122,14 @@ def test_a_key_is_masked_in_websocket_fragments_and_control_frames(lab):
 
     def script(peer):
         assert peer.read_request().headers.get("Sec-WebSocket-Extensions") is None
-        peer.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        peer.send(SWITCHED)
         for cut in cuts:
             peer.send(frame(0x01, KEY[:cut]) + frame(0x89, KEY) + frame(0x80, KEY[cut:]))
         peer.read_to_end()
 
     lab.raw(API, script)
     client = lab.sandbox(**with_key()).connect(API)
-    client.send_request(Request("GET", "/", {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket",
-                                             "Sec-WebSocket-Extensions": "permessage-deflate"}))
+    client.send_request(Request("GET", "/", UPGRADE | {"Sec-WebSocket-Extensions": "permessage-deflate"}))
     assert client.read_response_head().status == 101
     expected = (frame(0x89, STARS) + frame(0x81, STARS)) * len(cuts)
     assert client.read(len(expected)) == expected

@@ -67,9 +67,7 @@ def test_a_client_can_narrow_and_cannot_widen(lab, serve):
 
 def test_a_client_may_name_only_its_own_policies(serve):
     server = serve({"build": "allow: []", "deploy": "allow: []"})
-    server.config["clients"][1]["policies"] = ["build"]
-    server.write_config()
-    assert server.reload()
+    server.change_client("ann", {"policies": ["build"]})
     answers = {name: server.call("POST", "/v1/tasks", {"policy": name}) for name in ("deploy", "absent", "../gateway")}
     assert {(answer.status, answer.text.replace(name, "")) for name, answer in answers.items()} == {
         (403, answers["absent"].text.replace("absent", ""))}
@@ -154,9 +152,7 @@ def test_a_task_ends_with_its_ttl_unless_that_is_renewed(serve):
 
 def test_a_cap_holds_for_its_client_alone(serve):
     server = serve(OPEN)
-    server.config["clients"][1]["max-tasks"] = 2
-    server.write_config()
-    assert server.reload()
+    server.change_client("ann", {"max-tasks": 2})
     with ThreadPoolExecutor() as pool:
         statuses = pool.map(lambda _: server.call("POST", "/v1/tasks", {"policy": "build"}).status, range(5))
     assert sorted(statuses) == [201, 201, 429, 429, 429]
@@ -256,9 +252,7 @@ def test_metrics_count_by_policy_and_no_workload_adds_a_series(lab, serve):
 def test_the_commands_steer_a_gateways_tasks(lab, serve):
     lab.https(API)
     server = serve({"build": {"ask": [f"POST {API}"]}})
-    server.config["clients"][0]["admin"] = True
-    server.write_config()
-    assert server.reload()
+    server.change_client("alice", {"admin": True})
     other, task = server.book("build", by="bob", name="twin"), server.book("build", name="job")
     server.book("build", name="twin")
 
@@ -284,9 +278,7 @@ def test_the_commands_steer_a_gateways_tasks(lab, serve):
 
 def test_watch_follows_a_gateways_events_until_it_ends(lab, serve):
     server = serve(OPEN)
-    server.config["clients"][0]["admin"] = True
-    server.write_config()
-    assert server.reload()
+    server.change_client("alice", {"admin": True})
     watch = lab.spawn(["lychgate", "watch", "--gateway", server.socket])
     assert watch.read_line() == f"following {server.socket}"
     task = server.book("build", labels={"verdict": "deny"})

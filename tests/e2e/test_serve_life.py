@@ -9,19 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from alerted import Webhook, to_webhook
-from keyed import API, KEY, bearer, keys_seen, with_key
+from issuer import Issuer, with_oauth2
+from keyed import API, KEY, call, from_source, keys_seen, with_key
 from lab import wait_until
 from lab.network import PATH
 from lab.process import read_proc
 from lab.server import api_request
-from test_tokens import Issuer, with_oauth2
 
 OPEN = {"build": {"allow": [API]}}
 URL, OTHER = f"https://{API}/", "other.example.com"
-
-
-def call(task):
-    return task.request("GET", URL, bearer(task.env["KEY"]))
 
 
 def counted(lab, name, text):
@@ -34,13 +30,9 @@ def runs(lab, name):
     return len((lab.home / f"{name}.runs").read_text())
 
 
-def with_source(source, **more):
-    return {"credentials": {"example": {"secret": source, "env": "KEY", "scope": [API]}}, **more}
-
-
 def test_a_secret_is_fetched_once_for_all_tasks_and_policies(lab, serve):
     api, hook = lab.https(API), Webhook(lab)
-    policy = with_source(counted(lab, "key", KEY), **to_webhook(token=counted(lab, "hook", "hook-token-1")))
+    policy = from_source(counted(lab, "key", KEY)) | to_webhook(token=counted(lab, "hook", "hook-token-1"))
     server = serve({"build": policy, "deploy": policy})
     tasks = [server.book("build"), server.book("build", by="bob", deny=[OTHER]), server.book("deploy")]
     for task in tasks:
@@ -104,11 +96,11 @@ def test_a_refresh_token_that_works_once_serves_every_policy_and_edition(lab, se
 def test_a_reload_keeps_each_tasks_ca_and_placeholders_and_brings_new_rules_and_secrets(lab, serve):
     api, other = lab.https(API), lab.https(OTHER)
     source = counted(lab, "key", KEY)
-    server = serve({"build": with_source(source)})
+    server = serve({"build": from_source(source)})
     plain, narrowed = server.book("build"), server.book("build", deny=[f"POST {OTHER}"])
     assert call(plain).status == 200 and plain.request("GET", f"https://{OTHER}/").reason == "not-allowed"
     lab.write(lab.home / "key", "rotated-0123456789")
-    server.write_policy("build", with_source(source, allow=[OTHER]))
+    server.write_policy("build", from_source(source) | {"allow": [OTHER]})
     assert server.reload()
     wait_until(lambda: server.metrics()["outdated_tasks"] == 0)
     # Each request verifies against the CA, and sends the placeholder, that the task was given at its start.
@@ -124,7 +116,7 @@ def test_a_reload_with_any_fault_changes_nothing(lab, serve):
     task = server.book("build")
     server.write_policy("build", "allow: []")
     for broken, words in [("alow: []", "deploy.yaml:1:1"), ("", "is empty"),
-                          (with_source({"command": ["false"]}), "exited with status 1")]:
+                          (from_source({"command": ["false"]}), "exited with status 1")]:
         server.write_policy("deploy", broken)
         assert not server.reload()
         wait_until(lambda: words in server.process.stderr)
@@ -139,7 +131,7 @@ def test_a_task_that_cannot_take_a_change_keeps_its_policy_and_its_secret(lab, s
     api, keyed = lab.https(API), with_key()
     server = serve({"build": keyed["policy"]}, env=keyed["env"] | {"NEXT": "next-0123456789"})
     old = server.book("build")
-    server.write_policy("build", with_source({"env": "NEXT"}))
+    server.write_policy("build", from_source({"env": "NEXT"}))
     assert server.reload()
     wait_until(lambda: f"task {old.id} keeps its old policy" in server.process.stderr)
     assert call(old).status == call(server.book("build")).status == 200 and server.metrics()["outdated_tasks"] == 1
@@ -181,7 +173,7 @@ def test_a_rotated_token_keeps_its_tasks_and_a_removed_client_loses_them(lab, se
 
 def test_a_slow_secret_command_holds_up_nothing_but_the_reload(lab, serve):
     lab.https(API)
-    server = serve({"build": with_source(counted(lab, "key", KEY))})
+    server = serve({"build": from_source(counted(lab, "key", KEY))})
     brake = lab.write(lab.home / "key.wait", "")
     server.process.signal(signal.SIGHUP)
     wait_until(lambda: runs(lab, "key") == 2)

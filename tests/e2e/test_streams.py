@@ -1,20 +1,16 @@
 """Traffic that lasts: WebSocket, event streams, half-closed and numerous connections."""
 import gzip
-import re
 import socket
 import threading
 
 import pytest
 
-from http2_ends import http2_client, http2_server
+from http2_ends import http2_client, server_speaking
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Request, Response, python, wait_until
-from lab.http2 import speak_http2
-from lab.process import descriptor_count, read_proc
+from lab.process import descriptor_count, peak_memory_kb
+from upgrades import FRAME, SWITCHED, UPGRADE
 
-UPGRADE = {"Host": API, "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
-SWITCHED = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
-FRAME = b"\x81\x05hello"
 JSON = b'{"ok": true}'
 
 
@@ -68,10 +64,7 @@ def test_an_event_arrives_before_the_next_is_sent(lab, client_version, server_ve
         assert has_arrived.wait(20)
         yield b"data: 2\n\n"
 
-    def handler(request):
-        return Response(200, events(), {"Content-Type": "text/event-stream"})
-
-    http2_server(lab, API, speak_http2(handler)) if server_version == 2 else lab.https(API, handler)
+    server_speaking(lab, server_version, API, lambda _: Response(200, events(), {"Content-Type": "text/event-stream"}))
     task = lab.start(f"curl -sSN {client_version} https://{API}/", **with_key())
     assert task.read_line() == "data: 1"
     has_arrived.set()
@@ -223,5 +216,5 @@ def test_a_slow_reader_holds_the_proxys_memory_flat(lab, rule):
     for _ in range(2):
         for _ in range(20_000):
             client.read(1000)
-        peaks_kb.append(int(re.search(r"VmHWM:\s*(\d+)", read_proc(proxy, "status"))[1]))
+        peaks_kb.append(peak_memory_kb(proxy))
     assert peaks_kb[1] - peaks_kb[0] < 2000 and peaks_kb[1] < 20_000

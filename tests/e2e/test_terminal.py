@@ -1,12 +1,7 @@
 """With a terminal, the workload gets a private one that acts like the real one, which is left as it was."""
-import contextlib
-import fcntl
 import os
-import re
 import select
 import signal
-import struct
-import termios
 
 import pytest
 
@@ -17,67 +12,6 @@ from tmux import Tmux
 RUN = "lychgate run --"
 # Each says when it is ready in a way that the echo of its command line does not.
 READER = """sh -c 'echo re""ady; read -r line; echo "got <$line>"'"""
-
-
-class Terminal:
-    """The emulator's side of a pty: it types, and collects what is shown."""
-
-    def __init__(self, lab):
-        self.lab, self.shown, self._seen = lab, "", 0
-        self.master, self.slave = os.openpty()
-        self.resize(24, 80)
-        self.settings_at_start = self.settings
-
-    @property
-    def settings(self):
-        return termios.tcgetattr(self.slave)
-
-    @property
-    def streams(self):
-        return {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, "env": {"TERM": "xterm", "PS1": "% "},
-                "preexec_fn": lambda: fcntl.ioctl(self.slave, termios.TIOCSCTTY, 0)}
-
-    def start(self, command, **options):
-        return self.lab.start(command, **self.streams | options)
-
-    def shell(self, line):
-        """Starts a shell with job control, and types a line."""
-        shell = self.lab.spawn(["bash", "--norc", "--noediting", "-i"], **self.streams)
-        self.expect("% ")
-        self.type(line + "\n")
-        return shell
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, text):
-        os.write(self.master, text.encode())
-
-    def expect(self, pattern):
-        """Waits for a match in what has been shown since the last one."""
-        def search():
-            while select.select([self.master], [], [], 0)[0]:
-                self.shown += os.read(self.master, 1 << 16).decode(errors="replace")
-            return re.compile(pattern).search(self.shown, self._seen)
-
-        with contextlib.suppress(TimeoutError):
-            wait_until(search)
-        match = search()
-        assert match, f"no {pattern!r} in {self.shown[self._seen:]!r}"
-        self._seen = match.end()
-        return match
-
-    def close(self):
-        for descriptor in (self.master, self.slave):
-            with contextlib.suppress(OSError):
-                os.close(descriptor)
-        self.master = self.slave = -1
-
-
-@pytest.fixture
-def terminal(lab):
-    with contextlib.closing(Terminal(lab)) as made:
-        yield made
 
 
 def test_the_workload_has_a_terminal_of_its_own(terminal, user):

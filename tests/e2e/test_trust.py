@@ -143,9 +143,3 @@ def test_the_headless_shell_trusts_the_task_after_the_documented_step(lab, api):
 
 def test_the_tasks_ca_is_the_only_root_by_default(lab):
     assert lab.sandbox("--allow", HOST).trusted.count("BEGIN CERTIFICATE") == 1
-
-
-def test_one_client_reaches_an_opened_and_a_relayed_host(lab, api):
-    lab.https("pinned.example.com", lambda _: Response(200, " relayed"))
-    task = run(lab, ["curl", "-sS", URL, "https://pinned.example.com/"], "--allow", "passthrough://pinned.example.com")
-    assert task.check().stdout == "trusted relayed"

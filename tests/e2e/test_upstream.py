@@ -7,10 +7,9 @@ import threading
 
 import pytest
 
-from http2_ends import http2_server
+from http2_ends import server_speaking
 from keyed import API, KEY, bearer, keys_seen, with_key
 from lab import Request, Response, wait_until
-from lab.http2 import speak_http2
 from lab.process import read_proc
 
 URL = f"https://{API}/"
@@ -137,10 +136,7 @@ def test_a_stale_connection_is_retried_only_where_that_is_safe(lab, method, stat
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_connection_that_closes_as_a_request_arrives_is_not_given_it(lab, version):
-    def handler(request):
-        return Response(200, "ok")
-
-    api = http2_server(lab, API, speak_http2(handler)) if version == 2 else lab.https(API, handler)
+    api = server_speaking(lab, version, API)
     sandbox = lab.sandbox("--allow", API)
     client, proxy = sandbox.connect(API), sandbox.pids()["proxy"]
     request = Request("POST", "/", {"Host": API}, "body")

@@ -5,7 +5,6 @@ import signal
 
 from lab import Request, wait_until
 from steering import API, actions, await_action
-from test_terminal import terminal  # noqa: F401
 
 
 def press_until(screen, key, task, action):
@@ -34,7 +33,7 @@ def test_with_json_it_prints_the_records(lab, steer):
     assert [json.loads(watch.read_line())] == task.events("request")
 
 
-def test_one_key_approves_refuses_or_grants(lab, steer, terminal):  # noqa: F811
+def test_one_key_approves_refuses_or_grants(lab, steer, terminal):
     api = lab.https(API)
     task = steer.sandbox("--ask", f"POST {API}")
     watch = lab.spawn(["lychgate", "watch"], **steer.options(terminal.streams))
@@ -55,7 +54,7 @@ def test_one_key_approves_refuses_or_grants(lab, steer, terminal):  # noqa: F811
     assert terminal.settings == terminal.settings_at_start
 
 
-def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):  # noqa: F811
+def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):
     task = steer.sandbox("--ask", API)
     watch = lab.spawn(["lychgate", "watch"], **steer.options(terminal.streams))
     terminal.expect("following job")
@@ -69,12 +68,10 @@ def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):  # noqa: F811
     assert actions(task) == ["hold"]
 
 
-def test_one_key_approves_what_a_gateways_task_held_before(lab, serve, terminal):  # noqa: F811
+def test_one_key_approves_what_a_gateways_task_held_before(lab, serve, terminal):
     lab.https(API)
     server = serve({"build": {"ask": [API]}})
-    server.config["clients"][0]["admin"] = True
-    server.write_config()
-    assert server.reload()
+    server.change_client("alice", {"admin": True})
     task = server.book("build")
     with contextlib.closing(task.connect(API)) as peer:
         peer.send_request(Request("POST", "/deploy", {"Host": API}))

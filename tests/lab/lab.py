@@ -29,7 +29,7 @@ def python(code: str, *arguments: Any) -> list[Any]:
     return ["/usr/bin/python3", "-u", "-c", textwrap.dedent(code), *arguments]
 
 
-def _argv(command: Command) -> list[Any]:
+def to_argv(command: Command) -> list[Any]:
     return ["sh", "-c", command] if isinstance(command, str) else command
 
 
@@ -135,7 +135,7 @@ class Lab:
 
     def spawn(self, command: Command, **options: Any) -> Process:
         """Starts any program, unconfined. The options are those of `_start`."""
-        return self._start(Process, _argv(command), **options)
+        return self._start(Process, to_argv(command), **options)
 
     def shell(self, command: Command, stdin: bytes | str = b"", **options: Any) -> Process:
         """Runs any program to its end, unconfined."""
@@ -181,7 +181,7 @@ class Lab:
             flags = ("--policy", self.write(self.home / "task.yaml", text), *flags)
         keeping = ["--gateway", server.socket, "--policy", "task"] if server else ["--audit", log]
         argv = [*(under or []), "lychgate", verb, *keeping, "--result", result_file, *flags]
-        argv += [] if command is None else ["--", *_argv(command)]
+        argv += [] if command is None else ["--", *to_argv(command)]
         log = server.folder / "audit" if server else log
         return self._start(kind, argv, log=log, result_file=result_file, **options)
 

@@ -2,7 +2,7 @@
 from typing import Any
 
 from .door import Gateway
-from .lab import Command, Lab
+from .lab import Command, Lab, to_argv
 from .network import ORDINARY_USER, USERS
 from .process import Process
 
@@ -30,8 +30,7 @@ class Namespace:
         return self.lab.gateway("attach", "--pid", self.pid, *flags, user=self.user, **options)
 
     def spawn(self, command: Command, **options: Any) -> Process:
-        argv = ["sh", "-c", command] if isinstance(command, str) else command
-        return self.lab.spawn(self._enter + argv, user=self.user, **options)
+        return self.lab.spawn(self._enter + to_argv(command), user=self.user, **options)
 
     def shell(self, command: Command, **options: Any) -> Process:
         return self.spawn(command, **options).wait()

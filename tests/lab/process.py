@@ -39,6 +39,10 @@ def descriptor_count(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def peak_memory_kb(pid: int) -> int:
+    return int(read_proc(pid, "status").partition("VmHWM:")[2].split()[0])
+
+
 def memory_of(pid: int) -> bytes:
     """All that the process can write to."""
     mappings = re.findall(r"^(\w+)-(\w+) rw", read_proc(pid, "maps"), re.MULTILINE)

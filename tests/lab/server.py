@@ -99,6 +99,12 @@ class Server:
         wait_until(lambda: any(text in self.process.stderr[start:] for text in ("reloaded", "stay in force")), "reload")
         return "reloaded" in self.process.stderr[start:]
 
+    def change_client(self, name: str, settings: Record) -> None:
+        """Reloads with more settings for that user or holder of a token."""
+        next(one for one in self.config["clients"] if name in (one.get("user"), one.get("name"))).update(settings)
+        self.write_config()
+        assert self.reload()
+
     def end(self) -> None:
         """Stops its tasks and it, and fails unless that goes well."""
         if self.process.status is None:

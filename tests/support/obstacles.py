@@ -16,3 +16,8 @@ def refusing(error, *calls):
         assert seccomp.seccomp_load(context) == 0
         os.execvp(sys.argv[1], sys.argv[1:])
     """)
+
+
+def failing(error, calls):
+    """Like `refusing`, with no filter to be seen."""
+    return ["strace", "-f", "-o", "/dev/null", f"--trace={calls}", f"--inject={calls}:error={error}"]

@@ -6,9 +6,8 @@ import os
 import signal
 import uuid
 
-from guests import Namespace
 from keyed import API, KEY, with_key
-from lab import Response, Server, wait_until
+from lab import Namespace, Response, Server, wait_until
 from lab.process import is_running, read_proc
 from lab.task import read_log
 

@@ -1,5 +1,6 @@
 """Tasks that have a runtime folder, and the commands that steer them."""
 import json
+import signal
 
 from lab import wait_until
 
@@ -39,3 +40,11 @@ def actions(task):
 
 def await_action(task, action, count=1):
     wait_until(lambda: actions(task).count(action) >= count, f"a policy record of {action}")
+
+
+def reload(lab, task, policy, action="reload"):
+    """Replaces the file of a task that was given `policy=`, and waits for the record of `action`."""
+    count = actions(task).count(action)
+    lab.write(lab.home / "task.yaml", policy if isinstance(policy, str) else json.dumps(policy))
+    task.signal(signal.SIGHUP)
+    await_action(task, action, count + 1)

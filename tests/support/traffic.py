@@ -9,6 +9,7 @@ from http2_ends import http2_client, http2_server
 from keyed import API, KEY, bearer, with_key
 from lab import Request
 from lab.http2 import Http2Peer
+from upgrades import SWITCHED, UPGRADE
 
 API2, TUNNEL, PINNED, PRIVATE, DEAD, FORGED = (
     f"{name}.example.com" for name in ("two", "tunnel", "pinned", "private", "dead", "forged"))
@@ -26,7 +27,7 @@ ANSWERS = {
 }
 OTHER_ANSWERS = {
     "/large": b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n" + bytes(1_000_000),
-    "/socket": b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n" + FRAME * 20,
+    "/socket": SWITCHED + FRAME * 20,
 }
 
 
@@ -89,8 +90,7 @@ def _play_exchanges(sandbox, key):
 
 
 def _play_streams(sandbox, key):
-    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
-    for path, headers, start in ("/large", {}, bytes(100)), ("/socket", upgrade, FRAME[:2] + b"*" * len(KEY)):
+    for path, headers, start in ("/large", {}, bytes(100)), ("/socket", UPGRADE, FRAME[:2] + b"*" * len(KEY)):
         client = sandbox.connect(API)
         client.send_request(Request("GET", path, {"Host": API, **key, **headers}))
         client.read_response_head()
