@@ -1,11 +1,11 @@
 """A resolver, a server, a client or the clock misbehaves. That costs the requests concerned, and the task goes on."""
 import datetime
-import os
 
 import pytest
 
 from keyed import API, KEY, bearer, call, keys_seen, with_key
 from lab import Request, Response, wait_until
+from lab.process import descriptor_count
 from traffic import reset
 
 OTHER, DAY_S = "other.example.com", 86400
@@ -80,18 +80,18 @@ def test_slow_clients_hold_up_nobody_and_nothing_leaves_before_a_head_is_whole(l
 def test_a_proxy_without_descriptors_answers_502_and_recovers(lab):
     api = lab.https(API, lambda _: Response(200, headers={"Connection": "close"}))
     sandbox = lab.sandbox("--allow", API, launcher=["prlimit", "--nofile=100"])
-    folder, first = f"/proc/{sandbox.pids()['proxy']}/fd", sandbox.connect(API)
+    proxy, first = sandbox.pids()["proxy"], sandbox.connect(API)
     # The name is then known, so the next request gets as far as checking its address.
     assert sandbox.request("GET", f"https://{API}/").status == 200
     wait_until(lambda: sandbox.events("close"))
     crowd = [sandbox.connect(API, tls=False) for _ in range(100)]
-    wait_until(lambda: len(os.listdir(folder)) == 100)
+    wait_until(lambda: descriptor_count(proxy) == 100)
     first.send_request(Request("GET", "/", {"Host": API}))
     response = first.read_response()
     assert (response.reason, api.connections) == ("upstream-error", 1) and "Too many open files" in response.text
     for client in crowd:
         reset(client)
-    wait_until(lambda: len(os.listdir(folder)) < 50)
+    wait_until(lambda: descriptor_count(proxy) < 50)
     assert sandbox.request("GET", f"https://{API}/").status == 200
     assert sandbox.wait().stderr.count("new connections have to wait: Too many open files") == 1
 

@@ -187,8 +187,8 @@ def test_neither_end_takes_a_transfer_that_was_cut_for_a_whole_one(lab, door, nu
 
     lab.raw("sink.example.com", take_part, 9000, tls=False)
     container = Namespace(lab) if door == "attach" else lab
-    gateway = lab.gateway(door, *(["--pid", container.pid] if door == "attach" else []),
-                          "--allow", "tcp://sink.example.com:9000")
+    flags = ["--allow", "tcp://sink.example.com:9000"]
+    gateway = container.attach(*flags) if door == "attach" else lab.gateway(door, *flags)
     client = container.spawn(["curl", "-sSNp", "--http0.9", "-X", "part\n", "http://sink.example.com:9000"],
                              env=gateway.env)
     assert client.read_line() == "part"

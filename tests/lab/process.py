@@ -36,7 +36,8 @@ def read_proc(pid: int | str, name: str) -> str:
 
 
 def descriptor_count(pid: int) -> int:
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    """Unlike `fd`, this folder is open to an ordinary user's lab when the process is not dumpable."""
+    return len(os.listdir(f"/proc/{pid}/fdinfo"))
 
 
 def peak_memory_kb(pid: int) -> int:

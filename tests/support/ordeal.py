@@ -8,6 +8,7 @@ import uuid
 
 from keyed import API, KEY, with_key
 from lab import Namespace, Response, Server, wait_until
+from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
 from lab.task import read_log
 
@@ -87,7 +88,9 @@ class Ordeal:
         flags = ["--policy", self.lab.write(self.lab.home / "task.yaml", json.dumps(self._policy)),
                  "--env-file", env_file, "--audit", self.logs / "task.jsonl", "--label", f"label={label}"]
         flags += ["--pid", self._namespace.pid] if self._namespace else []
-        self.keeper = self.client = self.lab.spawn(["lychgate", self.door, *flags], env=self._env, launcher=launcher)
+        user = self._namespace.user if self._namespace else ORDINARY_USER
+        self.keeper = self.client = self.lab.spawn(["lychgate", self.door, *flags], env=self._env, launcher=launcher,
+                                                   user=user)
         with meanwhile():
             wait_until(lambda: env_file.exists() or self.keeper.status is not None, "the env file")
             with contextlib.suppress(FileNotFoundError):
