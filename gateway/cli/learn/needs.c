@@ -1,5 +1,6 @@
 #include "gateway/cli/learn/needs.h"
 
+#include "base/text.h"
 #include "gateway/audit/wording.h"
 #include "gateway/cli/learn/fold.h"
 
@@ -14,7 +15,10 @@ static void add_once(struct needs *needs, struct string_list *list, struct span 
 void needs_leave_out(struct needs *needs, struct span subject, struct span reason)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
-    buffer_printf(&line, "%.*s (%.*s)", SPAN_ARG(span_first(subject, SUBJECT_MAX_BYTES)), SPAN_ARG(reason));
+    text_append_printable(&line, span_first(subject, SUBJECT_MAX_BYTES));
+    buffer_append_string(&line, " (");
+    text_append_printable(&line, span_first(reason, SUBJECT_MAX_BYTES));
+    buffer_append_byte(&line, ')');
     add_once(needs, &needs->left_out, buffer_view(&line));
     needs->left_out_count++;
 }

@@ -26,7 +26,7 @@ struct needs {
     struct need_list list;
     struct string_list deny_rules; /* that refused something */
     struct string_list ask_rules;  /* that held something */
-    struct string_list left_out;   /* a line for each of the first attempts that no rule is learned for */
+    struct string_list left_out;   /* a printable line for each of the first attempts that get no rule */
     uint64_t left_out_count;
     struct map by_key;
     struct arena arena;
