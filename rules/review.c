@@ -107,7 +107,8 @@ static bool covers(const struct rule *wide, const struct rule *narrow)
 static bool find_shadow(struct review *review, const struct rule *rule, const struct rule_list *list,
                         const char *effect)
 {
-    for (const struct rule *other = list->items; other < list->items + list->count; other++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct rule *other = &list->items[i];
         bool is_peer = other->role == rule->role && other->asks == rule->asks;
         bool is_twin = is_peer && other >= rule && covers(rule, other);
         bool changes_quiet = is_peer && other->is_quiet != rule->is_quiet;
@@ -161,7 +162,8 @@ static void check_reach(struct review *review, const struct rule *rule)
 
 static void check_rules(struct review *review, const struct rule_list *rules)
 {
-    for (const struct rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->items[i];
         if (span_starts_with(span_view_string(rule->place), SPAN("preset ")))
             continue;
         if (rule->role != RULE_DENY)
