@@ -3,7 +3,9 @@
 
 FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SHARED := $(call objects,$(filter-out tests/fuzz/fuzz_% %/search.c %/replay.c,$(wildcard tests/fuzz/*.c)))
-FUZZ_LIBRARIES = -lhttp_parser $(call libraries,$(GATEWAY_PACKAGES) $(SHIM_PACKAGES))
+COMMA := ,
+FUZZ_LIBRARIES = -lhttp_parser $(patsubst %,-Wl$(COMMA)--wrap=%,socket $(WRAPPED)) \
+	$(call libraries,$(GATEWAY_PACKAGES) $(SHIM_PACKAGES))
 FUZZED := BUILD=build/fuzz SANITIZE=1 CC=clang-14 CFLAGS='-g1 -fsanitize=fuzzer-no-link'
 TARGETS ?= $(FUZZ_TARGETS)
 FUZZ_SECONDS ?= 600
@@ -17,9 +19,13 @@ $(BUILD)/search/%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/search.c) $(FUZ
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(FUZZ_LIBRARIES)
 
-PROXY_FUZZERS := $(BUILD)/search/proxy $(BUILD)/unit/fuzz_proxy
-$(PROXY_FUZZERS): $(call objects,tests/fuzz/proxy/stage.c)
-$(PROXY_FUZZERS): FUZZ_LIBRARIES += -Wl,--wrap=socket,--wrap=dial_start,--wrap=dial_cancel,--wrap=listener_start
+# A target may have a folder of its name, and stand-ins that the linker puts in the place of the WRAPPED functions.
+fuzzers_of = $(BUILD)/search/$1 $(BUILD)/unit/fuzz_$1
+$(foreach name,$(FUZZ_TARGETS),$(eval $(call fuzzers_of,$(name)): $(call objects,$(wildcard tests/fuzz/$(name)/*.c))))
+$(call fuzzers_of,proxy): WRAPPED := dial_start dial_cancel listener_start
+$(call fuzzers_of,local): WRAPPED := cgroup_read getgrnam getpwnam process_vm_readv
+$(call fuzzers_of,control): WRAPPED := door_front_new door_front_time_out front_discard visitor_admit \
+	$(addprefix task_,new open launch steering follow origin stop is_ending end)
 
 build/fuzz/search/%.run:
 	@mkdir -p build/fuzz/corpus/$* build/fuzz/faults

@@ -1,7 +1,9 @@
 #include "tests/fuzz/fuzz.h"
 
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -27,6 +29,26 @@ void fuzz_require_same(struct span a, struct span b, const char *file, int line)
     fuzz_fail(file, line, buffer_view_string(&claim));
 }
 
+STAND_IN(int, socket)(UNUSED int family, UNUSED int type, UNUSED int protocol)
+{
+    fuzz_fail(__FILE__, __LINE__, "no target opens a socket");
+}
+
+void require_printable(struct span text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        REQUIRE((uint8_t)text.ptr[i] >= ' ' && text.ptr[i] != 0x7f);
+    REQUIRE(!span_contains(text, SPAN("\xc2\x9b")) && !span_contains(text, span_first(SPAN(DIRECTION_OVERRIDE), 3)));
+    json_auto_t *as_utf8 = json_stringn(text.len ? text.ptr : "", text.len);
+    REQUIRE(as_utf8);
+}
+
+void require_printable_lines(struct span text)
+{
+    for (struct span line; span_next(&text, '\n', &line);)
+        require_printable(line);
+}
+
 struct span fuzz_copy(struct span bytes)
 {
     return (struct span){bytes.len ? memcpy(memory_new(bytes.len), bytes.ptr, bytes.len) : NULL, bytes.len};
@@ -43,6 +65,22 @@ struct span fuzz_take_line(struct span *input)
     struct span line;
     span_split(*input, '\n', &line, input);
     return line;
+}
+
+size_t fuzz_take_choice(struct span *input, char first, size_t count)
+{
+    size_t choice = input->len ? (uint8_t)(input->ptr[0] - first) % count : 0;
+    *input = span_skip(*input, 1);
+    return choice;
+}
+
+const struct policy *policy_kept(struct policy **kept, const char *text)
+{
+    struct error error;
+    if (!*kept &&
+        !policy_load(&(struct policy_input){.path = "fuzz.yaml", .text = span_view_string(text)}, kept, &error))
+        fuzz_fail(__FILE__, __LINE__, error.cause);
+    return *kept;
 }
 
 static size_t next_size(struct pieces *pieces)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "rules/policy.h"
 
 /* Each target defines these three. */
 
@@ -27,12 +28,29 @@ bool fuzz_one(struct span input, unsigned chance);
 _Noreturn void fuzz_fail(const char *file, int line, const char *claim);
 void fuzz_require_same(struct span a, struct span b, const char *file, int line);
 
+/* Starts the definition of what the linker calls in the place of `name`, which tests/fuzz.mk must list as WRAPPED. */
+#define STAND_IN(type, name)                                                                                           \
+    __typeof__(name) stand_in_##name __asm__("__wrap_" #name);                                                         \
+    type stand_in_##name
+
+#define DIRECTION_OVERRIDE "\xe2\x80\xae\xe2\x80\xac" /* right to left, and back */
+
+/* Requires valid UTF-8 with nothing that steers a terminal but, in the second, line breaks. */
+void require_printable(struct span text);
+void require_printable_lines(struct span text);
+
 /* A copy that ends where its allocation does, so that ASan sees a read past it. */
 struct span fuzz_copy(struct span bytes);
 void fuzz_copy_free(struct span *copy);
 
 /* Takes what stands before the first newline, with which an input chooses how its rest is used. */
 struct span fuzz_take_line(struct span *input);
+
+/* Takes the byte with which an input picks one of `count` rows. `first` stands for row 0. */
+size_t fuzz_take_choice(struct span *input, char first, size_t count);
+
+/* Loads the text into `*kept` the first time only, since that takes far longer than one input does. */
+const struct policy *policy_kept(struct policy **kept, const char *text);
 
 /* Cuts a stream into pieces. */
 struct pieces {

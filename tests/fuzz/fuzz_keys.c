@@ -5,7 +5,7 @@
 #include "gateway/credentials/sigv4_chunks.h"
 #include "gateway/http/http1_reader.h"
 #include "gateway/http/syntax.h"
-#include "tests/fuzz/trial.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/witness.h"
 
 #define SECRET "real+secret"

@@ -1,5 +1,4 @@
-/* Hosts, addresses, paths, URLs, quantities and terminal modes, and the quoting that keeps a workload's text harmless.
- */
+/* Hosts, addresses, paths, URLs, quantities, terminal modes, and the quoting that keeps a workload's text harmless. */
 #include <arpa/inet.h>
 #include <jansson.h>
 
@@ -13,8 +12,6 @@
 #include "rules/service_url.h"
 #include "tests/fuzz/fuzz.h"
 
-#define OVERRIDE "\xe2\x80\xae\xe2\x80\xac" /* right to left, and back */
-
 /* The first byte picks a row of `checks`. */
 const struct seed fuzz_seeds[] = {
     {"a_name", ACCEPTED("0Api-1.Example.com.:8443")},
@@ -27,7 +24,7 @@ const struct seed fuzz_seeds[] = {
     {"a_corporate_proxy", ACCEPTED("4*.a.test, 10.0.0.0/8,b:80\nhttp://me:p%40ss@proxy.test:3128/")},
     {"a_size", ACCEPTED("51.5 GiB")},
     {"a_rate", ACCEPTED("560/min")},
-    {"hostile_text", ACCEPTED("6a\"'\\\x1b[2J\xc2\x9b" OVERRIDE "\xf0\x9f\x98\x80\xed\xa0\x80\xff")},
+    {"hostile_text", ACCEPTED("6a\"'\\\x1b[2J\xc2\x9b" DIRECTION_OVERRIDE "\xf0\x9f\x98\x80\xed\xa0\x80\xff")},
     {"screen_modes", ACCEPTED("7\033[?1049;25h\033\033[?7l\033[?99999999999h\033[?")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
@@ -131,15 +128,6 @@ static bool check_quantity(struct span text, UNUSED struct arena *arena)
     return true;
 }
 
-static void require_harmless(struct span text)
-{
-    for (size_t i = 0; i < text.len; i++)
-        REQUIRE((uint8_t)text.ptr[i] >= ' ' && text.ptr[i] != 0x7f);
-    REQUIRE(!span_contains(text, SPAN("\xc2\x9b")) && !span_contains(text, span_first(SPAN(OVERRIDE), 3)));
-    json_auto_t *as_utf8 = json_stringn(text.ptr, text.len);
-    REQUIRE(as_utf8);
-}
-
 static bool check_quoting(struct span text, UNUSED struct arena *arena)
 {
     CLEANUP(buffer_free) struct buffer quoted = {0}, decoded = {0};
@@ -149,7 +137,7 @@ static bool check_quoting(struct span text, UNUSED struct arena *arena)
     REQUIRE(read && (!as_utf8 || json_equal(read, as_utf8)));
     text_append_printable(&quoted, text);
     text_append_shell_word(&quoted, text);
-    require_harmless(buffer_view(&quoted));
+    require_printable(buffer_view(&quoted));
 
     buffer_clear(&quoted);
     base64_encode(&quoted, text);
@@ -181,5 +169,6 @@ static bool (*const checks[])(struct span text, struct arena *arena) = {
 bool fuzz_one(struct span input, UNUSED unsigned chance)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    return input.len && checks[(uint8_t)(input.ptr[0] - '0') % COUNT(checks)](span_skip(input, 1), &arena);
+    size_t choice = fuzz_take_choice(&input, '0', COUNT(checks));
+    return checks[choice](input, &arena);
 }

@@ -2,13 +2,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/attachment_link.h"
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/sandbox_events.h"
 #include "base/steering.h"
 #include "gateway/keeper/remote/gateway_link.h"
+#include "gateway/keeper/secrets/stock.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/parcels/shares.h"
 
 #define N(byte) "\0\0\0\0\0\0\0" byte
 #define S(length, text) "\0\0\0" length text "\0"
@@ -20,10 +23,15 @@
 #define OUTCOME(file) ZERO ZERO ZERO ZERO N("\1") file N("\1") WORD ZERO ZERO ZERO ZERO ZERO ZERO WORD WORD ENDING
 #define FILLER EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY
 
-/* A letter for the row of `kinds`, a digit for the number of descriptors, and the fields. */
+#define SIXTEEN_BYTES S("\20", "sixteen bytes...")
+#define PART WORD N("\1")
+#define PARTS PART PART PART
+
+/* A letter for the row of `kinds`, a digit for the number of descriptors, and the fields. Or "$" and a script for
+ * `shares_play`. */
 const struct seed fuzz_seeds[] = {
     {"sockets", ACCEPTED("a3")},
-    {"a_packet", ACCEPTED("b0" N("\21") S("\20", "sixteen bytes...") N("\1") N("\1") N("\2") WORD)},
+    {"a_packet", ACCEPTED("b0" N("\21") SIXTEEN_BYTES N("\1") N("\1") N("\2") WORD)},
     {"an_exec", ACCEPTED("c0" N("\2") N("\1") WORD WORD LIST ZERO)},
     {"a_count_beyond_the_parcel", REFUSED("c0" ZERO ZERO WORD WORD "\177\0\0\0\0\0\0\0" WORD)},
     {"published_ports", ACCEPTED("d1" N("\1") N("\120"))},
@@ -39,6 +47,16 @@ const struct seed fuzz_seeds[] = {
     {"an_answer", ACCEPTED("m0" WORD WORD WORD)},
     {"a_start_that_is_cut_short", REFUSED("n2" WORD ZERO WORD FILLER)},
     {"limits_that_are_cut_short", REFUSED("o1" ZERO ZERO N("\1") FILLER FILLER)},
+    {"an_attachment",
+     ACCEPTED("p2" WORD SIXTEEN_BYTES N("\30") S("\24", "twenty bytes of net.") N("\1") S("\2", "80") ZERO)},
+    {"a_stock", ACCEPTED("q0" PARTS N("\1"))},
+    {"commands_answers", ACCEPTED("r0" N("\1") LIST N("\1") WORD WORD WORD)},
+    {"a_proxys_usage", ACCEPTED("s0" N("\1") N("\2") N("\3") N("\4"))},
+    {"a_guarded_file", ACCEPTED("t0" WORD WORD)},
+    {"a_refund", ACCEPTED("$w1 0 50\nl\ns0 0 20 5 5\nl\ne1 1 70\nl\n")},
+    {"a_refund_that_comes_twice", ACCEPTED("$w1 0 9\nl\ne1 1 999\ne1 1 999\ne2 1 9\nl\n")},
+    {"more_requests_than_the_budget", ACCEPTED("$w1 0 1\nw2 0 1\nw2 0 1\nw3 0 1\nw4 0 1\nw5 1 1\nl\n")},
+    {"a_store_that_is_away", REFUSED("$w1 0 1\ns0 9 18446744073709551615 9 9\nf\nw1 7 1\n?short")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
 
@@ -63,6 +81,7 @@ REPACKER(sandbox_spec, in, arena)
 REPACKER(sandbox_files, in, arena)
 REPACKER(gateway_request, in, arena)
 REPACKER(gateway_terms, in, arena)
+REPACKER(attachment_spec, in, arena)
 
 static bool repack_limit(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
 {
@@ -128,6 +147,39 @@ static bool repack_limit_set(struct parcel *in, UNUSED struct arena *arena, stru
     return parcel_read_whole(in);
 }
 
+static bool repack_stock(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
+{
+    CLEANUP(stock_free) struct stock stock = {0};
+    stock_unpack(in, &stock);
+    stock_pack(out, &stock);
+    return parcel_read_whole(in);
+}
+
+static bool repack_secret_answers(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
+{
+    CLEANUP(secret_answers_free) struct secret_answers answers = {0};
+    secret_answers_unpack(in, &answers);
+    secret_answers_pack(out, &answers);
+    return parcel_read_whole(in);
+}
+
+static bool repack_usage(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
+{
+    struct proxy_usage usage;
+    proxy_usage_unpack(in, &usage);
+    proxy_usage_pack(out, &usage);
+    return parcel_read_whole(in);
+}
+
+static bool repack_file(struct parcel *in, UNUSED struct arena *arena, struct parcel *out)
+{
+    struct proxy_file file = proxy_file_unpack(in);
+    proxy_file_pack(out, &file);
+    return parcel_read_whole(in);
+}
+
+enum { FROM_A_WORKER = 0 }; /* whose parcels need no type */
+
 static const struct kind {
     uint32_t type;
     bool (*repack)(struct parcel *in, struct arena *arena, struct parcel *out);
@@ -147,6 +199,11 @@ static const struct kind {
     {PROXY_ANSWER, repack_answer},
     {PROXY_START, repack_start},
     {SANDBOX_LIMITS, repack_limit_set},
+    {SANDBOX_ATTACH, repack_attachment_spec},
+    {FROM_A_WORKER, repack_stock},
+    {FROM_A_WORKER, repack_secret_answers},
+    {PROXY_USAGE, repack_usage},
+    {PROXY_FILE, repack_file},
 };
 
 enum { MAX_BYTES = 1024, HEADER_BYTES = 8 };
@@ -183,14 +240,13 @@ static void check_framing(struct span wire, unsigned chance)
 
 bool fuzz_one(struct span input, unsigned chance)
 {
-    if (input.len < 2)
-        return false;
-    const struct kind *kind = &kinds[(uint8_t)(input.ptr[0] - 'a') % COUNT(kinds)];
-    size_t fd_count = (uint8_t)(input.ptr[1] - '0') % (PARCEL_MAX_FDS + 1);
-    struct span fields = span_skip(input, 2);
-    check_framing(fields, chance);
+    if (span_drop_prefix(&input, SPAN("$")))
+        return shares_play(input);
+    const struct kind *kind = &kinds[fuzz_take_choice(&input, 'a', COUNT(kinds))];
+    size_t fd_count = fuzz_take_choice(&input, '0', PARCEL_MAX_FDS + 1);
+    check_framing(input, chance);
     CLEANUP(parcel_free) struct parcel first = {0}, second = {0};
-    if (!repack(kind, fields, fd_count, &first))
+    if (!repack(kind, input, fd_count, &first))
         return false;
     REQUIRE(first.fd_count == fd_count && repack(kind, buffer_view(&first.bytes), fd_count, &second));
     REQUIRE_SAME(buffer_view(&first.bytes), buffer_view(&second.bytes));

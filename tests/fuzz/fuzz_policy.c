@@ -1,5 +1,8 @@
 /* Rules and policy files. One more deny rule never allows more, and a suggested rule allows what it was made for. */
+#include "rules/abridge.h"
 #include "rules/question.h"
+#include "rules/review.h"
+#include "rules/succession.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ASK "POST a.test/b/c?d=1\nDELETE *.test/B/**\n"
@@ -61,6 +64,15 @@ static void check_suggestion(const struct question *question)
     REQUIRE(allows(policy, question));
 }
 
+/* What a gateway's client is shown of a policy loads, and allows no more. */
+static void check_abridged(struct span text, const struct policy *policy, const struct question *question)
+{
+    CLEANUP(buffer_free) struct buffer shown = {0};
+    REQUIRE(policy_abridge(&(struct policy_input){.path = "a/b.yaml", .text = text}, &shown, &(struct error){0}));
+    CLEANUP(policy_free) struct policy *abridged = load(buffer_view(&shown), NULL, NULL);
+    REQUIRE(abridged && (!allows(abridged, question) || allows(policy, question)));
+}
+
 bool fuzz_one(struct span input, UNUSED unsigned chance)
 {
     CLEANUP(arena_free) struct arena arena = {0};
@@ -71,6 +83,9 @@ bool fuzz_one(struct span input, UNUSED unsigned chance)
     if (!policy || !question_parse(request, &arena, &question, &(struct error){0}))
         return false;
     check_suggestion(&question);
+    check_abridged(input, policy, &question);
+    review_policy(policy, &arena);
+    REQUIRE(succession_check(policy, policy, &(struct error){0}));
     CLEANUP(policy_free) struct policy *narrower = load(input, "deny", rule);
     REQUIRE(!allows(narrower, &question) || allows(policy, &question));
 

@@ -118,12 +118,10 @@ static void check_secrecy(const struct scene *scene)
 
 bool fuzz_one(struct span input, UNUSED unsigned chance)
 {
-    if (!input.len)
-        return false;
     CLEANUP(scene_free) struct scene scene = {0};
-    uint16_t port = ports[(uint8_t)(input.ptr[0] - '0') % COUNT(ports)];
+    uint16_t port = ports[fuzz_take_choice(&input, '0', COUNT(ports))];
     scene_begin(&scene, port);
-    for (struct span rest = span_skip(input, 2), step; span_next(&rest, '~', &step);)
+    for (struct span rest = span_skip(input, 1), step; span_next(&rest, '~', &step);)
         play(&scene, step);
     scene_end(&scene);
 

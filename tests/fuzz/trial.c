@@ -11,15 +11,6 @@ static const char conditions[] =
     "- {rule: h.test/github, graphql: {operations: [query, mutation], repository: acme/app}}\n"
     "- {rule: h.test/r.git/**, git: {push: [refs/heads/agent/**], options: [ci.*]}}\n";
 
-const struct policy *policy_kept(struct policy **kept, const char *text)
-{
-    struct error error;
-    if (!*kept &&
-        !policy_load(&(struct policy_input){.path = "fuzz.yaml", .text = span_view_string(text)}, kept, &error))
-        fuzz_fail(__FILE__, __LINE__, error.cause);
-    return *kept;
-}
-
 static enum inspect_status show(struct inspection *inspection, struct span body, bool is_whole)
 {
     CLEANUP(fuzz_copy_free) struct span copy = fuzz_copy(body);

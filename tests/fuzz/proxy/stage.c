@@ -14,7 +14,7 @@
 #include "gateway/proxy/client.h"
 #include "gateway/proxy/dns.h"
 #include "gateway/proxy/door.h"
-#include "tests/fuzz/trial.h"
+#include "tests/fuzz/fuzz.h"
 
 static const char policy_text[] =
     "allow:\n"
@@ -37,7 +37,7 @@ struct dial {
     void *owner;
 };
 
-/* The wrappers have no argument through which to find it. */
+/* The stand-ins have no argument through which to find it. */
 static struct stage {
     struct proxy proxy;
     struct scene *scene;
@@ -54,18 +54,7 @@ static int connect_party(struct party *party)
     return ends[1];
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's --wrap sets these names */
-__typeof__(socket) __wrap_socket;
-__typeof__(dial_start) __wrap_dial_start;
-__typeof__(dial_cancel) __wrap_dial_cancel;
-__typeof__(listener_start) __wrap_listener_start;
-
-int __wrap_socket(UNUSED int family, UNUSED int type, UNUSED int protocol)
-{
-    fuzz_fail(__FILE__, __LINE__, "only the dialer opens sockets");
-}
-
-void __wrap_dial_cancel(struct dial **dial)
+STAND_IN(void, dial_cancel)(struct dial **dial)
 {
     if (*dial)
         event_free((*dial)->soon);
@@ -76,7 +65,7 @@ void __wrap_dial_cancel(struct dial **dial)
 static void on_dial(UNUSED int fd, UNUSED short what, void *context)
 {
     struct dial dial = *(struct dial *)context;
-    __wrap_dial_cancel(&(struct dial *){context});
+    stand_in_dial_cancel(&(struct dial *){context});
     loop_before_output(&stage.proxy.loop);
     if (stage.scene->server_count == STAGE_MAX_SERVERS) {
         struct error error = {.cause = "no server is left"};
@@ -90,8 +79,9 @@ static void on_dial(UNUSED int fd, UNUSED short what, void *context)
     dial.listener->connected(dial.owner, stream, &(struct address){0});
 }
 
-struct dial *__wrap_dial_start(const struct dialer *dialer, const struct destination *destination,
-                               UNUSED SSL_SESSION **session, const struct dial_listener *listener, void *owner)
+STAND_IN(struct dial *, dial_start)
+(const struct dialer *dialer, const struct destination *destination, UNUSED SSL_SESSION **session,
+ const struct dial_listener *listener, void *owner)
 {
     struct dial *dial = memory_new(sizeof *dial);
     *dial = (struct dial){loop_timer_new(dialer->loop, on_dial, dial), *destination, listener, owner};
@@ -99,13 +89,12 @@ struct dial *__wrap_dial_start(const struct dialer *dialer, const struct destina
     return dial;
 }
 
-struct listener *__wrap_listener_start(UNUSED struct loop *loop, UNUSED int fd,
-                                       void (*accepted)(void *, int, const union endpoint *), UNUSED void *context)
+STAND_IN(struct listener *, listener_start)
+(UNUSED struct loop *loop, UNUSED int fd, void (*accepted)(void *, int, const union endpoint *), UNUSED void *context)
 {
     stage.accept_at_door = accepted;
     return NULL;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static int count_events(void)
 {

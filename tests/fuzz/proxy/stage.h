@@ -1,5 +1,5 @@
 /* A whole proxy in this process, whose client and servers are the far ends of socket pairs. The linker gives it this
- * file's dialer and listener in the place of the real ones, and a `socket` that aborts, so it can reach nothing. */
+ * file's dialer and listener in the place of the real ones, so it can reach nothing. */
 #pragma once
 
 #include "base/buffer.h"
