@@ -7,7 +7,7 @@
 
 /* Start from all zeros. The shim's batches are the same for every task, so their size is known. */
 struct netlink_batch {
-    _Alignas(struct nlmsghdr) char bytes[8192];
+    _Alignas(struct nlmsghdr) char bytes[12 << 10];
     struct nlmsghdr *last;
 };
 
@@ -24,6 +24,5 @@ void netlink_close(struct mnl_socket **socket);
 /* Fails with errno set to the kernel's first complaint. The messages must not ask for an acknowledgement. */
 MUST_USE bool netlink_send(struct mnl_socket *socket, struct netlink_batch *batch);
 
-/* Calls `visit` for each object of a kind, such as RTM_GETLINK, and perhaps again if they change meanwhile. Sets errno.
- */
+/* Calls `visit` for each object of a kind, such as RTM_GETLINK, and again if they change meanwhile. Sets errno. */
 MUST_USE bool netlink_dump(struct mnl_socket *socket, uint16_t type, size_t header_size, mnl_cb_t visit, void *context);

@@ -1,4 +1,4 @@
-/* Serves the packet queue: tells the proxy of each packet that is neither TCP nor DNS, and has it rejected. */
+/* Serves the packet queue: tells the proxy of each packet that the proxy does not serve, and has it refused. */
 #pragma once
 
 #include "sandbox-shim/network/senders.h"

@@ -6,10 +6,12 @@
 #include "sandbox-shim/network/network.h"
 #include "sandbox-shim/setting.h"
 
-/* A fresh namespace takes its IPv4 settings from the host's. */
-static const struct {
+struct setting {
     const char *path, *value;
-} settings[] = {
+};
+
+/* A fresh namespace may take its settings from the host's. */
+static const struct setting ipv4_settings[] = {
     {"/proc/sys/net/ipv4/ip_forward", "0"},
     /* Every address is local here, but on the wire the gateway claims only its own. */
     {"/proc/sys/net/ipv4/conf/all/arp_ignore", "1"},
@@ -18,6 +20,22 @@ static const struct {
     /* A guest that is not told of a rejection waits. */
     {"/proc/sys/net/ipv4/icmp_ratelimit", "0"},
 };
+
+/* The interface gets no IPv6 address. It takes such packets in only so that they can be put on record. */
+static const struct setting ipv6_settings[] = {
+    {"/proc/sys/net/ipv6/conf/all/forwarding", "0"},
+    {"/proc/sys/net/ipv6/conf/default/addr_gen_mode", "1"},
+    {"/proc/sys/net/ipv6/conf/default/accept_ra", "0"},
+    {"/proc/sys/net/ipv6/conf/default/disable_ipv6", "0"},
+};
+
+static bool apply(const struct setting *settings, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!setting_write(settings[i].path, settings[i].value, error))
+            return false;
+    return true;
+}
 
 static bool find_interface(const char *interface, struct segment *out, struct error *error)
 {
@@ -40,16 +58,12 @@ static bool find_interface(const char *interface, struct segment *out, struct er
 
 bool segment_prepare(const char *interface, struct segment *out, struct error *error)
 {
-    static const char ipv6_switch[] = "/proc/sys/net/ipv6/conf/default/disable_ipv6";
     if (!find_interface(interface, out, error))
         return false;
     if (unshare(CLONE_NEWNET) != 0)
         return error_set_errno(error, "run this as root", "cannot make a network namespace for %s", interface);
-    for (size_t i = 0; i < COUNT(settings); i++)
-        if (!setting_write(settings[i].path, settings[i].value, error))
-            return false;
-    /* So that the interface gets no link-local address, and takes in no IPv6 at all. */
-    return access(ipv6_switch, F_OK) != 0 || setting_write(ipv6_switch, "1", error);
+    return apply(ipv4_settings, COUNT(ipv4_settings), error) &&
+           (access(ipv6_settings[0].path, F_OK) != 0 || apply(ipv6_settings, COUNT(ipv6_settings), error));
 }
 
 bool segment_connect(struct segment *segment, const struct attachment_spec *spec, int namespace, struct error *error)

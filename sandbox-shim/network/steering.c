@@ -10,6 +10,7 @@
 #include <linux/netfilter/nf_tables_compat.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/xt_NFQUEUE.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
@@ -19,7 +20,11 @@
 
 #define TABLE "lychgate"
 #define TARGET "NFQUEUE"
-enum { TARGET_REVISION = 3 };
+enum { TARGET_REVISION = 3, MLD2_LISTENER_REPORT = 143 };
+
+/* What a guest's kernel sends unasked, to find its neighbours and routers. Like ARP, it is no attempt at anything. */
+static const uint8_t chatter_types[] = {MLD_LISTENER_REPORT, MLD_LISTENER_REDUCTION, MLD2_LISTENER_REPORT,
+                                        ND_ROUTER_SOLICIT,   ND_NEIGHBOR_SOLICIT,    ND_NEIGHBOR_ADVERT};
 
 /* Writes rules into a batch, an expression at a time. */
 struct writer {
@@ -157,6 +162,12 @@ static void queue_by_target(struct writer *writer)
     nftnl_expr_set(target, NFTNL_EXPR_TG_INFO, options, sizeof *options);
 }
 
+static void then_queue(struct writer *writer, bool uses_target)
+{
+    (uses_target ? queue_by_target : queue_natively)(writer);
+    end_rule(writer);
+}
+
 /* At the output hook a queued packet still counts against its socket, so a flood waits and is not lost. */
 static uint32_t sorting_hook(const struct network *network)
 {
@@ -173,8 +184,7 @@ static void write_sort(struct writer *writer, const struct network *network, boo
     match_protocol(writer, IPPROTO_UDP);
     match_bytes(writer, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, dest), &port, sizeof port);
     then(writer, NF_ACCEPT);
-    (uses_target ? queue_by_target : queue_natively)(writer);
-    end_rule(writer);
+    then_queue(writer, uses_target);
 }
 
 static void write_refuse(struct writer *writer, const struct network *network)
@@ -209,6 +219,32 @@ static void write_divert(struct writer *writer, const struct network *network)
     divert_to(writer, &network->door_v4);
     if (network->has_ipv6)
         divert_to(writer, &network->door_v6);
+}
+
+static void accept_all_but_guests_ipv6(struct writer *writer)
+{
+    match_meta(writer, NFT_META_NFPROTO, &(uint8_t){NFPROTO_IPV4}, sizeof(uint8_t));
+    then(writer, NF_ACCEPT);
+    match_loopback(writer, NFT_META_IIF);
+    then(writer, NF_ACCEPT);
+}
+
+/* With no address to send it from, there can be no rejection. */
+static void write_screen_and_bar(struct writer *writer, bool uses_target)
+{
+    begin_chain(writer, "screen", NF_INET_PRE_ROUTING, -2);
+    accept_all_but_guests_ipv6(writer);
+    for (size_t i = 0; i < COUNT(chatter_types); i++) {
+        match_protocol(writer, IPPROTO_ICMPV6);
+        match_bytes(writer, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct icmp6_hdr, icmp6_type), &chatter_types[i],
+                    sizeof chatter_types[i]);
+        then(writer, NF_DROP);
+    }
+    then_queue(writer, uses_target);
+
+    begin_chain(writer, "bar", NF_INET_PRE_ROUTING, -1);
+    accept_all_but_guests_ipv6(writer);
+    then(writer, NF_DROP);
 }
 
 static void write_wall(struct writer *writer)
@@ -249,6 +285,8 @@ static bool send_rules(struct mnl_socket *socket, const struct network *network,
         write_table(&writer, NFT_MSG_NEWTABLE);
         write_wall(&writer);
     }
+    if (network->kind == NETWORK_SEGMENT && network->has_ipv6)
+        write_screen_and_bar(&writer, uses_target);
     write_sort(&writer, network, uses_target);
     write_refuse(&writer, network);
     write_divert(&writer, network);

@@ -4,6 +4,8 @@
  *     chain refuse   output      what comes back from the queue is rejected
  *     chain divert   prerouting  TCP that is not local goes to the proxy's transparent listeners
  *     chain wall     postrouting in a container, what would leave by an interface that is added later is dropped
+ *     chain screen   prerouting  on a segment, the guests' IPv6 is queued
+ *     chain bar      prerouting  and then dropped
  *
  * A segment's packets come in from outside, so there the first two are on the input hook. The rules outlast the shim,
  * and then drop what they would queue.

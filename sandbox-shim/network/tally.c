@@ -5,8 +5,8 @@
 
 static bool has_ports(uint8_t protocol)
 {
-    return protocol == IPPROTO_UDP || protocol == IPPROTO_UDPLITE || protocol == IPPROTO_SCTP ||
-           protocol == IPPROTO_DCCP;
+    return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_UDPLITE ||
+           protocol == IPPROTO_SCTP || protocol == IPPROTO_DCCP;
 }
 
 /* Gives the header's length. */

@@ -215,6 +215,21 @@ if "root" in USERS:
             ping -c 1 {GATEWAY} >/dev/null; ip -4 neighbour | grep lladdr""").stdout
         assert [line.split()[0] for line in neighbours.splitlines()] == [GATEWAY]
 
+    def test_ipv6_on_an_interface_is_recorded_and_goes_nowhere(lab):
+        guest, listeners, gateway = plug_in(lab), Listeners(lab), attach_cable(lab)
+        link = json.loads(lab.shell(f"ip -json -n lychgate-{CABLE} link show {CABLE}", user="root").check().stdout)
+        guest.shell(f"""set -e; ip address add 2001:db8::2/64 dev eth0 nodad; ip route add default via fe80::1 dev eth0
+            ip neighbour add fe80::1 lladdr {link[0]['address']} dev eth0
+            ping -c 1 -W 0.02 2001:db8::3 || ping -c 1 -W 0.02 {HOST_ADDRESS6} || true""").check()
+        attempts = [f"tcp={HOST_ADDRESS6}", f"udp={HOST_ADDRESS6}", "udp=ff02::1%eth0"]
+        probe = guest.shell(python(PROBE, *attempts), env={"PATIENCE": 0.05}).check()
+        assert probe.stdout.splitlines() == [f"{attempt} silent" for attempt in attempts] and not listeners.reached()
+        denied = {(record["protocol"], record["host"], record.get("port", 0))
+                  for record in gateway.end().check().events("connect", verdict="deny")}
+        # The search for the neighbour 2001:db8::3 is not among them.
+        assert denied == {("icmp", HOST_ADDRESS6, 0), ("tcp", HOST_ADDRESS6, PORT), ("udp", HOST_ADDRESS6, PORT),
+                          ("udp", "ff02::1", PORT)}
+
     def test_an_interface_that_is_missing_or_in_use_is_refused(lab):
         plug_in(lab)
         lab.shell(f"""set -e; ip link set {CABLE} up; ip address add 10.6.0.1/24 dev {CABLE}
