@@ -7,7 +7,7 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
     parcel_add_string(parcel, start->task);
     parcel_add_number(parcel, start->serial);
     parcel_add_number(parcel, start->chain.seq);
-    parcel_add_bytes(parcel, (struct span){start->chain.prev, CHAIN_HASH_BYTES});
+    parcel_add_value(parcel, start->chain.prev, sizeof start->chain.prev);
     parcel_add_fd(parcel, start->log);
     parcel_add_number(parcel, start->is_hearsay);
     parcel_add_bytes(parcel, start->upstream.extra_roots);
@@ -27,8 +27,7 @@ void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy
     *out = (struct proxy_start){.task = arena_copy(arena, parcel_bytes(parcel)).ptr};
     out->serial = parcel_number(parcel);
     out->chain.seq = parcel_number(parcel);
-    struct span prev = span_first(parcel_bytes(parcel), CHAIN_HASH_BYTES);
-    memcpy(out->chain.prev, prev.ptr, prev.len);
+    parcel_value(parcel, out->chain.prev, sizeof out->chain.prev);
     out->log = parcel_take_fd(parcel);
     out->is_hearsay = parcel_number(parcel);
     out->upstream.extra_roots = arena_copy(arena, parcel_bytes(parcel));

@@ -49,7 +49,7 @@ static void unpack_mounts(struct parcel *parcel, struct arena *arena, struct san
 static void pack_home(const struct sandbox_spec *spec, struct parcel *parcel)
 {
     parcel_add_string(parcel, spec->home);
-    parcel_add_string(parcel, spec->lasting_home ? spec->lasting_home : "");
+    parcel_add_string(parcel, spec->lasting_home);
     parcel_add_number(parcel, spec->seed_count);
     for (size_t i = 0; i < spec->seed_count; i++) {
         parcel_add_string(parcel, spec->seeds[i].path);

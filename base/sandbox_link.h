@@ -1,8 +1,8 @@
 /* What the keeper and the shim say to each other.
  *
- * The keeper starts lychgate-shim with no arguments, an empty environment, a session of its own and a Unix stream
- * socket on SANDBOX_CHANNEL_FD. It sends SPEC, later GO, and then any number of SIGNALs. The shim ends with
- * FAILED or ENDED. By then no process of the workload is left, and the shim has closed the streams and the proxy's
+ * The keeper starts lychgate-shim with no arguments, an empty environment, no ignored signal, a session of its own and
+ * a Unix stream socket on SANDBOX_CHANNEL_FD. It sends SPEC, later GO, and then any number of SIGNALs. The shim ends
+ * with FAILED or ENDED. By then no process of the workload is left, and the shim has closed the streams and the proxy's
  * channel, so the keeper need not wait for it to exit: the kernel takes milliseconds to take namespaces apart.
  * When either of its channels closes, the shim kills the workload. */
 #pragma once

@@ -19,6 +19,12 @@ enum filter_kind {
 /* Compiled by the build, since that takes most of a millisecond. */
 extern const struct sock_fprog filter_programs[FILTER_KIND_COUNT];
 
+/* The 32-bit calls that the filters know besides the native ones. The token is 0 if there are none. */
+extern const struct filter_arch {
+    uint32_t token;
+    int execveat;
+} filter_second_arch;
+
 /* Filters this process and all that it starts. Every exec then waits for an answer on `listener`. */
 MUST_USE bool filter_install(enum filter_kind kind, int *listener, struct error *error);
 

@@ -145,9 +145,13 @@ static bool hear_proxy(struct init *init, struct error *error)
 static bool hear_children(struct init *init, struct error *error)
 {
     struct signalfd_siginfo signal;
-    if (!watch_before_reaping(&init->watch, init->workload.pid, error))
+    /* Until it is reaped, it counts toward the limit on pids. */
+    if (workload_is_zombie(&init->workload) && !watch_last_look(&init->watch, error))
         return false;
     bool is_stopped = read(init->children, &signal, sizeof signal) > 0 && workload_reap(&init->workload);
+    /* It may have ended only while the others were being reaped. */
+    if (init->workload.has_ended)
+        return watch_last_look(&init->watch, error);
     return !is_stopped || parcel_send(SANDBOX_CHANNEL_FD, &(struct parcel){.type = SANDBOX_STOPPED}, error);
 }
 

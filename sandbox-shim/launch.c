@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -10,6 +11,20 @@
 #include "base/file.h"
 #include "sandbox-shim/files/tree.h"
 #include "sandbox-shim/init.h"
+#include "sandbox-shim/privileges.h"
+#include "sandbox-shim/second_wall.h"
+
+enum {
+    NAMESPACES =
+        CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP
+};
+
+void launch_exit(bool is_well, const struct error *error)
+{
+    if (!is_well)
+        parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, error);
+    _exit(is_well ? 0 : EXIT_LYCHGATE_FAILED);
+}
 
 /* The sandbox's own user could not reach what is root's, so root opens the sources and lends them. */
 static bool lend_sources(const struct identity *identity, struct plan *plan, struct error *error)
@@ -22,21 +37,43 @@ static bool lend_sources(const struct identity *identity, struct plan *plan, str
 }
 
 /* The parent writes one byte to the lifeline when the ids are mapped, and holds it open as long as it lives. */
-static _Noreturn void become_init(const struct sandbox *sandbox, int lifeline)
+static void become_init(const struct identity *identity, int lifeline)
 {
     struct error error;
-    char byte;
-    if (read(lifeline, &byte, 1) != 1)
+    bool is_bounded = privileges_empty_bounding_set(&error);
+    if (read(lifeline, &(char){0}, 1) != 1)
         _exit(EXIT_LYCHGATE_FAILED);
-    if (identity_assume(&sandbox->identity, &error)) {
-        /* A change of user clears this, so it comes after; the parent may have died before. */
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || poll(&(struct pollfd){.fd = lifeline}, 1, 0) != 0)
-            _exit(EXIT_LYCHGATE_FAILED);
-        if (init_run(sandbox, &error))
-            _exit(0);
+    if (!is_bounded || !identity_assume(identity, &error))
+        launch_exit(false, &error);
+    /* A change of user clears this, so it comes after; the parent may have died before. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || poll(&(struct pollfd){.fd = lifeline}, 1, 0) != 0)
+        _exit(EXIT_LYCHGATE_FAILED);
+}
+
+pid_t launch_init(const struct identity *identity, int *lifeline, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        error_set_errno(error, NULL, "cannot make a pipe");
+        return -1;
     }
-    parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
-    _exit(EXIT_LYCHGATE_FAILED);
+    CLEANUP(fd_close) int childs_end = ends[0];
+    CLEANUP(fd_close) int parents_end = ends[1];
+    pid_t init = identity_fork(NAMESPACES, error);
+    if (init == 0) {
+        fd_close(&parents_end);
+        become_init(identity, childs_end);
+    }
+    if (init <= 0)
+        return init;
+    if (identity_map(identity, init, error) &&
+        (fd_write_all(parents_end, SPAN("!")) || error_set_errno(error, NULL, "cannot start the sandbox"))) {
+        *lifeline = fd_take(&parents_end);
+        return init;
+    }
+    kill(init, SIGKILL);
+    waitpid(init, NULL, 0);
+    return -1;
 }
 
 /* The keeper listens only if it has to move pid 1. */
@@ -54,36 +91,25 @@ static void close_all_but(int kept)
     closefrom(kept + 1);
 }
 
-bool launch_sandbox(const struct sandbox_spec *spec, struct arena *arena, struct error *error)
+bool launch_sandbox(const struct sandbox_spec *spec, const struct survey *survey, struct arena *arena,
+                    struct error *error)
 {
     struct sandbox sandbox = {.spec = spec, .arena = arena};
     if (!identity_choose(spec, &sandbox.identity, error) ||
-        !plan_make(spec, &sandbox.identity, arena, &sandbox.plan, error))
+        !plan_make(spec, survey, &sandbox.identity, arena, &sandbox.plan, error) || !second_wall_begin(&sandbox, error))
         return false;
     if (sandbox.identity.is_privileged && !(lend_sources(&sandbox.identity, &sandbox.plan, error) &&
                                             identity_lend_streams(&sandbox.identity, spec, error)))
         return false;
 
-    int lifeline[2];
-    if (pipe2(lifeline, O_CLOEXEC) != 0)
-        return error_set_errno(error, NULL, "cannot make a pipe");
-    pid_t init = identity_fork(LAUNCH_NAMESPACES, error);
+    int lifeline = -1;
+    pid_t init = launch_init(&sandbox.identity, &lifeline, error);
     if (init < 0)
         return false;
-    if (init == 0) {
-        close(lifeline[1]);
-        become_init(&sandbox, lifeline[0]);
-    }
-
-    bool is_running =
-        identity_map(&sandbox.identity, init, error) &&
-        (fd_write_all(lifeline[1], SPAN("!")) || error_set_errno(error, NULL, "cannot start the sandbox"));
-    if (is_running) {
-        announce_init(spec, init);
-        close_all_but(lifeline[1]);
-    } else {
-        kill(init, SIGKILL);
-    }
+    if (init == 0)
+        launch_exit(init_run(&sandbox, error), error);
+    announce_init(spec, init);
+    close_all_but(lifeline);
     waitpid(init, NULL, 0);
-    return is_running;
+    return true;
 }

@@ -1,7 +1,4 @@
-/* lychgate-shim: builds one sandbox for the keeper that starts it and stays inside as pid 1, or only wires a network.
- */
-#include <signal.h>
-#include <sys/socket.h>
+/* lychgate-shim: builds one sandbox for the keeper and stays inside as pid 1, or only wires a network. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,31 +12,23 @@ static bool has_channel(void)
     return fstat(SANDBOX_CHANNEL_FD, &status) == 0 && S_ISSOCK(status.st_mode);
 }
 
-/* No exit handler runs: a confined process could not serve a leak checker's. */
-static _Noreturn void attach(const struct attachment_spec *spec)
-{
-    struct error error;
-    if (attachment_run(spec, &error))
-        _exit(0);
-    parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
-    _exit(EXIT_LYCHGATE_FAILED);
-}
-
 static bool run(struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     CLEANUP(parcel_free) struct parcel parcel = {0};
+    /* The keeper is still working out its orders. */
+    struct survey survey = survey_take(&arena);
     struct sandbox_spec spec;
     bool is_received = parcel_receive(SANDBOX_CHANNEL_FD, SANDBOX_ORDER_MAX_BYTES, &parcel) == PARCEL_READY;
     if (is_received && parcel.type == SANDBOX_TRY)
         return trial_run(parcel_number_up_to(&parcel, FEATURE_COUNT - 1), error);
     struct attachment_spec attachment;
     if (is_received && parcel.type == SANDBOX_ATTACH && attachment_spec_unpack(&parcel, &arena, &attachment))
-        attach(&attachment);
+        launch_exit(attachment_run(&attachment, error), error);
     if (!is_received || !sandbox_spec_unpack(&parcel, &arena, &spec))
         return error_set(error, "install lychgate and lychgate-shim from the same build",
                          "lychgate-shim cannot read its orders");
-    return launch_sandbox(&spec, &arena, error);
+    return launch_sandbox(&spec, &survey, &arena, error);
 }
 
 int main(void)
@@ -51,8 +40,6 @@ int main(void)
         return EXIT_LYCHGATE_FAILED;
     }
     closefrom(SANDBOX_CHANNEL_FD + 1);
-    /* If it stayed ignored, as a caller may leave it, no child's status could be had. */
-    signal(SIGCHLD, SIG_DFL);
     if (run(&error))
         return 0;
     parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);

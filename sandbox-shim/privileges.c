@@ -8,23 +8,23 @@
 #include <unistd.h>
 
 #include "base/landlock.h"
+#include "sandbox-shim/obstacle.h"
 
 enum { NOBODY = 65534 };
 
-static bool empty_bounding_set(void)
+bool privileges_empty_bounding_set(struct error *error)
 {
     int capability = 0;
-    /* A child of pid 1 at work may drop nothing, and has nothing left to. */
-    while (prctl(PR_CAPBSET_DROP, capability) == 0 || prctl(PR_CAPBSET_READ, capability) == 0)
+    while (prctl(PR_CAPBSET_DROP, capability) == 0)
         capability++;
-    return errno == EINVAL && capability > CAP_SETFCAP;
+    return (errno == EINVAL && capability > CAP_SETFCAP) || obstacle_explain(error, "cannot give up capabilities");
 }
 
 static bool keep_only(uint32_t kept, struct error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{.effective = kept, .permitted = kept}};
-    if (!empty_bounding_set() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || syscall(SYS_capset, &header, sets) != 0)
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || syscall(SYS_capset, &header, sets) != 0)
         return error_set_errno(error, NULL, "cannot give up capabilities");
     return true;
 }
@@ -43,7 +43,9 @@ static bool become_nobody(void)
 
 bool privileges_keep_networking(struct error *error)
 {
-    if (!empty_bounding_set() || (geteuid() == 0 && !become_nobody()) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
+    if (!privileges_empty_bounding_set(error))
+        return false;
+    if ((geteuid() == 0 && !become_nobody()) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
         return error_set_errno(error, NULL, "cannot give up root");
     CLEANUP(landlock_close) struct landlock landlock = {.fd = -1};
     return keep_only(1U << CAP_NET_ADMIN, error) &&

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* For pid 1, at its birth: it keeps its own, but no program that starts under it can have any. */
+MUST_USE bool privileges_empty_bounding_set(struct error *error);
+
 /* For pid 1, once the sandbox is built: keeps what serving the packet queue and reading a caller's arguments need. */
 MUST_USE bool privileges_keep_supervising(struct error *error);
 

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/landlock.h"
-
 static const uint64_t read_rights =
     LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
 
@@ -29,15 +27,16 @@ static uint64_t rights_of(const struct step *step)
     }
 }
 
-bool second_wall_raise(const struct sandbox *sandbox, struct error *error)
+bool second_wall_begin(struct sandbox *sandbox, struct error *error)
 {
-    CLEANUP(landlock_close) struct landlock landlock = {.fd = -1};
-    if (!landlock_begin(sandbox_landlock_rights(sandbox->spec->allows_nesting),
-                        LANDLOCK_SCOPES_ABSTRACT_SOCKETS | LANDLOCK_SCOPES_SIGNALS, &landlock, error) ||
-        !landlock_allow(&landlock, "/", read_rights, error))
-        return false;
+    return landlock_begin(sandbox_landlock_rights(sandbox->spec->allows_nesting),
+                          LANDLOCK_SCOPES_ABSTRACT_SOCKETS | LANDLOCK_SCOPES_SIGNALS, &sandbox->second_wall, error);
+}
+
+bool second_wall_add_rules(const struct sandbox *sandbox, struct error *error)
+{
     for (const struct step *step = sandbox->plan.steps; step < sandbox->plan.steps + sandbox->plan.count; step++)
-        if (!landlock_allow(&landlock, step->target, rights_of(step), error))
+        if (!landlock_allow(&sandbox->second_wall, step->target, rights_of(step), error))
             return false;
-    return landlock_enforce(&landlock, error);
+    return landlock_allow(&sandbox->second_wall, "/", read_rights, error);
 }

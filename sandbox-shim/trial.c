@@ -1,6 +1,5 @@
 #include "sandbox-shim/trial.h"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,7 +10,6 @@
 #include "sandbox-shim/network/packets.h"
 #include "sandbox-shim/obstacle.h"
 #include "sandbox-shim/privileges.h"
-#include "sandbox-shim/sandbox.h"
 
 /* AppArmor lets a user namespace be made, and then refuses every capability in it. */
 static bool try_capability(UNUSED struct sandbox *sandbox, struct error *error)
@@ -22,7 +20,8 @@ static bool try_capability(UNUSED struct sandbox *sandbox, struct error *error)
 static bool try_mounts(struct sandbox *sandbox, struct error *error)
 {
     CLEANUP(fd_close) int stage = -1;
-    return plan_make(sandbox->spec, &sandbox->identity, sandbox->arena, &sandbox->plan, error) &&
+    struct survey survey = survey_take(sandbox->arena);
+    return plan_make(sandbox->spec, &survey, &sandbox->identity, sandbox->arena, &sandbox->plan, error) &&
            root_enter(&sandbox->plan, UINT64_MAX, &stage, error);
 }
 
@@ -49,36 +48,20 @@ static bool (*const trials[FEATURE_COUNT])(struct sandbox *sandbox, struct error
     [FEATURE_SECCOMP] = try_filter,
 };
 
-static _Noreturn void try_inside(struct sandbox *sandbox, enum sandbox_feature feature, int ids_mapped)
-{
-    struct error error;
-    char byte;
-    if (read(ids_mapped, &byte, 1) == 1 &&
-        !(identity_assume(&sandbox->identity, &error) && trials[feature](sandbox, &error) &&
-          parcel_send(SANDBOX_CHANNEL_FD, &(struct parcel){.type = SANDBOX_WORKS}, &error)))
-        parcel_send_error(SANDBOX_CHANNEL_FD, SANDBOX_FAILED, &error);
-    _exit(0);
-}
-
 bool trial_run(enum sandbox_feature feature, struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     struct sandbox_spec spec = {.user = "doctor", .home = "/home", .addresses.first = address_from_ipv4(28 << 24)};
     struct sandbox sandbox = {.spec = &spec, .arena = &arena};
-    int ids_mapped[2];
-    if (!identity_choose(&spec, &sandbox.identity, error))
+    CLEANUP(fd_close) int lifeline = -1;
+    pid_t init =
+        identity_choose(&spec, &sandbox.identity, error) ? launch_init(&sandbox.identity, &lifeline, error) : -1;
+    if (init < 0)
         return false;
-    if (pipe2(ids_mapped, O_CLOEXEC) != 0)
-        return error_set_errno(error, NULL, "cannot make a pipe");
-    pid_t child = identity_fork(LAUNCH_NAMESPACES, error);
-    if (child < 0)
-        return false;
-    if (child == 0) {
-        close(ids_mapped[1]);
-        try_inside(&sandbox, feature, ids_mapped[0]);
+    if (init == 0) {
+        struct parcel works = {.type = SANDBOX_WORKS};
+        launch_exit(trials[feature](&sandbox, error) && parcel_send(SANDBOX_CHANNEL_FD, &works, error), error);
     }
-    bool is_mapped = identity_map(&sandbox.identity, child, error) && fd_write_all(ids_mapped[1], SPAN("!"));
-    close(ids_mapped[1]);
-    waitpid(child, NULL, 0);
-    return is_mapped;
+    waitpid(init, NULL, 0);
+    return true;
 }

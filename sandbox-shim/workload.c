@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,11 +22,13 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 /* On the gate: the process sends one of the first two, and pid 1 the last. */
 enum { GATE_READY = 1, GATE_FAILED, GATE_OPEN };
 
-/* The caller's ignored and blocked signals would pass through exec. */
+/* Ignored and blocked signals would pass through exec. */
 static void reset_signals(void)
 {
-    /* All zeros is the default action. glibc's call would refuse the two signals that its posix_spawn() ignores. */
-    for (int number = 1; number < NSIG; number++)
+    signal(SIGTTOU, SIG_DFL);
+    /* glibc's posix_spawn() leaves its own signals ignored, and its sigaction() refuses them. All zeros is the default.
+     */
+    for (int number = __SIGRTMIN; number < SIGRTMIN; number++)
         syscall(SYS_rt_sigaction, number, &(struct sigaction){0}, NULL, NSIG / CHAR_BIT);
     sigset_t none;
     sigemptyset(&none);
@@ -57,6 +58,7 @@ static bool start_guest_session(const struct sandbox_spec *spec, struct error *e
 
 static bool take_streams(const struct sandbox_spec *spec, struct error *error)
 {
+    /* A process in the background would be stopped for claiming the terminal. */
     signal(SIGTTOU, SIG_IGN);
     if ((getsid(0) != getpid() && setpgid(0, 0) != 0) ||
         (isatty(STDIN_FILENO) && tcsetpgrp(STDIN_FILENO, getpid()) != 0))
@@ -78,7 +80,7 @@ static enum filter_kind choose_filter(const struct sandbox *sandbox)
     return FILTER_NESTING;
 }
 
-static bool confine(const struct sandbox *sandbox, int *exec_listener, struct error *error)
+static bool confine(const struct sandbox *sandbox, bool is_first, int *exec_listener, struct error *error)
 {
     const struct sandbox_spec *spec = sandbox->spec;
     if (!take_streams(spec, error) || !privileges_drop_all(error))
@@ -86,7 +88,8 @@ static bool confine(const struct sandbox *sandbox, int *exec_listener, struct er
     if (chdir(spec->workdir) != 0)
         return error_set_errno(error, "start from a folder that you may read, or pass --no-workdir",
                                "cannot enter %s in the sandbox", spec->workdir);
-    return second_wall_raise(sandbox, error) && filter_install(choose_filter(sandbox), exec_listener, error);
+    return (!is_first || second_wall_add_rules(sandbox, error)) && landlock_enforce(&sandbox->second_wall, error) &&
+           filter_install(choose_filter(sandbox), exec_listener, error);
 }
 
 static _Noreturn void run_command(const struct sandbox_spec *spec)
@@ -114,9 +117,9 @@ static _Noreturn void become_workload(const struct sandbox *sandbox, const struc
     int exec_listener = -1;
     bool is_confined = enforcers_apply(limits, is_first, &error) &&
                        (is_first || start_guest_session(sandbox->spec, &error)) &&
-                       confine(sandbox, &exec_listener, &error);
+                       confine(sandbox, is_first, &exec_listener, &error);
     struct parcel report = {.type = is_confined ? GATE_READY : GATE_FAILED};
-    if (report.type == GATE_READY)
+    if (is_confined)
         parcel_add_fd(&report, exec_listener);
     else
         parcel_add_error(&report, &error);
@@ -134,7 +137,7 @@ static bool spawn(const struct sandbox *sandbox, const struct limit_set *limits,
                   struct error *error)
 {
     int gate[2];
-    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
+    pid_t pid = parcel_open_channel(&gate[0], &gate[1]) ? fork() : -1;
     if (pid < 0)
         return error_set_errno(error, "check the limits on your processes and open files", "cannot start the workload");
     if (pid == 0) {
@@ -182,6 +185,13 @@ void workload_signal(const struct workload *workload, int number)
     pid_t foreground = is_key ? tcgetpgrp(STDIN_FILENO) : -1;
     if (kill(foreground > 1 ? -foreground : -workload->pid, number) != 0)
         kill(workload->pid, number);
+}
+
+bool workload_is_zombie(const struct workload *workload)
+{
+    siginfo_t end = {0};
+    waitid(P_PID, workload->pid, &end, WEXITED | WNOHANG | WNOWAIT);
+    return end.si_pid != 0;
 }
 
 static void reap(struct workload *workload, int options)

@@ -28,6 +28,9 @@ MUST_USE bool workload_release(struct workload *workload, struct error *error);
 /* Signals the first process's group; or, for the signal of a key, the terminal's foreground group. */
 void workload_signal(const struct workload *workload, int number);
 
+/* Whether the first process has ended, and is yet to be collected. */
+MUST_USE bool workload_is_zombie(const struct workload *workload);
+
 /* Collects the processes that have ended, orphans included, without waiting. Says whether the first has newly
  * been stopped. */
 MUST_USE bool workload_reap(struct workload *workload);

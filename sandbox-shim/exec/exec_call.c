@@ -5,14 +5,14 @@
 #include <limits.h>
 #include <linux/audit.h>
 #include <linux/openat2.h>
-#include <seccomp.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "sandbox-shim/files/tree.h"
+#include "sandbox-shim/filter.h"
+#include "sandbox-shim/limits/field.h"
 
 /* No page is smaller, so an aligned block can be read whole or not at all. */
 enum { BLOCK_BYTES = 4096 };
@@ -101,13 +101,12 @@ static const char *read_link(struct arena *arena, const char *path)
 /* The kernel names the calling thread, and the record its process. */
 static void read_family(pid_t thread, struct arena *arena, struct sandbox_exec *out)
 {
-    char text[512] = "";
-    CLEANUP(fd_close) int status = open(arena_printf(arena, "/proc/%d/status", thread).ptr, O_RDONLY | O_CLOEXEC);
-    bool has_text = status >= 0 && read(status, text, sizeof text - 1) > 0;
-    const char *process = has_text ? strstr(text, "\nTgid:") : NULL;
-    const char *parent = has_text ? strstr(text, "\nPPid:") : NULL;
-    out->pid = process ? strtoul(strchr(process, ':') + 1, NULL, 10) : (uint32_t)thread;
-    out->ppid = parent ? strtoul(strchr(parent, ':') + 1, NULL, 10) : 0;
+    char text[512];
+    CLEANUP(fd_close) int file = open(arena_printf(arena, "/proc/%d/status", thread).ptr, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, sizeof text);
+    struct span status = {text, length > 0 ? length : 0};
+    out->pid = status.len ? (uint32_t)field_number(status, "Tgid:") : (uint32_t)thread;
+    out->ppid = (uint32_t)field_number(status, "PPid:");
 }
 
 /* Paths through /proc/self mean another thing to the shim, so it does not judge those. */
@@ -117,7 +116,7 @@ static bool is_missing(pid_t thread, const char *path, struct arena *arena)
     if (path[0] != '/' || span_contains(text, SPAN("/proc/")) || span_contains(text, SPAN("/dev/")))
         return false;
     CLEANUP(fd_close) int root = open(arena_printf(arena, "/proc/%d/root", thread).ptr, O_PATH | O_CLOEXEC);
-    CLEANUP(fd_close) int file = root < 0 ? -1 : tree_open_path(root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+    CLEANUP(fd_close) int file = root < 0 ? -1 : tree_try_path(root, path, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
     return root >= 0 && file < 0 && errno == ENOENT;
 }
 
@@ -134,7 +133,8 @@ bool exec_call_read(const struct seccomp_notif *call, struct arena *arena, struc
     pid_t thread = (pid_t)call->pid;
     bool is_wide = call->data.arch & __AUDIT_ARCH_64BIT;
     uint64_t mask = is_wide ? UINT64_MAX : UINT32_MAX;
-    bool has_folder = call->data.nr == seccomp_syscall_resolve_name_arch(call->data.arch, "execveat");
+    bool has_folder =
+        call->data.nr == (call->data.arch == filter_second_arch.token ? filter_second_arch.execveat : SYS_execveat);
     const __u64 *arguments = call->data.args + has_folder;
 
     *out = (struct sandbox_exec){0};

@@ -140,7 +140,7 @@ static bool set_down(const struct home *home, const struct load *load)
     CLEANUP(fd_close) int folder = fstat(tree, &status) == 0 ? open_parent(home, load->target, &name) : -1;
     CLEANUP(fd_close)
     int place = folder < 0 ? -1 : open_as(home, folder, name, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
-    return place >= 0 && tree_attach(tree, place);
+    return place >= 0 && tree_attach(tree, place, "");
 }
 
 bool home_furnish(const struct sandbox *sandbox, struct error *error)

@@ -1,5 +1,6 @@
 #include "sandbox-shim/files/place.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -43,24 +44,36 @@ int place_open(struct places *places, const char *path)
     return place;
 }
 
+static const char *name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    assert(slash);
+    return slash + 1;
+}
+
+static struct span parent_of(const char *path)
+{
+    size_t length = name_of(path) - 1 - path;
+    return (struct span){path, length ? length : 1};
+}
+
 int place_open_link(struct places *places, const char *path)
 {
-    const char *name = strrchr(path, '/') + 1;
-    CLEANUP(fd_close) int folder = place_open(places, arena_copy(places->arena, (struct span){path, name - path}).ptr);
-    return folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    CLEANUP(fd_close) int folder = place_open(places, arena_copy(places->arena, parent_of(path)).ptr);
+    return folder < 0 ? -1 : openat(folder, name_of(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static bool is_in_last_folder(const struct places *places, const char *path)
+{
+    return places->folder >= 0 && span_equal(parent_of(path), places->folder_path);
 }
 
 int place_make_parent(struct places *places, const char *path, const char **name)
 {
-    const char *slash = strrchr(path, '/');
-    if (!slash) {
-        errno = EINVAL;
-        return -1;
-    }
-    *name = slash + 1;
-    struct span parent = arena_copy(places->arena, (struct span){path, slash == path ? 1 : slash - path});
-    if (places->folder >= 0 && span_equal(parent, places->folder_path))
+    *name = name_of(path);
+    if (is_in_last_folder(places, path))
         return places->folder;
+    struct span parent = arena_copy(places->arena, parent_of(path));
     CLEANUP(fd_close) int folder = place_make(places, parent.ptr, S_IFDIR);
     if (folder < 0 || !is_own(places, folder))
         return -1;
@@ -69,14 +82,33 @@ int place_make_parent(struct places *places, const char *path, const char **name
     return places->folder = fd_take(&folder);
 }
 
+static bool make_in_last_folder(const struct places *places, const char *path, mode_t type)
+{
+    return is_in_last_folder(places, path) &&
+           (type == S_IFDIR ? mkdirat(places->folder, name_of(path), 0755)
+                            : mknodat(places->folder, name_of(path), S_IFREG | 0644, 0)) == 0;
+}
+
 int place_make(struct places *places, const char *path, mode_t type)
 {
-    int place = place_open(places, path);
-    if (place >= 0 || errno != ENOENT)
-        return place;
-    const char *name;
-    int folder = place_make_parent(places, path, &name);
-    if (folder < 0 || (type == S_IFDIR ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0)) != 0)
-        return -1;
-    return openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (!make_in_last_folder(places, path, type)) {
+        int place = place_open(places, path);
+        if (place >= 0 || errno != ENOENT)
+            return place;
+        if (place_make_parent(places, path, &(const char *){0}) < 0 || !make_in_last_folder(places, path, type))
+            return -1;
+    }
+    return openat(places->folder, name_of(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool place_attach(struct places *places, int tree, const char *path)
+{
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) != 0)
+        return false;
+    mode_t type = S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG;
+    if (make_in_last_folder(places, path, type))
+        return tree_attach(tree, places->folder, name_of(path));
+    CLEANUP(fd_close) int place = place_make(places, path, type);
+    return place >= 0 && tree_attach(tree, place, "");
 }

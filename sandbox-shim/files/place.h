@@ -1,4 +1,5 @@
-/* Finds and makes places in the new root, with links read as the workload will read them. All calls set errno. */
+/* Finds and makes places in the new root, with links read as the workload will read them.
+ * Paths within it are absolute. All calls set errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -25,6 +26,9 @@ MUST_USE bool places_own(struct places *places, int folder, const char *path);
  * with EROFS where that would be on the host. */
 MUST_USE int place_open(struct places *places, const char *path);
 MUST_USE int place_make(struct places *places, const char *path, mode_t type);
+
+/* Mounts a tree there, on a place of its kind. A `tree` of -1 fails, and leaves errno as it is. */
+MUST_USE bool place_attach(struct places *places, int tree, const char *path);
 
 /* As `place_open`, but a link at the end of `path` is itself the place. */
 MUST_USE int place_open_link(struct places *places, const char *path);

@@ -139,13 +139,13 @@ static void add_home(struct plan *plan, const struct sandbox_spec *spec)
             plan_add(plan, STEP_LINK, spec->seeds[i].path, spec->seeds[i].text);
 }
 
-bool plan_make(const struct sandbox_spec *spec, const struct identity *identity, struct arena *arena, struct plan *out,
-               struct error *error)
+bool plan_make(const struct sandbox_spec *spec, const struct survey *survey, const struct identity *identity,
+               struct arena *arena, struct plan *out, struct error *error)
 {
     *out = (struct plan){.arena = arena};
     if (!check_target(spec->home, "set HOME to another folder", error))
         return false;
-    plan_add_system(out, spec, identity);
+    plan_add_system(out, spec, survey, identity);
     add_home(out, spec);
 
     const struct sandbox_mount **mounts = arena_alloc(arena, spec->mount_count + 1, sizeof *mounts);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "sandbox-shim/files/survey.h"
 #include "sandbox-shim/identity.h"
 
 #define SANDBOX_HOST_NAME "lychgate"
@@ -41,8 +42,8 @@ struct plan {
     struct arena *arena;
 };
 
-MUST_USE bool plan_make(const struct sandbox_spec *spec, const struct identity *identity, struct arena *arena,
-                        struct plan *out, struct error *error);
+MUST_USE bool plan_make(const struct sandbox_spec *spec, const struct survey *survey, const struct identity *identity,
+                        struct arena *arena, struct plan *out, struct error *error);
 
 /* The result is valid until the next step is added. */
 struct step *plan_add(struct plan *plan, enum step_kind kind, const char *target, const char *source);
@@ -54,7 +55,8 @@ void plan_add_mount(struct plan *plan, const struct sandbox_mount *mount, const 
 MUST_USE bool plan_cover_sockets(struct plan *plan, const struct sandbox_mount *mount, struct error *error);
 
 /* Adds what every sandbox has: the programs, /etc, /dev, /proc and the temporary folders. */
-void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const struct identity *identity);
+void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const struct survey *survey,
+                     const struct identity *identity);
 
 /* What follows `folder` in `path`: "" or "/…". NULL if the path lies elsewhere. */
 const char *plan_rest_within(const char *path, const char *folder);

@@ -1,5 +1,4 @@
-/* Covers the host's Unix sockets within a mount, for when Landlock cannot close them. Read-only is no bar to connect.
- */
+/* Covers the host's Unix sockets within a mount, where Landlock cannot close them. Read-only is no bar to connect. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>

@@ -1,26 +1,9 @@
 /* The part of the plan that every sandbox has. */
-#include <glob.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sandbox-shim/files/plan.h"
 #include "sandbox-shim/network/network.h"
-
-/* Patterns, for what the host has of them. From /etc come only things that installed programs need, and that are no
- * place for a password: not gitconfig, npmrc, pip.conf, Maven's settings.xml, ssh or apt. */
-static const char *const host_paths[] = {
-    "/{usr,bin,sbin,lib,lib32,lib64,libx32}",
-    "/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d}",
-    "/etc/{os-release,debian_version,localtime,timezone,locale.alias,protocols,services,mime.types,shells}",
-    "/etc/{ssl/openssl.cnf,pki/tls/openssl.cnf,crypto-policies}",
-    "/etc/{terminfo,inputrc,vim,fonts,groff,manpath.config,chromium.d}",
-    "/etc/{maven/m2.conf,maven/logging,perl,php,R}",
-};
-
-/* More of /etc. To glob each of these, the folder would be read again. */
-static const char *const etc_prefixes[] = {"/etc/java", "/etc/python3", "/etc/ld-musl-"};
 
 static const char *const devices[] = {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
 
@@ -33,37 +16,15 @@ static const struct {
 
 static const char *const temporary_folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
 
-static void add_host_path(struct plan *plan, const char *found, const struct sandbox_spec *spec)
+static void add_host_paths(struct plan *plan, const struct sandbox_spec *spec, const struct survey *survey)
 {
-    char real[PATH_MAX], link[PATH_MAX];
-    if (!realpath(found, real))
-        return;
-    const char *path = arena_copy(plan->arena, span_view_string(found)).ptr;
-    /* Links into /usr stay links: that is a merged /usr, and how programs learn the time zone's name. */
-    ssize_t length = span_starts_with(span_view_string(real), SPAN("/usr/")) ? readlink(path, link, sizeof link) : -1;
-    if (length > 0) {
-        plan_add(plan, STEP_LINK, path, arena_copy(plan->arena, (struct span){link, length}).ptr);
-        return;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct survey_entry *entry = &survey->entries[i];
+        if (entry->is_link)
+            plan_add(plan, STEP_LINK, entry->path, entry->source);
+        else
+            plan_add_mount(plan, &(struct sandbox_mount){entry->source, entry->path, SANDBOX_READ_ONLY}, spec);
     }
-    const char *source = arena_copy(plan->arena, span_view_string(real)).ptr;
-    plan_add_mount(plan, &(struct sandbox_mount){source, path, SANDBOX_READ_ONLY}, spec);
-}
-
-static void add_host_paths(struct plan *plan, const struct sandbox_spec *spec)
-{
-    for (size_t i = 0; i < COUNT(host_paths); i++) {
-        CLEANUP(globfree) glob_t found = {0};
-        if (glob(host_paths[i], GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0)
-            for (size_t k = 0; k < found.gl_pathc; k++)
-                add_host_path(plan, found.gl_pathv[k], spec);
-    }
-    CLEANUP(globfree) glob_t etc = {0};
-    if (glob("/etc/*", GLOB_NOSORT, NULL, &etc) != 0)
-        return;
-    for (char **path = etc.gl_pathv; *path; path++)
-        for (size_t i = 0; i < COUNT(etc_prefixes); i++)
-            if (span_starts_with(span_view_string(*path), span_view_string(etc_prefixes[i])))
-                add_host_path(plan, *path, spec);
 }
 
 static void add_file(struct plan *plan, const char *path, struct span content)
@@ -108,9 +69,10 @@ static void add_devices(struct plan *plan, const struct sandbox_spec *spec)
     }
 }
 
-void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const struct identity *identity)
+void plan_add_system(struct plan *plan, const struct sandbox_spec *spec, const struct survey *survey,
+                     const struct identity *identity)
 {
-    add_host_paths(plan, spec);
+    add_host_paths(plan, spec, survey);
     add_accounts(plan, spec, identity);
     add_names(plan, spec);
     add_devices(plan, spec);

@@ -49,19 +49,10 @@ static const char *path_of(const struct builder *builder, int fd)
     return arena_printf(builder->places.arena, "/proc/self/fd/%d", fd).ptr;
 }
 
-static bool attach(struct builder *builder, int tree, const char *target)
-{
-    struct stat status;
-    if (tree < 0 || fstat(tree, &status) != 0)
-        return false;
-    CLEANUP(fd_close) int place = place_make(&builder->places, target, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
-    return place >= 0 && tree_attach(tree, place);
-}
-
 static bool attach_copy(struct builder *builder, const char *path, uint64_t attributes, const char *target)
 {
     CLEANUP(fd_close) int tree = tree_copy(AT_FDCWD, path, attributes);
-    return attach(builder, tree, target);
+    return place_attach(&builder->places, tree, target);
 }
 
 static bool mount_new(struct builder *builder, const char *target, const char *type, unsigned long flags,
@@ -110,7 +101,7 @@ static bool apply_pts(struct builder *builder, const struct step *step)
 
 static bool apply_source(struct builder *builder, const struct step *step)
 {
-    return attach(builder, step->tree, step->target);
+    return place_attach(&builder->places, step->tree, step->target);
 }
 
 static bool scratch_file(struct builder *builder, const struct step *step, mode_t mode)
@@ -134,8 +125,7 @@ static bool scratch_by_overlay(struct builder *builder, const struct step *step,
     struct span options =
         arena_printf(builder->places.arena, "lowerdir=%s,upperdir=%s,workdir=%s,userxattr", lower, upper, work);
     if (mkdir(lower, 0700) != 0 || mkdir(upper, mode | S_IRWXU) != 0 || mkdir(work, 0700) != 0 ||
-        move_mount(step->tree, "", AT_FDCWD, lower, MOVE_MOUNT_F_EMPTY_PATH) != 0 ||
-        !mount_new(builder, step->target, "overlay", PLAIN, options.ptr))
+        !tree_attach(step->tree, AT_FDCWD, lower) || !mount_new(builder, step->target, "overlay", PLAIN, options.ptr))
         return false;
     CLEANUP(fd_close) int overlay = place_open(&builder->places, step->target);
     return overlay >= 0 && places_own(&builder->places, overlay, "");
@@ -167,7 +157,7 @@ static bool apply_guard(struct builder *builder, const struct step *step)
         tree = tree_copy(AT_FDCWD, S_ISDIR(status.st_mode) ? EMPTY_FOLDER : EMPTY_FILE, SEALED);
     else
         tree = tree_copy(place, "", step->kind == STEP_HOLD ? SEALED : 0);
-    return tree >= 0 && tree_attach(tree, place);
+    return tree >= 0 && tree_attach(tree, place, "");
 }
 
 static const struct {

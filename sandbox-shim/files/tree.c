@@ -19,17 +19,21 @@ int tree_copy(int folder, const char *path, uint64_t attributes)
     return fd_take(&tree);
 }
 
-bool tree_attach(int tree, int place)
+bool tree_attach(int tree, int folder, const char *path)
 {
-    return move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+    return move_mount(tree, "", folder, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+int tree_try_path(int folder, const char *path, uint64_t resolve)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
 
 int tree_open_path(int folder, const char *path, uint64_t resolve)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve};
     int fd;
-    /* A rename anywhere on the machine makes the kernel give up on a ".." that it cannot vouch for. */
-    while ((fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how)) < 0 && errno == EAGAIN)
+    while ((fd = tree_try_path(folder, path, resolve)) < 0 && errno == EAGAIN)
         continue;
     return fd;
 }

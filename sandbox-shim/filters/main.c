@@ -44,8 +44,7 @@ enum {
     NETLINK_PROTOCOLS = 1 << NETLINK_ROUTE | 1 << NETLINK_SOCK_DIAG | 1 << NETLINK_KOBJECT_UEVENT,
 };
 
-/* The calls that set a mode, and which argument that is. Where there are flags, it counts only if they create a file.
- */
+/* The calls that set a mode, and which argument that is. After flags, it counts only if they create a file. */
 static const struct {
     int call;
     unsigned mode;
@@ -118,13 +117,17 @@ static void refuse_mode_bit(struct compiler *compiler, mode_t bit)
     }
 }
 
+static uint32_t second_arch(void)
+{
+    uint32_t native = seccomp_arch_native();
+    return native == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : native == SCMP_ARCH_AARCH64 ? SCMP_ARCH_ARM : 0;
+}
+
 static void add_architectures(struct compiler *compiler)
 {
     check(compiler, seccomp_attr_set(compiler->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
-    if (seccomp_arch_native() == SCMP_ARCH_X86_64)
-        check(compiler, seccomp_arch_add(compiler->context, SCMP_ARCH_X86));
-    if (seccomp_arch_native() == SCMP_ARCH_AARCH64)
-        check(compiler, seccomp_arch_add(compiler->context, SCMP_ARCH_ARM));
+    if (second_arch())
+        check(compiler, seccomp_arch_add(compiler->context, second_arch()));
 }
 
 static void add_rules(struct compiler *compiler, enum filter_kind kind)
@@ -193,6 +196,7 @@ int main(void)
         }
         print_program(buffer_view(&program));
     }
-    puts("};");
+    printf("};\nconst struct filter_arch filter_second_arch = {%#x, %d};\n", second_arch(),
+           seccomp_syscall_resolve_name_arch(second_arch(), "execveat"));
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

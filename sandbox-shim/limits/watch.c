@@ -1,7 +1,6 @@
 #include "sandbox-shim/limits/watch.h"
 
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/sandbox_events.h"
@@ -80,12 +79,13 @@ bool watch_before_exec(struct watch *watch, struct error *error)
            watch_hit(watch, LIMIT_DISK, error);
 }
 
-bool watch_before_reaping(struct watch *watch, int first, struct error *error)
+bool watch_last_look(struct watch *watch, struct error *error)
 {
-    siginfo_t end = {0};
-    waitid(P_PID, first, &end, WEXITED | WNOHANG | WNOWAIT);
+    if (watch->has_seen_the_end)
+        return true;
+    watch->has_seen_the_end = true;
     /* A task that has ended by itself was in time. */
-    return !end.si_pid || look_at(watch, ~(1U << LIMIT_TIMEOUT), error);
+    return look_at(watch, ~(1U << LIMIT_TIMEOUT), error);
 }
 
 bool watch_is_in_grace(const struct watch *watch)

@@ -7,6 +7,7 @@ struct watch {
     const struct limit_set *set;
     int stage, proxy;
     struct limit_hits hits;
+    bool has_seen_the_end;
     uint64_t started_us;
     uint64_t next_us; /* when to look again */
     uint64_t kill_us; /* when the grace after SIGTERM ends; 0 unless that is running */
@@ -26,8 +27,8 @@ MUST_USE bool watch_hit(struct watch *watch, enum limit_kind kind, struct error 
 /* Call it before an exec goes ahead, since that may be the `rm` that clears a full disk. */
 MUST_USE bool watch_before_exec(struct watch *watch, struct error *error);
 
-/* Call it before reaping. If `first` has ended, this is the last sight of what it ran into. */
-MUST_USE bool watch_before_reaping(struct watch *watch, int first, struct error *error);
+/* Takes the last sight of what the workload ran into, once its first process has ended. Later calls do nothing. */
+MUST_USE bool watch_last_look(struct watch *watch, struct error *error);
 
 /* Whether some process is still using its time after SIGTERM. */
 bool watch_is_in_grace(const struct watch *watch);

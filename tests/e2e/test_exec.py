@@ -1,5 +1,7 @@
 """`lychgate exec` runs a second command under all that holds for the workload."""
+import select
 import signal
+import socket
 
 from lab import python, wait_until
 from steering import API
@@ -64,3 +66,15 @@ def test_signals_reach_it_and_it_ends_with_its_client_or_the_task(lab, steer):
     last = start()
     task.wait().check()
     assert last.wait().status == 128 + signal.SIGKILL
+
+
+def test_the_workload_cannot_point_it_at_a_socket_of_the_host(lab, steer):
+    server = socket.socket(socket.AF_UNIX)
+    lab.defer(server.close)
+    server.bind(str(lab.write("shown/file", "").with_name("socket")))
+    server.listen()
+    swap = "mv /tmp/a /tmp/moved && mkdir /tmp/a && ln -s /tmp/moved/b/socket /tmp/a/b && echo ready && read -r _"
+    assert steer.start(swap, "--mount", "shown:/tmp/a/b").read_line() == "ready"
+    client = "import socket; print(socket.socket(socket.AF_UNIX).connect_ex('/tmp/moved/b/socket') == 0)"
+    assert steer("exec", "job", *python(client)).check().stdout == "False\n"
+    assert not select.select([server], [], [], 0)[0]

@@ -388,3 +388,18 @@ def test_runtimes_that_reserve_much_run_in_a_gigabyte(lab, user, command):
     lab.write("answer.c", '#include <stdio.h>\nint main(void) { puts("42"); }\n')
     lab.write("Answer.java", "class Answer { public static void main(String[] none) { System.out.println(42); } }")
     assert lab.run(command, "--memory", "1G", "--cpus", 1, user=user, timeout_s=3 * TIMEOUT_S).check().stdout == "42\n"
+
+
+@pytest.mark.release
+def test_a_limit_is_seen_though_the_workload_ends_while_an_orphan_is_reaped(lab):
+    slowed = ["strace", "-f", "--seccomp-bpf", "-o", "/dev/null", "--trace=wait4",
+              "--inject=wait4:delay_enter=300000:when=1"]
+    task = lab.run(python("""
+        import os, time
+        if not os.fork():
+            os.fork()
+            os._exit(0)
+        time.sleep(0.05)
+        os.write(os.open("/tmp/full", os.O_WRONLY | os.O_CREAT), bytes(2 << 20))
+        """), "--disk", "1M", under=slowed)
+    assert task.check().events("limit", limit="disk")

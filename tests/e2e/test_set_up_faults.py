@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from lab.network import ORDINARY_USER
 from repositories import IDENTITY, NEW, each_fails
 
 pytestmark = pytest.mark.release
@@ -72,3 +73,12 @@ def test_a_file_that_cannot_be_opened_for_now_is_not_left_unguarded(lab):
         for turn in turns:
             task = run(f"--inject={call}:error=ENFILE:when={turn}")
             assert task.stdout == "" and (task.status == 0 or "Too many open files" in task.stderr), (call, turn)
+
+
+def test_renames_cannot_keep_the_shim_looking_for_a_program(lab):
+    """While renames go on, the kernel answers EAGAIN for a path with "..". The shim would not get back to the limits."""
+    _, made = run_traced(lab, ORDINARY_USER, ["openat2"])
+    turn = max(collections.Counter(pid for pid, _, _ in made).values())
+    task, _ = run_traced(lab, ORDINARY_USER, ["openat2"], "--seccomp-bpf", f"--inject=openat2:error=EAGAIN:when={turn + 1}+")
+    assert task.check().stdout == "ran\n" and task.events("exec", path="/bin/echo")
+    assert (lab.home / "trace").read_text().count("INJECTED") == 1

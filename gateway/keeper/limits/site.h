@@ -1,5 +1,4 @@
-/* Finds the cgroup below which a task's can be made, without taking the task out of any limit that its caller is under.
- */
+/* Finds a cgroup to make a task's in, without taking the task out of any limit that its caller is under. */
 #pragma once
 
 #include "base/arena.h"
