@@ -76,9 +76,10 @@ def test_a_file_that_cannot_be_opened_for_now_is_not_left_unguarded(lab):
 
 
 def test_renames_cannot_keep_the_shim_looking_for_a_program(lab):
-    """While renames go on, the kernel answers EAGAIN for a path with "..". The shim would not get back to the limits."""
+    """During renames, the kernel answers EAGAIN for a path with "..". A shim that retried would watch no limit."""
     _, made = run_traced(lab, ORDINARY_USER, ["openat2"])
     turn = max(collections.Counter(pid for pid, _, _ in made).values())
-    task, _ = run_traced(lab, ORDINARY_USER, ["openat2"], "--seccomp-bpf", f"--inject=openat2:error=EAGAIN:when={turn + 1}+")
+    fault = f"--inject=openat2:error=EAGAIN:when={turn + 1}+"
+    task, _ = run_traced(lab, ORDINARY_USER, ["openat2"], "--seccomp-bpf", fault)
     assert task.check().stdout == "ran\n" and task.events("exec", path="/bin/echo")
     assert (lab.home / "trace").read_text().count("INJECTED") == 1
