@@ -5,6 +5,7 @@
 void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
 {
     parcel_add_string(parcel, start->task);
+    parcel_add_string(parcel, start->served_policy);
     parcel_add_number(parcel, start->serial);
     parcel_add_number(parcel, start->chain.seq);
     parcel_add_value(parcel, start->chain.prev, sizeof start->chain.prev);
@@ -25,6 +26,8 @@ void proxy_start_pack(struct parcel *parcel, const struct proxy_start *start)
 void proxy_start_unpack(struct parcel *parcel, struct arena *arena, struct proxy_start *out)
 {
     *out = (struct proxy_start){.task = arena_copy(arena, parcel_bytes(parcel)).ptr};
+    struct span served_policy = parcel_bytes(parcel);
+    out->served_policy = served_policy.len ? arena_copy(arena, served_policy).ptr : NULL;
     out->serial = parcel_number(parcel);
     out->chain.seq = parcel_number(parcel);
     parcel_value(parcel, out->chain.prev, sizeof out->chain.prev);

@@ -42,7 +42,8 @@ struct proxy_credential {
 
 struct proxy_start {
     const char *task;
-    uint64_t serial; /* see base/steering.h */
+    const char *served_policy; /* its name on a shared gateway; NULL if there is no such gateway */
+    uint64_t serial;           /* see base/steering.h */
     struct chain chain;
     int log;         /* write-only, appending */
     int front;       /* the link of base/sandbox_events.h; it comes with LINK */

@@ -115,7 +115,9 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
     if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
         if (options->gateway.path && outcome.denials.count)
-            buffer_append_string(&summary, "lychgate: only the gateway's operator can allow more, in its policy\n");
+            buffer_append_string(&summary,
+                                 "lychgate: --allow cannot go with --gateway: the gateway's operator can add a rule "
+                                 "to the policy, or an admin grant it\n");
         append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
         limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);

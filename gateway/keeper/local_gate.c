@@ -73,6 +73,7 @@ static void instruct_proxy(struct local_gate *self)
     const struct front *front = self->gate.front;
     struct proxy_start *start = &self->provisions.start;
     start->task = front->outcome->task;
+    start->served_policy = front->order->served_policy;
     start->serial = front->order->serial;
     start->chain = self->gate.first_link = self->log.follower.chain;
     start->log = self->log.file.append_fd;

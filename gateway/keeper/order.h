@@ -20,9 +20,10 @@ struct task_order {
     const char *name, *audit;  /* NULL for the defaults */
 
     /* Only a gateway sets these. */
-    const char *audit_folder; /* in place of the caller's state folder */
-    uint64_t serial;          /* see base/steering.h */
-    struct alerts *alerts;    /* for the gate to start, and for the order's owner to finish */
+    const char *served_policy; /* the name by which clients ask for it */
+    const char *audit_folder;  /* in place of the caller's state folder */
+    uint64_t serial;           /* see base/steering.h */
+    struct alerts *alerts;     /* for the gate to start, and for the order's owner to finish */
 };
 
 /* Emits the member "labels". */

@@ -54,7 +54,8 @@ void exchange_finish(struct exchange *exchange, enum ending cut, const char *err
 void exchange_refuse(struct exchange *exchange, bool is_timeout)
 {
     const struct judgement *judgement = &exchange->judgement;
-    struct refusal refusal = refusal_make(judgement, is_timeout, exchange->request, &exchange->inside->arena);
+    struct refusal refusal = refusal_make(judgement, is_timeout, exchange->proxy->served_policy, exchange->request,
+                                          &exchange->inside->arena);
     leg_send_head(exchange->inside, &refusal.head);
     leg_send_data(exchange->inside, refusal.body);
     leg_send_end(exchange->inside, NULL);

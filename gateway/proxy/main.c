@@ -72,6 +72,7 @@ static bool receive_task(struct proxy *proxy, int keeper, struct arena *arena, s
         return false;
 
     proxy->first_policy = proxy->policy;
+    proxy->served_policy = start->served_policy;
     proxy->approvals.serial = start->serial;
     proxy->amendments = amendments_new(proxy, &input);
     proxy->keyring = keyring_new(proxy->policy);

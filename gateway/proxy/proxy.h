@@ -16,6 +16,7 @@ struct proxy {
     struct journal journal;
     struct policy *policy;       /* in force; only what has a passage may point into it beyond one callback */
     struct policy *first_policy; /* that the keys and the way to servers were set up from */
+    const char *served_policy;   /* as in `struct proxy_start` */
     struct amendments *amendments;
     struct passages passages;
     struct {

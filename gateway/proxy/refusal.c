@@ -37,7 +37,19 @@ static void append_request(struct buffer *out, const struct attempt *attempt)
         text_append_printable(out, span_first(attempt->path, MAX_QUOTED_BYTES));
 }
 
-static void append_message(struct buffer *out, const struct judgement *judgement)
+/* A shared gateway's client cannot widen its policy, so there the flag is an error. */
+static void append_suggestion(struct buffer *out, struct span rule, const char *served_policy)
+{
+    if (served_policy)
+        buffer_printf(out,
+                      ". To allow it, an admin of the gateway must grant this rule, or add it to the policy '%s': ",
+                      served_policy);
+    else
+        buffer_append_string(out, ". To allow it, the task must be started with --allow ");
+    text_append_shell_word(out, rule);
+}
+
+static void append_message(struct buffer *out, const struct judgement *judgement, const char *served_policy)
 {
     const struct attempt *attempt = &judgement->attempt;
     buffer_append_string(out, attempt->reason >= REASON_UPSTREAM_ERROR ? "lychgate could not complete "
@@ -45,12 +57,10 @@ static void append_message(struct buffer *out, const struct judgement *judgement
     append_request(out, attempt);
     buffer_printf(out, " (%s): ", reason_name(attempt->reason));
     text_append_printable(out, attempt->detail);
-    if (attempt->suggest.len) {
-        buffer_append_string(out, ". To allow it, the task must be started with --allow ");
-        text_append_shell_word(out, attempt->suggest);
-    } else if (judgement->fix && judgement->fix[0]) {
+    if (attempt->suggest.len)
+        append_suggestion(out, attempt->suggest, served_policy);
+    else if (judgement->fix && judgement->fix[0])
         buffer_printf(out, ". To fix it, %s.", judgement->fix);
-    }
 }
 
 static void add_field(struct refusal *refusal, struct arena *arena, const char *name, const char *value)
@@ -130,8 +140,8 @@ static struct refusal fit_to_method(struct refusal refusal, struct span method)
     return refusal;
 }
 
-struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const struct http_head *request,
-                            struct arena *arena)
+struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, const char *served_policy,
+                            const struct http_head *request, struct arena *arena)
 {
     enum reason reason = judgement->attempt.reason;
     const struct manner *manner = is_timeout ? &timed_out : manners[reason].status ? &manners[reason] : &forbidden;
@@ -141,7 +151,7 @@ struct refusal refusal_make(const struct judgement *judgement, bool is_timeout, 
                   arena_printf(arena, "%ju", (uintmax_t)judgement->retry_after_seconds).ptr);
 
     CLEANUP(buffer_free) struct buffer message = {0};
-    append_message(&message, judgement);
+    append_message(&message, judgement, served_policy);
     struct http_fields fields = request ? request->fields : (struct http_fields){0};
     struct span type = http_fields_value(&fields, SPAN("Content-Type"));
     if (judgement->inspection.push.wants_report)

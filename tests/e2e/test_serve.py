@@ -2,6 +2,7 @@
 import contextlib
 import json
 import re
+import shlex
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -160,6 +161,17 @@ def test_a_cap_holds_for_its_client_alone(serve):
     server.json("DELETE", f"/v1/tasks/{server.ids()[0]}")
     server.book("build")
     assert server.metrics()["tasks_refused_total"] == 3
+
+
+def test_a_refusal_names_the_rule_and_the_policy_and_no_flag(lab, serve):
+    lab.https(API)
+    server = serve({"task": {"allow": []}})
+    task = server.book("task")
+    for text in lab.run(["curl", "-s", URL], server=server).stdout, task.request("GET", URL).text:
+        advice, _, rule = text.rpartition(": ")
+        assert advice.endswith("grant this rule, or add it to the policy 'task'") and "--allow" not in text
+    server.json("POST", f"{task.path}/grants", {"rule": shlex.split(rule)[0]}, by="admin")
+    assert task.request("GET", URL).status == 200
 
 
 def test_one_tasks_token_placeholder_and_ca_are_of_no_use_to_another(lab, serve):

@@ -113,6 +113,7 @@ static void write_order(struct slot *slot, const struct application *application
                                       .argv = application->argv,
                                       .labels = application->labels,
                                       .name = application->name,
+                                      .served_policy = served->name,
                                       .audit_folder = arena_printf(arena, "%s", server->edition->config.audit).ptr,
                                       .serial = ++server->last_serial,
                                       .alerts = &slot->alerts};
