@@ -215,7 +215,7 @@ paths:
   /metrics:
     get:
       operationId: getMetrics
-      summary: The whole gateway's counters, by policy.
+      summary: Counters by policy, of the caller's tasks. An admin, or a client with no policy, gets the whole gateway's.
       responses:
         "200":
           description: In Prometheus's text format.

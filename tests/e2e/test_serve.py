@@ -261,6 +261,25 @@ def test_metrics_count_by_policy_and_no_workload_adds_a_series(lab, serve):
     assert "tasks" not in changed and changed["received_bytes_total"]
 
 
+def test_a_clients_metrics_tell_nothing_of_another(lab, serve):
+    server = serve(OPEN | {"merger": {"allow": []}})
+    lab.write(server.folder / "prometheus.token", token_of("prometheus"))
+    server.config["clients"].append({"token": {"file": "prometheus.token"}})
+    server.config["clients"][1]["policies"] = ["build"]
+    server.config["clients"][2]["max-tasks"] = 2
+    server.write_config()
+    assert server.reload()
+    server.book("build").request("GET", "https://denied.example.com/")
+    anns, denials = server.metrics("ann"), 'denials_total{policy="build",reason="not-allowed"}'
+    assert anns[denials] == anns['tasks{policy="build"}'] == 1 and "merger" not in str(anns)
+    for policy in "build", "merger":
+        server.book(policy, by="bob").request("GET", "https://denied.example.com/")
+    assert server.call("POST", "/v1/tasks", {"policy": "build"}, by="bob").status == 429
+    whole = server.metrics("prometheus")
+    assert (whole[denials], whole['tasks{policy="merger"}'], whole["tasks_refused_total"]) == (2, 1, 1)
+    assert server.metrics("ann") == anns and server.metrics("admin") == whole
+
+
 def test_the_commands_steer_a_gateways_tasks(lab, serve):
     lab.https(API)
     server = serve({"build": {"ask": [f"POST {API}"]}})

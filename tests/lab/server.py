@@ -85,8 +85,9 @@ class Server:
     def ids(self, by: str = "ann") -> list[str]:
         return [task["id"] for task in self.json("GET", "/v1/tasks", by=by)["tasks"]]
 
-    def metrics(self) -> dict[str, int]:
-        lines = [line.rpartition(" ") for line in self.call("GET", "/metrics").text.splitlines() if line[0] != "#"]
+    def metrics(self, by: str = "admin") -> dict[str, int]:
+        text = self.call("GET", "/metrics", by=by).text
+        lines = [line.rpartition(" ") for line in text.splitlines() if line[0] != "#"]
         return {series.removeprefix("lychgate_"): int(value) for series, _, value in lines}
 
     def proxies(self) -> list[int]:

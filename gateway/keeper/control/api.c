@@ -107,15 +107,19 @@ static void stream_events(struct request *request)
 static void show_metrics(struct request *request)
 {
     struct api *api = request->api;
+    const struct api_client *client = &request->call->client;
+    bool is_monitor = client_is_monitor(client);
     const struct entry *entry;
     TAILQ_FOREACH (entry, &api->roster, in_roster)
-        task_follow(entry->task);
+        if (is_monitor || entry_is_seen_by(entry, client))
+            task_follow(entry->task);
     CLEANUP(buffer_free) struct buffer text = {0};
-    metrics_append(&api->metrics, &text);
-    metrics_append_one(&text, "events_dropped_total", "Events that slow readers have missed.",
-                       api->events.dropped_count);
+    metrics_append(&api->metrics, is_monitor ? NULL : client->key, &text);
+    if (is_monitor)
+        metrics_append_one(&text, "events_dropped_total", "Events that slow readers have missed.",
+                           api->events.dropped_count);
     if (api->gateway)
-        api->gateway->append_metrics(api->context, &text);
+        api->gateway->append_metrics(api->context, client, &text);
     call_answer_text(request->call, "text/plain; version=0.0.4; charset=utf-8", buffer_view(&text));
 }
 
@@ -257,7 +261,7 @@ void api_serve(struct api *api, struct visitor *visitor, struct leg *leg)
 void api_add(struct api *api, struct entry *entry)
 {
     TAILQ_INSERT_TAIL(&api->roster, entry, in_roster);
-    entry->counters = metrics_counters(&api->metrics, api->gateway ? entry->policy : "");
+    entry->counters = metrics_counters(&api->metrics, api->gateway ? entry->policy : "", entry->owner);
     counters_add_start(entry->counters);
 }
 

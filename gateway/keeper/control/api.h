@@ -13,7 +13,7 @@ struct api_gateway {
     void (*create)(void *context, struct call *call);
     void (*renew)(void *context, struct call *call, struct entry *entry);
 
-    void (*append_metrics)(void *context, struct buffer *out);
+    void (*append_metrics)(void *context, const struct api_client *client, struct buffer *out);
 };
 
 /* It must not move. */

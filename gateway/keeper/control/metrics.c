@@ -22,6 +22,8 @@ enum family {
 
 struct counters {
     const char *policy;
+    struct span owner;      /* empty for all clients together */
+    struct counters *whole; /* those, for one client's */
     uint64_t values[FAMILY_COUNT][REASON_COUNT];
 };
 
@@ -60,14 +62,38 @@ static const struct family_row {
     [TOKENS] = {"tokens_total", .help = "Tokens that models' responses have reported."},
 };
 
-struct counters *metrics_counters(struct metrics *metrics, const char *policy)
+static bool belongs_to(const struct counters *counters, const char *owner)
+{
+    return span_equal(counters->owner, span_view_string(owner));
+}
+
+static struct counters *find_or_make(struct metrics *metrics, const char *policy, const char *owner)
 {
     for (size_t i = 0; i < metrics->count; i++)
-        if (strcmp(metrics->items[i]->policy, policy) == 0)
+        if (strcmp(metrics->items[i]->policy, policy) == 0 && belongs_to(metrics->items[i], owner))
             return metrics->items[i];
     struct counters *counters = arena_alloc(&metrics->arena, 1, sizeof *counters);
     counters->policy = arena_printf(&metrics->arena, "%s", policy).ptr;
+    counters->owner = arena_copy(&metrics->arena, span_view_string(owner));
     return *ARENA_PUSH(&metrics->arena, metrics->items, metrics->count) = counters;
+}
+
+struct counters *metrics_counters(struct metrics *metrics, const char *policy, const char *owner)
+{
+    struct counters *counters = find_or_make(metrics, policy, owner);
+    counters->whole = owner ? find_or_make(metrics, policy, NULL) : NULL;
+    return counters;
+}
+
+static void add_at(struct counters *counters, enum family family, size_t index, uint64_t count)
+{
+    for (; counters; counters = counters->whole)
+        counters->values[family][index] += count;
+}
+
+static void add(struct counters *counters, enum family family, uint64_t count)
+{
+    add_at(counters, family, 0, count);
 }
 
 /* What follows the first such key. Every record passes here, and parsing it would triple the keeper's work; the quotes
@@ -97,13 +123,13 @@ static void add_by_label(struct counters *counters, enum family family, struct s
 {
     for (size_t i = 0; families[family].word_at(i); i++)
         if (span_equal(word, span_view_string(families[family].word_at(i))))
-            counters->values[family][i] += count;
+            add_at(counters, family, i, count);
 }
 
 void counters_add_start(struct counters *counters)
 {
-    counters->values[TASKS][0]++;
-    counters->values[STARTS][0]++;
+    add(counters, TASKS, 1);
+    add(counters, STARTS, 1);
 }
 
 void counters_add_record(struct counters *counters, struct span record)
@@ -118,18 +144,18 @@ void counters_add_record(struct counters *counters, struct span record)
         if (span_equal(verdict, SPAN("deny")))
             add_by_label(counters, DENIALS, WORD(record, "reason"), count);
     } else if (is_response || span_equal(event, SPAN("close"))) {
-        counters->values[FAILURES][0] += is_response && WORD(record, "error").len;
-        counters->values[SENT][0] += NUMBER(record, "sent", 0);
-        counters->values[RECEIVED][0] += NUMBER(record, "received", 0);
-        counters->values[TOKENS][0] += NUMBER(record, "tokens", 0);
+        add(counters, FAILURES, is_response && WORD(record, "error").len);
+        add(counters, SENT, NUMBER(record, "sent", 0));
+        add(counters, RECEIVED, NUMBER(record, "received", 0));
+        add(counters, TOKENS, NUMBER(record, "tokens", 0));
     } else {
-        counters->values[SCRUBS][0] += span_equal(event, SPAN("scrub"));
+        add(counters, SCRUBS, span_equal(event, SPAN("scrub")));
     }
 }
 
 void counters_add_end(struct counters *counters, const char *ended_by)
 {
-    counters->values[TASKS][0]--;
+    add(counters, TASKS, -1);
     add_by_label(counters, ENDS, span_view_string(ended_by), 1);
 }
 
@@ -151,12 +177,13 @@ static void append_series(struct buffer *out, enum family family, const struct c
     }
 }
 
-void metrics_append(const struct metrics *metrics, struct buffer *out)
+void metrics_append(const struct metrics *metrics, const char *owner, struct buffer *out)
 {
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         append_heading(out, families[family].name, families[family].help);
         for (size_t i = 0; i < metrics->count; i++)
-            append_series(out, family, metrics->items[i]);
+            if (belongs_to(metrics->items[i], owner))
+                append_series(out, family, metrics->items[i]);
     }
 }
 

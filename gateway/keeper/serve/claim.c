@@ -76,6 +76,7 @@ bool claim_resolve(const struct edition *edition, const struct claim *claim, str
             continue;
         is_client = true;
         out->is_admin |= client->is_admin;
+        out->has_policies |= client->policy_count > 0;
         /* An entry that only makes an admin would otherwise lift a cap by its default. */
         if (client->policy_count && client->max_tasks > out->max_tasks)
             out->max_tasks = client->max_tasks;

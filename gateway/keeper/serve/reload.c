@@ -28,7 +28,7 @@ static bool enact(struct server *server, struct secret_answers *answers, struct 
     acceptor_set_tls(server->acceptor, server->edition->tls);
     for (size_t i = 0; i < server->edition->policy_count; i++) {
         secret_set_join(&server->edition->policies[i]->secrets, &server->supplies);
-        metrics_counters(&server->api.metrics, server->edition->policies[i]->name);
+        metrics_counters(&server->api.metrics, server->edition->policies[i]->name, NULL);
     }
     api_review_clients(&server->api);
     struct slot *slot;

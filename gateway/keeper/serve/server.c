@@ -51,9 +51,13 @@ static enum status identify(void *context, struct call *call, struct error *erro
     return status != STATUS_OK || claim_resolve(edition, &claim, &call->client) ? status : STATUS_FORBIDDEN;
 }
 
-static void append_metrics(void *context, struct buffer *out)
+static void append_metrics(void *context, const struct api_client *client, struct buffer *out)
 {
     const struct server *server = context;
+    metrics_append_one(out, "last_reload_successful", "0 if the last reload failed.", !server->has_reload_failed);
+    metrics_append_one(out, "draining", "1 once it is shutting down.", server->api.is_draining);
+    if (!client_is_monitor(client))
+        return;
     size_t outdated_count = 0;
     const struct slot *slot;
     LIST_FOREACH (slot, &server->slots, in_server)
@@ -62,8 +66,6 @@ static void append_metrics(void *context, struct buffer *out)
     metrics_append_one(out, "outdated_tasks", "Tasks that have not taken the last reload.", outdated_count);
     metrics_append_one(out, "tasks_refused_total", "Tasks refused for a client's cap.", server->refused_count);
     metrics_append_one(out, "undelivered_total", "Tasks that left alerts undelivered.", server->undelivered_count);
-    metrics_append_one(out, "last_reload_successful", "0 if the last reload failed.", !server->has_reload_failed);
-    metrics_append_one(out, "draining", "1 once it is shutting down.", server->api.is_draining);
 }
 
 static const struct api_gateway gateway_routes = {identify, api_task_create, api_task_renew, append_metrics};
