@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/wary.h"
 
 /* On the wire: the type and the length of the rest, then the fields. Bytes have their length before and a NUL after. */
 enum { TYPE_WIDTH = 4, LENGTH_WIDTH = 4, NUMBER_WIDTH = 8, HEADER_BYTES = TYPE_WIDTH + LENGTH_WIDTH };
@@ -122,6 +123,14 @@ void parcel_send_error(int socket, uint32_t type, const struct error *error)
     UNUSED bool is_sent = parcel_send(socket, &parcel, &(struct error){0});
 }
 
+static ssize_t receive_bytes_alone(int socket, size_t wanted, struct parcel *parcel)
+{
+    ssize_t count = wary_receive(socket, buffer_reserve(&parcel->bytes, wanted), wanted, MSG_DONTWAIT);
+    if (count > 0)
+        buffer_commit(&parcel->bytes, count);
+    return count;
+}
+
 static ssize_t receive_part(int socket, size_t wanted, struct parcel *parcel)
 {
     union fd_space space;
@@ -155,7 +164,7 @@ enum parcel_status parcel_poll(int socket, size_t max_bytes, struct parcel *parc
         size_t missing = HEADER_BYTES + length - buffer_size(&parcel->bytes);
         if (missing == 0)
             return PARCEL_READY;
-        ssize_t count = receive_part(socket, missing, parcel);
+        ssize_t count = (parcel->refuses_fds ? receive_bytes_alone : receive_part)(socket, missing, parcel);
         if (count <= 0)
             return count < 0 && errno == EAGAIN ? PARCEL_PENDING : PARCEL_CLOSED;
     }

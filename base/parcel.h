@@ -20,6 +20,7 @@ struct parcel {
     int fds[PARCEL_MAX_FDS];
     size_t fd_count, fds_taken;
     bool owns_fds;
+    bool refuses_fds; /* set before receiving, to read as base/wary.h does */
 };
 
 /* Makes the two ends of a socket for parcels. Both close on exec. Sets errno on failure. */

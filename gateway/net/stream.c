@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
+#include "base/wary.h"
 #include "gateway/net/stream_state.h"
 
 enum { FULL_BYTES = 64 * 1024 };
@@ -23,7 +24,7 @@ void stream_destroy(struct stream *stream)
     event_free(stream->readable);
     event_free(stream->writable);
     event_free(stream->timer);
-    close(stream->fd);
+    (stream->refuses_fds ? wary_close : fd_close)(&stream->fd);
     tls_layer_free(&stream->tls);
     buffer_free(&stream->input);
     buffer_free(&stream->wire);
@@ -142,6 +143,11 @@ void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms)
 {
     stream->idle_limit_ms = limit_ms;
     stream_wake_by(stream, stream->active_ms + limit_ms);
+}
+
+void stream_refuse_fds(struct stream *stream)
+{
+    stream->refuses_fds = true;
 }
 
 void stream_tell_when_gone(struct stream *stream, void (*gone)(void *context), void *context)

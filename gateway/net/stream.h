@@ -70,6 +70,9 @@ void stream_watch_for_reset(struct stream *stream);
 
 void stream_set_idle_limit(struct stream *stream, uint64_t limit_ms);
 
+/* For a Unix socket: it is read and closed as in base/wary.h. */
+void stream_refuse_fds(struct stream *stream);
+
 /* `gone` is called once the socket has been closed, which may be long after `stream_close`. */
 void stream_tell_when_gone(struct stream *stream, void (*gone)(void *context), void *context);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "base/wary.h"
 
 enum { MAX_BLOCKED_FOR_LARGE_READS = 16 };
 
@@ -120,7 +121,8 @@ void stream_on_readable(int fd, UNUSED short what, void *context)
     }
     bool is_lean = stream->is_paused || stream->loop->blocked_streams > MAX_BLOCKED_FOR_LARGE_READS;
     char *space = buffer_reserve(&stream->loop->received, LOOP_READ_BYTES);
-    ssize_t count = recv(fd, space, is_lean ? TLS_RECORD_BYTES : LOOP_READ_BYTES, 0);
+    size_t room = is_lean ? TLS_RECORD_BYTES : LOOP_READ_BYTES;
+    ssize_t count = stream->refuses_fds ? wary_receive(fd, space, room, 0) : recv(fd, space, room, 0);
     if (count > 0) {
         stream->active_ms = stream_now_ms();
         (stream->tls && stream->listener ? receive_records : receive_plain)(stream, (struct span){space, count});

@@ -24,7 +24,7 @@ struct stream {
     struct buffer wire;  /* ready for the socket */
 
     uint64_t active_ms, idle_limit_ms, timer_due_ms;
-    bool is_paused, is_polled, is_blocked, was_full, watches_for_reset;
+    bool is_paused, is_polled, is_blocked, was_full, watches_for_reset, refuses_fds;
     bool owes_handshake, owes_offer, owes_ending;
 
     struct error *input_end; /* set once the input has ended */

@@ -10,7 +10,8 @@ import pytest
 
 from keyed import API, KEY, from_source, keys_seen, with_key
 from lab import USERS, wait_until
-from lab.process import is_running
+from lab.process import is_running, read_proc
+from obstacles import refusing
 from steering import actions
 
 OPEN = {"task": {"allow": [API]}}
@@ -228,37 +229,46 @@ def test_a_client_cannot_fill_the_gateway_with_long_names_of_files(hand_made):
     wait_until(lambda: "cannot read what its client sent" in server.process.stderr, "the task's end")
 
 
-def can_refuse_descriptors():
-    """SO_PASSRIGHTS came with Linux 6.16."""
-    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
-        return probe.getsockopt(socket.SOL_SOCKET, 83) == 1
-    return False
-
-
-@pytest.mark.parametrize("way", ["link", "socket"] if can_refuse_descriptors() else ["link"])
-def test_a_descriptor_that_is_slow_to_close_holds_up_nobody(hand_made, way):
-    server, client = hand_made
-    carrier = client.connection
-    if way == "link":
-        client.call(ASK, 1, b"task")
-        client.wanted_descriptors = 1
-        client.call(OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"")
-        carrier = socket.socket(fileno=client.descriptors[0])
+@contextlib.contextmanager
+def lingering_socket():
+    """Its last close takes a minute, as long as the context lasts."""
     with socket.create_server(("127.0.0.1", 0)) as deaf, socket.create_connection(deaf.getsockname()) as slow:
         slow.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
         slow.setblocking(False)
         with contextlib.suppress(BlockingIOError):
             while slow.send(bytes(1 << 20)):
                 continue
+        yield slow
+
+
+def leave_lingering_sockets(server, carrier, data, *others):
+    """Sends two, one of them in another socket's queue, so that the gateway has the last copies. It must stay well."""
+    with lingering_socket() as slow, lingering_socket() as wrapped:
+        inlet, wrapper = socket.socketpair()
+        socket.send_fds(inlet, [b"x"], [wrapped.fileno()])
         server.process.signal(signal.SIGSTOP)
-        try:
-            socket.send_fds(carrier, [b"G"], [slow.fileno()])
-        except PermissionError:
-            slow.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 0, 0))
-        for each in slow, carrier, client.connection:
+        wait_until(lambda: "T (stopped)" in read_proc(server.process.pid, "status"), "the gateway to stop")
+        socket.send_fds(carrier, [data], [slow.fileno(), wrapper.fileno()])
+        for each in slow, wrapped, inlet, wrapper, carrier, *others:
             each.close()
         server.process.signal(signal.SIGCONT)
         assert [server.call("GET", "/healthz", by=None).status for _ in range(3)] == [200] * 3
+
+
+def test_a_socket_that_lingers_in_a_tasks_link_holds_up_nobody(hand_made):
+    server, client = hand_made
+    client.call(ASK, 1, b"task")
+    client.wanted_descriptors = 1
+    client.call(OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"")
+    leave_lingering_sockets(server, socket.socket(fileno=client.descriptors[0]), b"G", client.connection)
+
+
+@pytest.mark.parametrize("user, data", [(USERS[-1], b"G"), (USERS[-1], b"\0"), ("54321", b"\0")],
+                         ids=["read as HTTP", "read as a parcel", "left unread"])
+def test_a_socket_that_lingers_holds_up_nobody_before_linux_6_16(serve, user, data):
+    without_passrights = refusing("ENOPROTOOPT", ("setsockopt", 2, 83))
+    server = serve(OPEN, {"clients": [{"user": user, "policies": ["task"]}]}, launcher=without_passrights)
+    leave_lingering_sockets(server, HandMadeClient(server).connection, data)
 
 
 def test_a_client_that_ends_in_good_order_is_not_taken_for_stopped(lab, serve):

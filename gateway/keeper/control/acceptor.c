@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/wary.h"
 #include "gateway/keeper/control/unix_socket.h"
 #include "gateway/net/connection.h"
 #include "gateway/net/listener.h"
@@ -116,7 +116,7 @@ void visitor_dismiss(struct visitor **visitor)
     visitor_exempt(*visitor);
     LIST_REMOVE(*visitor, in_acceptor);
     loop_event_free(&(*visitor)->first_byte);
-    fd_close(&(*visitor)->fd);
+    wary_close(&(*visitor)->fd);
     memory_free(visitor);
 }
 
@@ -145,7 +145,9 @@ static void speak_http(struct visitor *visitor)
     stream_tell_when_gone(stream, on_gone, visitor);
     http1_connection_new(stream, &listener, visitor);
     stream_set_idle_limit(stream, IDLE_LIMIT_S * 1000);
-    if (!visitor->is_local)
+    if (visitor->is_local)
+        stream_refuse_fds(stream);
+    else
         stream_start_tls(stream, tls_server_new(visitor->acceptor->tls, NULL, NULL));
 }
 

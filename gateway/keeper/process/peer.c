@@ -10,6 +10,7 @@ static void on_readable(int fd, UNUSED short what, void *context)
         peer->on_done(peer->context);
         return;
     }
+    peer->incoming.refuses_fds = peer->refuses_fds;
     enum parcel_status status = parcel_poll(fd, peer->max_parcel_bytes, &peer->incoming);
     if (status == PARCEL_CLOSED)
         peer_lose(peer, peer->process.pid ? NULL : "has gone");

@@ -6,12 +6,13 @@
 #include "base/parcel.h"
 #include "gateway/keeper/process/child.h"
 
-/* Its owner sets the first four members, and zeros the rest. */
+/* Its owner sets the first five members, and zeros the rest. */
 struct peer {
     const char *role;     /* "proxy", say */
     struct child process; /* its pid is 0 if it is not our child */
     size_t max_parcel_bytes;
     bool (*hear)(struct peer *peer, struct parcel *parcel); /* false for the last parcel */
+    bool refuses_fds;                                       /* as in `struct parcel` */
 
     bool is_done;
     struct error failure; /* has a cause if the end was not a good one */

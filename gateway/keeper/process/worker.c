@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/wary.h"
 
 enum { LIMIT_S = 120, ANSWER_MAX_BYTES = 1 << 20, ANSWER_FD = STDERR_FILENO + 1 };
 
@@ -31,7 +32,7 @@ static bool keep_only(int channel)
 {
     int nothing = open("/dev/null", O_RDWR);
     return dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 && dup2(channel, ANSWER_FD) >= 0 &&
-           close_range(ANSWER_FD + 1, ~0U, 0) == 0;
+           wary_close_range(ANSWER_FD + 1, ~0U);
 }
 
 bool worker_fork(struct child *out, struct error *error)

@@ -265,8 +265,10 @@ struct remote_front *remote_front_new(struct event_base *events, int connection,
         return NULL;
     struct remote_front *remote = memory_new(sizeof *remote);
     *remote = (struct remote_front){.kind = remote_front_kind, host, context, .awaited = GATEWAY_ASK, .link = -1};
-    remote->front = (struct front){
-        &remote->kind, {"client", {0, fd_take(&channel)}, PARCEL_MAX_BYTES, .hear = hear_client}, .is_hearsay = true};
+    remote->front =
+        (struct front){&remote->kind,
+                       {"client", {0, fd_take(&channel)}, PARCEL_MAX_BYTES, .hear = hear_client, .refuses_fds = true},
+                       .is_hearsay = true};
     outbox_open(&remote->outbox, events, connection);
     remote->deadline = memory_require(evtimer_new(events, on_deadline, remote));
     evtimer_add(remote->deadline, &(struct timeval){.tv_sec = ARRIVAL_PATIENCE_S});

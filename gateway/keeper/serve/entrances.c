@@ -37,7 +37,7 @@ static bool open_local(const char *path, int *out, struct error *error)
     CLEANUP(fd_close)
     int folder = open(arena_copy(&arena, (struct span){path, name - path}).ptr, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *out = folder < 0 ? -1 : unix_socket_listen(folder, name, OPEN_TO_ALL);
-    /* Whoever drops the last copy of a lingering socket waits for it, even unasked in `read`. Since Linux 6.16. */
+    /* No client has descriptors to pass. Before Linux 6.16 this fails, and base/wary.h is the only defence. */
     if (*out >= 0)
         setsockopt(*out, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
     return *out >= 0 || error_set_errno(error, "name a path in a folder that the gateway's user can write",
