@@ -74,8 +74,10 @@ static void check_conditions(struct span body, const json_t *value)
         return;
     REQUIRE(is_text(json_object_get(value, "model"), "small-"));
     const json_t *tools = json_object_get(value, "tools");
-    for (size_t i = 0; i < json_array_size(tools); i++)
-        REQUIRE(!json_is_true(json_object_get(json_array_get(tools, i), "type")));
+    for (size_t i = 0; i < json_array_size(tools); i++) {
+        const json_t *type = json_object_get(json_array_get(tools, i), "type");
+        REQUIRE(json_string_value(type) ? is_text(type, "plain") : !json_is_true(type));
+    }
 }
 
 static uint64_t count_tokens(struct pieces pieces)

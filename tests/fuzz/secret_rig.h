@@ -1,4 +1,4 @@
-/* Drives a response filter as the proxy does, and plants a secret in what it is fed. */
+/* Drives a response filter that knows one secret, as the proxy does. */
 #pragma once
 
 #include "gateway/credentials/response_filter.h"

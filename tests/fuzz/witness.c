@@ -15,7 +15,8 @@ struct testimony {
     void *context;
 };
 
-void message_write(const struct message *message, struct buffer *out)
+/* As HTTP/1.1, framed as a connection would. */
+static void message_write(const struct message *message, struct buffer *out)
 {
     const struct http_head *head = &message->head;
     struct span body = buffer_view(&message->body);

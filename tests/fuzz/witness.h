@@ -11,9 +11,6 @@ struct message {
     bool answers_head;
 };
 
-/* Writes the message as HTTP/1.1, framed as a connection would. */
-void message_write(const struct message *message, struct buffer *out);
-
 /* Appends a text that is the same for two messages only if they mean the same. */
 void message_describe(const struct message *message, struct buffer *out);
 
