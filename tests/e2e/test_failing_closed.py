@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from lab import Response, kernel, wait_until
+from http2_ends import http2_client, http2_server
+from lab import Request, Response, kernel, wait_until
+from lab.http2 import Http2Peer
 from lab.process import is_running
 
 API = "api.example.com"
@@ -38,10 +40,55 @@ def test_nothing_gets_out_while_the_proxy_is_stopped(lab):
     assert api.connections == 0
 
 
-def test_a_request_is_in_the_log_before_the_upstream_sees_it(lab):
-    lab.https(API, lambda request: Response(200 if sandbox.events("request", path=request.path) else 500))
+def send_with_no_room_in_the_log(lab, sandbox, upstream, send):
+    """The proxy ends at its next write to the log, so whatever the upstream gets from `send` left before its record."""
+    lab.shell(["prlimit", "--fsize=0", "--pid", sandbox.pids()["proxy"]]).check()
+    send()
+    wait_until(lambda: sandbox.status is not None, "the task to end")
+    assert sandbox.wait().status == 125 and "File too large" in sandbox.stderr
+    wait_until(lambda: all(peer.socket.fileno() < 0 for peer in upstream.peers), "the upstream to read all")
+
+
+@pytest.mark.parametrize("step", ["lookup", "connection", "request"])
+def test_no_step_of_a_request_comes_before_its_record(lab, step):
+    api = lab.https(API, lambda _: Response(200, "", {"Connection": "close"} if step == "connection" else {}))
     sandbox = lab.sandbox("--allow", API)
-    assert {sandbox.request("GET", f"https://{API}/{number}").status for number in range(20)} == {200}
+    client, request = sandbox.connect(API), Request("GET", "/", {"Host": API})
+    if step != "lookup":
+        client.send_request(request)
+        assert client.read_response().status == 200
+        wait_until(lambda: sandbox.events("response"))
+    before = len(lab.dns.queries), api.connections, len(api.requests)
+    send_with_no_room_in_the_log(lab, sandbox, api, lambda: client.send_request(request))
+    assert (len(lab.dns.queries), api.connections, len(api.requests)) == before
+
+
+def test_no_request_rides_on_anothers_bytes_ahead_of_its_record(lab):
+    def take_heads(peer):
+        server = Http2Peer(peer, is_client=False)
+        # It only listens: a write to a gateway that has gone would end this before it has read all.
+        server.flush = lambda: None
+        while True:
+            paths.append(server.accept().headers.get(":path"))
+
+    def send_both_at_once():
+        client.session.send_data(upload.id, b"more")
+        client.open("GET", API, "/unrecorded")
+
+    paths, api = [], http2_server(lab, API, take_heads)
+    sandbox = lab.sandbox("--allow", API)
+    client = http2_client(sandbox, API)
+    upload = client.open("PUT", API, "/upload", is_last=False)
+    wait_until(lambda: paths)
+    send_with_no_room_in_the_log(lab, sandbox, api, send_both_at_once)
+    assert paths == ["/upload"]
+
+
+def test_no_tunnel_is_opened_before_its_record(lab):
+    api = lab.http(API)
+    sandbox = lab.sandbox("--allow", f"tcp://{api.address}:80")
+    send_with_no_room_in_the_log(lab, sandbox, api, lambda: sandbox.socket().connect_ex((api.address, 80)))
+    assert api.connections == 0
 
 
 @pytest.mark.parametrize("place", ["closed_folder", "full_device"])

@@ -100,6 +100,8 @@ def test_a_name_that_turns_private_is_checked_again(lab):
     lab.dns.names[API] = lab.addresses("inner.example.com", private=True)
     inner = lab.https(API)
     assert (sandbox.request("GET", URL).reason, inner.connections) == ("private-address", 0)
+    # A second lookup for one request could give the dial another address than the check.
+    assert lab.dns.queries.count((API, "A")) == 2
 
 
 def test_the_hosts_file_counts_unless_the_policy_names_a_server(lab):
