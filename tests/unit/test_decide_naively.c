@@ -7,8 +7,6 @@
 
 enum { POLICIES = 250, RULES = 10, REQUESTS = 40, WAYS = 48, TEXT_BYTES = 128 };
 
-#define PICK(seed, words) ((words)[rand_r(seed) % COUNT(words)])
-
 /* A rule or a request, in parts. What a rule leaves out is empty. */
 struct parts {
     const char *method, *scheme, *host, *port;
@@ -142,11 +140,10 @@ static void make_path(unsigned *seed, bool is_rule, struct parts *parts)
 
 static void make_rule(unsigned *seed, struct parts *rule)
 {
-    static const char *const methods[] = {"", "", "", "GET", "POST", "HEAD,POST"}, *const schemes[] = {"", "", "",
-                                                                                                       "https://",
-                                                                                                       "http://"};
-    static const char *const hosts[] = {"a.com", "x.a.com", "*.a.com", "*.com", "*"}, *const ports[] = {"", "", "",
-                                                                                                        ":443", ":80"};
+    static const char *const methods[] = {"", "", "", "GET", "POST", "HEAD,POST"};
+    static const char *const schemes[] = {"", "", "", "https://", "http://"};
+    static const char *const hosts[] = {"a.com", "x.a.com", "*.a.com", "*.com", "*"};
+    static const char *const ports[] = {"", "", "", ":443", ":80"};
     *rule = (struct parts){.method = PICK(seed, methods), .is_deny = rand_r(seed) % 6 == 0};
     rule->scheme = PICK(seed, schemes);
     rule->host = PICK(seed, hosts);
@@ -156,10 +153,10 @@ static void make_rule(unsigned *seed, struct parts *rule)
 
 static void make_request(unsigned *seed, struct parts *request)
 {
-    static const char *const methods[] = {"GET", "HEAD", "POST"}, *const schemes[] = {"https://", "https://",
-                                                                                      "http://"};
-    static const char *const hosts[] = {"a.com", "x.a.com", "y.x.a.com", "xa.com"}, *const ports[] = {":443", ":443",
-                                                                                                      ":80"};
+    static const char *const methods[] = {"GET", "HEAD", "POST"};
+    static const char *const schemes[] = {"https://", "https://", "http://"};
+    static const char *const hosts[] = {"a.com", "x.a.com", "y.x.a.com", "xa.com"};
+    static const char *const ports[] = {":443", ":443", ":80"};
     *request = (struct parts){.method = PICK(seed, methods)};
     request->scheme = PICK(seed, schemes);
     request->host = PICK(seed, hosts);

@@ -2,6 +2,7 @@
 #include "base/encoding.h"
 #include "gateway/credentials/keyring.h"
 #include "gateway/credentials/placeholder.h"
+#include "tests/unit/head_text.h"
 #include "tests/unit/unit.h"
 
 enum { MAIN = 1, QUERY = 2, ALWAYS = 4, LOGIN = 8, ABSENT = 16 };
@@ -125,14 +126,7 @@ static struct span expand(const char *request)
 
 static struct http_head parse(const char *request)
 {
-    struct http_head head = {0};
-    struct span rest = expand(request), name, value;
-    span_next(&rest, '|', &head.target);
-    for (struct span field; span_next(&rest, '|', &field);) {
-        span_split(field, ':', &name, &value);
-        http_fields_add(&head.fields, &arena, name, span_trim(value));
-    }
-    return head;
+    return head_from_text(expand(request), &arena);
 }
 
 static struct span format(const struct http_head *head)

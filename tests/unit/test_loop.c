@@ -1,3 +1,4 @@
+/* What the event loop does when it has nothing to do. */
 #include "gateway/net/loop.h"
 
 #include "tests/unit/unit.h"

@@ -5,8 +5,6 @@
 
 enum { POLICIES = 150, RULES = 5, QUESTIONS = 40 };
 
-#define PICK(seed, words) ((words)[rand_r(seed) % COUNT(words)])
-
 /* A policy's lists, each as the items of a YAML list. */
 struct draft {
     const char *mode, *allow, *deny, *ask;
@@ -15,7 +13,8 @@ struct draft {
 /* Ports 22 and 993 are the relayed ones, since a port that is both opened and relayed is an error. */
 static const char *make_rule(unsigned *seed, struct arena *arena)
 {
-    static const char *const methods[] = {"", "", "GET ", "POST,PUT ", "WS "}, *const schemes[] = {"", "", "http://"};
+    static const char *const methods[] = {"", "", "GET ", "POST,PUT ", "WS "};
+    static const char *const schemes[] = {"", "", "http://"};
     static const char *const hosts[] = {"a.com", "x.a.com", "*.a.com", "*", "192.0.2.1"};
     static const char *const paths[] = {"", "", "/a", "/a/**", "/*/b", "/A*"};
     const char *host = PICK(seed, hosts), *method = PICK(seed, methods), *scheme = PICK(seed, schemes);
@@ -27,7 +26,8 @@ static const char *make_rule(unsigned *seed, struct arena *arena)
 
 static const char *make_question(unsigned *seed, struct arena *arena)
 {
-    static const char *const methods[] = {"GET", "HEAD", "POST", "WS"}, *const schemes[] = {"https", "http"};
+    static const char *const methods[] = {"GET", "HEAD", "POST", "WS"};
+    static const char *const schemes[] = {"https", "http"};
     static const char *const hosts[] = {"a.com", "x.a.com", "b.org", "192.0.2.1"};
     static const char *const ports[] = {"", "", "", ":22", ":993"};
     static const char *const paths[] = {"/", "/a", "/a?q=1", "/A/", "/a/b?q=2", "/a/../c/b", "/c/..%2fa"};

@@ -2,6 +2,7 @@
 #include "gateway/credentials/aws.h"
 #include "gateway/credentials/keyring.h"
 #include "gateway/credentials/sigv4_chunks.h"
+#include "tests/unit/head_text.h"
 #include "tests/unit/policy_text.h"
 
 #define ZEROS "0000000000000000000000000000000000000000000000000000000000000000"
@@ -27,14 +28,10 @@ static struct arena arena;
 /* "METHOD TARGET|Name: value|…" */
 static struct http_head parse(const char *request)
 {
-    struct http_head head = {0};
-    struct span rest = span_view_string(request), name, value;
-    span_next(&rest, ' ', &head.method);
-    span_next(&rest, '|', &head.target);
-    for (struct span field; span_next(&rest, '|', &field);) {
-        span_split(field, ':', &name, &value);
-        http_fields_add(&head.fields, &arena, name, span_trim(value));
-    }
+    struct span method, rest;
+    span_split(span_view_string(request), ' ', &method, &rest);
+    struct http_head head = head_from_text(rest, &arena);
+    head.method = method;
     return head;
 }
 

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -19,6 +20,9 @@ static inline void check_span(struct span actual, struct span expected, const ch
     print_error("\"%.*s\" != \"%.*s\"\n", SPAN_ARG(actual), SPAN_ARG(expected));
     _fail(file, line);
 }
+
+/* One of an array's items, for tests with seeded random input. */
+#define PICK(seed, items) ((items)[rand_r(seed) % COUNT(items)])
 
 /* Each row starts with its name. `check` finds its row in `*state`. Gives the number of failures. */
 #define RUN_ROWS(rows, check) run_rows(#rows, rows, COUNT(rows), sizeof((rows)[0]), check)
