@@ -2,7 +2,7 @@
 .PHONY: test-vm
 
 VM_MINUTES ?= 60
-TESTS ?= $(wildcard $(patsubst %,tests/e2e/test_%.py,sandbox_* limits doctor dns tunnels failing_closed made_files attach doors))
+TESTS ?= $(wildcard $(patsubst %,tests/e2e/test_%.py,sandbox_* limits cgroups doctor dns tunnels failing_closed made_files attach doors))
 # The machine's own tests go first, since they need a kernel on which no sandbox has run yet.
 VM_PYTEST = $(PYTHON) -m pytest -p no:xdist -m 'vm or not clients' tests/vm $(TESTS)
 

@@ -14,6 +14,7 @@ from mishaps import Orders, programs_with
 from openapi import check_exchange
 from repositories import IDENTITY, NEW
 from steering import Steering
+from still_clock import Clock
 from terminals import Terminal
 
 
@@ -49,6 +50,20 @@ def mishap_prone_programs(workers_lab):
 def orders(lab, mishap_prone_programs):
     """For a lychgate that is started with `orders.env`. The test must be marked `release`."""
     return Orders.open(lab, mishap_prone_programs)
+
+
+@pytest.fixture(scope="session")
+def clocked_programs(workers_lab):
+    with programs_with(workers_lab, Path(__file__).parents[1] / "support/still_clock.c") as folder:
+        yield folder
+
+
+@pytest.fixture
+def clock(lab, serve, clocked_programs):
+    """For a lychgate that is started with `clock.env`. It runs again before a gateway is ended."""
+    clock = Clock.open(lab, clocked_programs)
+    yield clock
+    clock.release()
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import resource
 import select
 import signal
 import socket
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -20,25 +19,9 @@ from lab import USERS, Request, wait_until
 from lab.process import is_running, read_proc
 from lab.server import api_request
 from logs import request
-from mishaps import programs_with
 from steering import actions, await_action
-from still_clock import Clock
 
 GET = Request("GET", "/", {"Host": API})
-
-
-@pytest.fixture(scope="module")
-def programs(workers_lab):
-    with programs_with(workers_lab, Path(__file__).parents[1] / "support/still_clock.c") as folder:
-        yield folder
-
-
-@pytest.fixture
-def clock(lab, serve, programs):
-    """It runs again before a gateway is ended."""
-    clock = Clock.open(lab, programs)
-    yield clock
-    clock.release()
 
 
 def news_on(peer):

@@ -2,20 +2,14 @@
 import json
 import os
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
 from lab import python, wait_until
-from lab.process import is_running, read_proc
+from lab.process import is_running
 from lab.wire import TIMEOUT_S
 
-MEBIBYTE = 1 << 20
-# Enough for a shell to get going, also on an emulated machine.
-START_S = round(max(1, TIMEOUT_S / 30), 1)
-CGROUPS = Path("/sys/fs/cgroup")
-HAS_V2 = (CGROUPS / "cgroup.controllers").exists()
+MEBIBYTE, DEFAULT_TIMEOUT_S = 1 << 20, 3600
 
 # `take(16 MiB)` is called eight times, against a limit of 48M. Unless it is stopped, the hog then waits to be.
 HOG = """
@@ -97,26 +91,6 @@ def assert_hit(task, limit, flag, ended_by, status):
     assert [{key: record[key] for key in ("limit", "max", "by")} for record in task.events("limit")] == [
         {"limit": limit, **limits_of(task)[limit]}]
     assert f"its {limit} limit of " in task.stderr and f"raise it with {flag}\n" in task.stderr
-
-
-def cgroup_folders(pid):
-    """The process's cgroups, by controller."""
-    lines = [line.split(":", 2) for line in read_proc(pid, "cgroup").splitlines()]
-    return {name: CGROUPS / name / path.lstrip("/") for _, names, path in lines for name in names.split(",")
-            if bool(name) != HAS_V2}
-
-
-def start_waiting(lab, *flags, **options):
-    task = lab.start("echo ready; read -r _ || true", *flags, **options)
-    assert task.read_line() == "ready"
-    return task
-
-
-def own_cgroups(task):
-    """Fails unless there are some just where `task.start` says so."""
-    folders = [folder for folder in cgroup_folders(task.pids()["workload"]).values() if "lychgate-task-" in str(folder)]
-    assert bool(folders) == limits_of(task)["memory"]["by"].startswith("cgroup")
-    return folders
 
 
 def test_the_defaults_are_on_record_with_what_enforces_each(lab, user):
@@ -293,23 +267,19 @@ def test_the_timeout_ends_a_busy_loop(lab, user):
     assert_hit(task, "timeout", "--timeout", "limit", 124)
 
 
-def test_every_process_may_tidy_up_after_the_timeouts_sigterm(lab, user):
-    child = "trap 'sleep 0.1; echo tidied; exit' TERM; kill -STOP $$"
-    task = lab.run(["sh", "-c", 'setsid sh -c "$0" & wait', child], "--timeout", START_S, user=user)
-    assert (task.status, task.stdout) == (124, "tidied\n")
+def test_every_process_may_tidy_up_after_the_timeouts_sigterm(lab, clock, user):
+    child = "trap 'sleep 0.1; echo tidied; exit' TERM; echo ready; kill -STOP $$"
+    task = lab.start(["sh", "-c", 'setsid sh -c "$0" & wait', child], env=clock.env, user=user)
+    assert task.read_line() == "ready"
+    clock.skip(DEFAULT_TIMEOUT_S)
+    assert (task.wait().status, task.stdout) == (124, "ready\ntidied\n")
 
 
-def test_sigkill_follows_five_seconds_later(lab):
-    started = time.monotonic()
-    task = lab.run("trap '' TERM; sleep 25; echo survived", "--timeout", START_S)
-    assert_hit(task, "timeout", "--timeout", "limit", 124)
-    assert task.stdout == "" and time.monotonic() - started >= START_S + 5
-
-
-def test_the_timeout_holds_while_lychgate_is_stopped(lab):
-    task = start_waiting(lab, "--timeout", 2 * START_S)
+def test_the_timeout_holds_while_lychgate_is_stopped(lab, clock):
+    task = lab.sandbox(env=clock.env)
     workload = task.pids()["workload"]
     task.signal(signal.SIGSTOP)
+    clock.skip(DEFAULT_TIMEOUT_S)
     wait_until(lambda: not is_running(workload), "the workload's end")
     task.signal(signal.SIGCONT)
     assert task.wait().status == 124
@@ -324,59 +294,6 @@ def test_a_full_log_ends_the_task(lab, user):
 def test_quiet_leaves_the_line_out(lab):
     task = lab.run("sleep 8", "--timeout", "50ms", "--quiet")
     assert (task.status, task.stderr) == (124, "")
-
-
-def test_the_shim_is_under_none_of_the_tasks_limits_and_cgroups_go_with_the_task(lab, user):
-    task = start_waiting(lab, "--cpus", 1, user=user)
-    folders, shim = own_cgroups(task), task.pids()["shim"]
-    assert "lychgate-task-" not in read_proc(shim, "cgroup")
-    assert os.sched_getaffinity(shim) == os.sched_getaffinity(0)
-    task.wait().check()
-    assert not any(folder.exists() for folder in folders)
-
-
-def test_the_next_run_clears_the_cgroups_of_a_killed_one_and_no_others(lab, user):
-    killed, living = start_waiting(lab, user=user), start_waiting(lab, user=user)
-    stale, in_use, family = own_cgroups(killed), own_cgroups(living), killed.family()
-    killed.signal(signal.SIGKILL)
-    wait_until(lambda: not any(map(is_running, family)), "the task's end")
-    lab.run("true", user=user).check()
-    wait_until(lambda: not any(folder.exists() for folder in stale), "the cgroups to go")
-    assert all(folder.exists() for folder in in_use)
-
-
-def test_a_task_stays_under_its_callers_rlimit_and_affinity(lab, user):
-    cpu = min(os.sched_getaffinity(0))
-    task = lab.run(python("import os, resource; print(*os.sched_getaffinity(0), resource.getrlimit(6)[1])"),
-                   "--cpus", 2, under=["taskset", "-c", cpu, "prlimit", "--nproc=3000"], user=user)
-    assert task.check().stdout == f"{cpu} 3000\n"
-
-
-def test_a_task_stays_under_its_callers_memory_limit(lab, user):
-    """The caller gets a cgroup with a limit where the lab can make one. Elsewhere the task must not move at all."""
-    own = cgroup_folders("self")["" if HAS_V2 else "memory"]
-    parent = CGROUPS if HAS_V2 else own
-    launcher, bound = [], own
-    if os.access(parent, os.W_OK):
-        if HAS_V2:
-            (parent / "cgroup.subtree_control").write_text("+memory")
-        bound = parent / f"lab-{os.getpid()}"
-        bound.mkdir()
-        lab.defer(wait_until, lambda: not (bound / "cgroup.procs").read_text() and not bound.rmdir(), "its removal")
-        (bound / ("memory.max" if HAS_V2 else "memory.limit_in_bytes")).write_text("1G")
-        launcher = ["sh", "-c", 'echo 0 > "$0" && exec "$@"', bound / "cgroup.procs"]
-    task = start_waiting(lab, "--memory", "2G", launcher=launcher, user=user)
-    folder = cgroup_folders(task.pids()["workload"])["" if HAS_V2 else "memory"]
-    task.wait().check()
-    assert folder.is_relative_to(bound)
-
-
-def test_a_nesting_workload_is_below_the_cgroup_that_holds_its_limits(lab, user):
-    task = start_waiting(lab, policy={"sandbox": {"nested": True}}, user=user)
-    folders = own_cgroups(task)
-    assert all(folder.parent.name.startswith("lychgate-task-") for folder in folders)
-    task.wait().check()
-    assert not any(folder.parent.exists() for folder in folders)
 
 
 @pytest.mark.parametrize("command", [

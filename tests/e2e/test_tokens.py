@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from issuer import CLIENT_SECRET, LOGIN, Issuer, with_kind, with_oauth2
-from keyed import API, bearer, call
+from keyed import API, bearer, call, keys_seen
 from lab import Request, Response, wait_until
 from lab.process import is_running, memory_of
 
@@ -47,40 +47,35 @@ def test_one_fetch_serves_all_who_wait_with_their_bodies(lab):
     assert len(issuer.forms) == 1
 
 
-def test_two_second_tokens_never_give_a_401_under_100_parallel_requests(lab):
-    issuer = Issuer(lab, lifetime_s=2)
-    sandbox = lab.sandbox(**with_oauth2())
+def start_with_a_held_clock(lab, clock, options):
+    sandbox = lab.sandbox(**options | {"env": options["env"] | clock.env})
+    clock.hold()
+    return sandbox
 
-    def warm_up(peer):
-        """The server's handshakes are slow enough to use up a token."""
-        peer.send_request(Request("GET", "/", {"Host": API}))
-        return peer.read_response("GET").status
 
-    def loop(peer):
-        answers = []
-        while len(issuer.ends) < 4:
-            peer.send_request(Request("GET", "/", {"Host": API, **bearer(sandbox.env["KEY"])}))
-            answers.append(peer.read_response("GET"))
-            time.sleep(0.2)
-        return answers
-
+def test_two_second_tokens_never_give_a_401_under_100_parallel_requests(lab, clock):
+    issuer = Issuer(lab, lifetime_s=2, now_s=clock.now_s)
+    sandbox = start_with_a_held_clock(lab, clock, with_oauth2())
     peers = [sandbox.connect(API) for _ in range(100)]
-    with ThreadPoolExecutor(100) as pool:
-        assert set(pool.map(warm_up, peers)) == {401}
-        answers = sum(pool.map(loop, peers), [])
-    assert {answer.status for answer in answers} == {200} and len(issuer.forms) <= 5
-    assert len({request.headers.get("Authorization") for request in issuer.api.requests}) >= 3
+    # The waves find no token, a young one, one that is nearly over, and one that is over.
+    for wait_s, token_count in (0, 1), (0.5, 1), (1.4, 2), (2.1, 3):
+        clock.advance(sandbox, wait_s)
+        for peer in peers:
+            peer.send_request(Request("GET", "/", {"Host": API, **bearer(sandbox.env["KEY"])}))
+        assert [peer.read_response().status for peer in peers] == [200] * 100
+        assert len(issuer.forms) == len(set(keys_seen(issuer.api))) == token_count
     assert "access-token-0" not in call(sandbox).text
 
 
-@pytest.mark.clients
-def test_a_good_token_is_used_while_its_renewal_hangs(lab):
-    issuer = Issuer(lab, lifetime_s=18)
-    sandbox = lab.sandbox(**with_oauth2())
+def test_a_good_token_is_used_while_its_renewal_hangs(lab, clock):
+    issuer = Issuer(lab, lifetime_s=18, now_s=clock.now_s)
+    sandbox = start_with_a_held_clock(lab, clock, with_oauth2())
     assert call(sandbox).status == 200
     issuer.gate.clear()
+    clock.advance(sandbox, 10)
     wait_until(lambda: call(sandbox).status == 200 and len(issuer.forms) == 2, "the renewal to start")
     family = sandbox.family()
+    clock.release()
     assert sandbox.wait().status == 0 and len(issuer.ends) == 1
     wait_until(lambda: not [pid for pid in family if is_running(pid)], "the renewal to end with the task")
     issuer.gate.set()
@@ -157,14 +152,14 @@ def test_a_refresh_token_that_cannot_be_saved_serves_the_task_with_a_warning(lab
     assert task.stdout == "okokok" and task.stderr.count("will be lost with this task") == 1
 
 
-def test_a_new_refresh_token_outlasts_the_ttl_of_a_command_that_gives_the_old_one(lab):
+def test_a_new_refresh_token_outlasts_the_ttl_of_a_command_that_gives_the_old_one(lab, clock):
     issuer = Issuer(lab, lifetime_s=0.001)
     login = lab.write(lab.home / "login", json.dumps({"secret": CLIENT_SECRET, "token": "refresh-token-0"}))
     source = {"command": ["cat", str(login)], "ttl": "1s"}
-    sandbox = lab.sandbox(**with_oauth2(**{"client-secret": source | {"json": "/secret"},
-                                           "refresh-token": source | {"json": "/token"}}))
+    sandbox = start_with_a_held_clock(lab, clock, with_oauth2(**{"client-secret": source | {"json": "/secret"},
+                                                                 "refresh-token": source | {"json": "/token"}}))
     call(sandbox)
-    time.sleep(1)
+    clock.advance(sandbox, 1)
     call(sandbox)
     assert [form["refresh_token"] for form in issuer.forms] == ["refresh-token-0", "refresh-token-1"]
 

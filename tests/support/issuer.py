@@ -13,7 +13,8 @@ LOGIN, CLIENT_SECRET = "login.example.com", "client+secret:4f9c2e7a1b8d"
 class Issuer:
     """An OAuth server whose refresh tokens work once, and an API that echoes the tokens that are still good."""
 
-    def __init__(self, lab, lifetime_s=3600):
+    def __init__(self, lab, lifetime_s=3600, now_s=time.monotonic):
+        self.now_s = now_s
         self.lifetime_s, self.ends, self.forms, self.refresh_token = lifetime_s, {}, [], "refresh-token-0"
         self.failure, self.gate = None, threading.Event()
         self.gate.set()
@@ -21,7 +22,7 @@ class Issuer:
 
     def issue(self):
         token = f"access-token-{len(self.ends)}-60355e0c"
-        self.ends[token] = time.monotonic() + self.lifetime_s
+        self.ends[token] = self.now_s() + self.lifetime_s
         return token
 
     def grant(self, request):
@@ -36,7 +37,7 @@ class Issuer:
 
     def serve(self, request):
         token = (request.headers.get("Authorization") or "").removeprefix("Bearer ")
-        return Response(200, " ".join(self.ends)) if time.monotonic() < self.ends.get(token, 0) else Response(401)
+        return Response(200, " ".join(self.ends)) if self.now_s() < self.ends.get(token, 0) else Response(401)
 
 
 def with_kind(kind, settings, env=(), **keys):

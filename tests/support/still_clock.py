@@ -22,6 +22,9 @@ class Clock(ctypes.Structure):
         clock.env = {"PATH": f"{folder}:{PATH}"}
         return clock
 
+    def now_s(self):
+        return (self.held_ns or time.monotonic_ns() + self.ahead_ns) / SECOND_NS
+
     def hold(self):
         """A little ahead, so that it does not run backwards for whoever has just read it."""
         self.held_ns = time.monotonic_ns() + self.ahead_ns + SECOND_NS // 2
@@ -30,6 +33,10 @@ class Clock(ctypes.Structure):
         if self.held_ns:
             self.ahead_ns = self.held_ns - time.monotonic_ns()
             self.held_ns = 0
+
+    def skip(self, seconds):
+        """Moves a clock that is running."""
+        self.ahead_ns += round(seconds * SECOND_NS)
 
     def advance(self, process, seconds):
         """Lets the process and its descendants finish what they are doing, both before and after."""
