@@ -300,9 +300,9 @@ def test_resend_runs_no_command_that_the_task_could_write(lab):
 def test_a_task_cannot_reach_the_note_of_what_is_owed(lab):
     Webhook(lab)
     notes = lab.work / "state/lychgate/undelivered"
-    task = lab.run(f"cat {notes}/*; mkdir -p {notes}; echo forged > {notes}/note", "--write", policy=to_webhook(),
-                   env={"XDG_STATE_HOME": lab.work / "state"})
-    assert task.stdout == "" and list(notes.iterdir()) == []
+    task = lab.run(f"cat {notes}/*; mkdir -p {notes}; echo forged > {notes}/note; echo ran", "--write",
+                   policy=to_webhook(), env={"XDG_STATE_HOME": lab.work / "state"})
+    assert task.stdout == "ran\n" and list(notes.iterdir()) == []
 
 
 def test_check_lists_receivers_without_what_may_be_secret(lab):

@@ -45,7 +45,7 @@ def test_a_grant_holds_until_it_is_revoked_on_the_same_connection(lab, steer):
 
 
 def test_a_timed_grant_ends_and_what_was_revoked_is_so_again(lab, steer):
-    lab.https(API)
+    api = lab.https(API)
     task = steer.sandbox("--allow", "*.example.com")
     assert "now denied" in steer("revoke", "job", API).check().stdout
     assert task.request("GET", URL).reason == "deny-rule"
@@ -54,6 +54,7 @@ def test_a_timed_grant_ends_and_what_was_revoked_is_so_again(lab, steer):
     steer("grant", "job", API, "--for", "0.1s").check()
     await_action(task, "expire")
     assert task.request("GET", URL).reason == "deny-rule"
+    assert len(api.requests) == 1
 
 
 def test_revoking_cuts_the_tunnels_and_responses_that_it_covers_and_no_others(lab, steer):
@@ -193,7 +194,7 @@ def test_a_reload_keeps_the_ca_placeholders_counters_grants_and_connections(lab,
     ("allow: ['*']\nsandbox: {memory: 1G}", "sandbox"),
 ])
 def test_a_broken_or_empty_file_changes_nothing(lab, steer, text, complaint):
-    lab.https(API)
+    _, other = lab.https(API), lab.https("other.example.com")
     task = steer.sandbox(policy={"allow": [API]})
     reload(lab, task, text, "reload-failed")
     assert task.request("GET", URL).status == 200
@@ -201,6 +202,7 @@ def test_a_broken_or_empty_file_changes_nothing(lab, steer, text, complaint):
     steer("grant", "job", "third.example.com").check()
     assert task.request("GET", "https://other.example.com/").reason == "not-allowed"
     assert "the old policy stays in force" in task.wait().check().stderr and complaint in task.stderr
+    assert other.connections == 0
 
 
 def test_the_scope_of_a_new_secret_does_not_get_the_old_one(lab, steer):
@@ -214,11 +216,12 @@ def test_the_scope_of_a_new_secret_does_not_get_the_old_one(lab, steer):
 
 
 def test_a_policy_in_an_rw_mount_is_not_read_again(lab, steer):
+    api = lab.https(API)
     task = steer.sandbox("--write", "--policy", lab.write("policy.yaml", "allow: []"))
     lab.write("policy.yaml", f"allow: [{API}]")
     task.signal(signal.SIGHUP)
     await_action(task, "reload-failed")
-    assert task.request("GET", URL).reason == "not-allowed"
+    assert task.request("GET", URL).reason == "not-allowed" and api.connections == 0
     assert "rw mount" in task.wait().stderr
 
 

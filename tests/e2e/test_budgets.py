@@ -7,7 +7,7 @@ import pytest
 
 from http2_ends import http2_client
 from keyed import API, bearer, with_key
-from lab import Request, Response
+from lab import Request, Response, wait_until
 from upgrades import UPGRADE
 
 URL = f"https://{API}/v1"
@@ -36,12 +36,13 @@ def test_100_requests_at_once_against_a_budget_of_10(lab, options):
 
 
 def test_a_rule_has_a_rate_and_a_refusal_charges_no_other_limit(lab):
-    lab.https(API)
+    api = lab.https(API)
     sandbox = lab.sandbox(policy={"allow": [{"rule": f"{API}/v1", "rate": "1/h"},
                                             {"rule": API, "budget": {"requests": 2}}]})
     answers = [sandbox.request("GET", URL + path) for path in ["", "", "/other", ""]]
     assert [answer.reason for answer in answers] == [None, "rate", None, "budget"]
     assert answers[1].status == 429 and 3500 < int(answers[1].headers.get("Retry-After")) <= 3600
+    assert [request.path for request in api.requests] == ["/v1", "/v1/other"]
 
 
 def test_a_refused_address_refunds_the_budget(lab):
@@ -123,7 +124,7 @@ def test_concurrent_requests_are_told_to_come_back(lab):
     def slow_body():
         released.wait()
         yield b"done"
-    lab.https(API, lambda request: Response(200, slow_body()))
+    api = lab.https(API, lambda request: Response(200, slow_body()))
     sandbox = lab.sandbox(**ruled(budget={"concurrent": 1}))
     first = sandbox.connect(API)
     first.send_request(Request("GET", "/", {"Host": API}))
@@ -132,6 +133,7 @@ def test_concurrent_requests_are_told_to_come_back(lab):
     released.set()
     assert (second.status, second.headers.get("Retry-After")) == (429, "1")
     assert list(first.read_body(head)) and sandbox.request("GET", URL).status == 200
+    assert len(api.requests) == 2
 
 
 @pytest.mark.parametrize("answer", [
@@ -158,10 +160,15 @@ def test_a_client_that_hangs_up_is_charged_an_estimate(lab):
         peer.send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n:" + "x" * 399)
         peer.read_to_end()
     lab.raw(API, script, 443)
-    task = lab.run(f"head -c 4000 /dev/zero | curl -sN --http2 --max-time 1 --data-binary @- {URL} >/dev/null;"
-                   f"curl -s {URL}", **ruled(budget={"tokens": 1000}))
-    assert "tokens budget of 1000" in task.stdout
-    assert task.result["usage"]["tokens"] == 1100
+    sandbox = lab.sandbox(**ruled(budget={"tokens": 1000}))
+    client = http2_client(sandbox, API)
+    stream = client.open("POST", API, "/v1", is_last=False)
+    client.send_data(stream, bytes(4000), is_last=True)
+    client.wait_for(lambda: len(stream.body) == 400)
+    client.peer.close()
+    wait_until(lambda: sandbox.events("response"))
+    assert "tokens budget of 1000" in sandbox.request("GET", URL).text
+    assert sandbox.wait().result["usage"]["tokens"] == 1100
 
 
 def test_a_request_that_is_left_open_is_charged_once_its_response_has_ended(lab):

@@ -1,15 +1,15 @@
 """What the gateway takes for granted of GitHub's GraphQL API, held against GitHub's published schema."""
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 from clients import slow
 from lab import CLIENTS
+from lab.network import CHECKOUT
 
 pytestmark = slow
-SOURCE = (Path(__file__).parents[2] / "gateway/inspect/github.c").read_text()
+SOURCE = (CHECKOUT / "gateway/inspect/github.c").read_text()
 
 
 def words(table):

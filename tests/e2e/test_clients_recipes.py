@@ -2,13 +2,13 @@
 import json
 import re
 import textwrap
-from pathlib import Path
 
 from clients import CONDA, SLOW_S, slow
 from github import TOKEN
 from lab import GitServer
+from lab.network import CHECKOUT
 
-PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text()
+PAGE = (CHECKOUT / "docs/recipes.md").read_text()
 STRANGER = "collect.example.net"
 COMMIT = "git add -A && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Change"
 

@@ -101,12 +101,13 @@ def test_json_passes_under_any_type_that_gives_it_no_second_meaning(lab, media_t
 
 
 def test_a_request_with_no_body_meets_what_forbids_and_not_what_requires(lab):
-    lab.https(API)
+    api = lab.https(API)
     conditions = {"git": {"git": {"push": ["agent/*"]}}, "mcp": {"mcp": {"tools": ["read"]}},
                   "absent": {"json": {"tools": "absent"}}, "model": {"json": {"model": ["small"]}},
                   "graphql": {"graphql": {"operations": ["query"]}}}
     sandbox = lab.sandbox(policy={"allow": [{"rule": f"{API}/{path}", **terms} for path, terms in conditions.items()]})
     assert [sandbox.request("GET", f"https://{API}/{path}").status for path in conditions] == [200, 200, 200, 403, 403]
+    assert [request.path for request in api.requests] == ["/git", "/mcp", "/absent"]
 
 
 def test_a_client_that_waits_for_100_gets_one(lab):
@@ -231,12 +232,13 @@ def test_model_presets_refuse_what_makes_the_provider_fetch(lab, preset, place, 
 
 
 def test_a_policy_asks_for_one_mcp_server(lab):
-    lab.https("api.anthropic.com", lambda request: Response(200))
+    api = lab.https("api.anthropic.com", lambda request: Response(200))
     rule = {"rule": "POST api.anthropic.com/v1/messages", "json": {"mcp_servers[].url": ["https://mcp.example.com/*"]}}
     sandbox = lab.sandbox(policy={"use": ["anthropic"], "allow": [rule]}, env={"ANTHROPIC_API_KEY": KEY})
     bodies = [{"mcp_servers": [{"url": "https://mcp.example.com/sse"}]}, SERVERS, {"tools": [FETCH]}]
     assert [sandbox.request("POST", "https://api.anthropic.com/v1/messages", JSON, json.dumps(body)).status
             for body in bodies] == [200, 403, 403]
+    assert [request.json() for request in api.requests] == bodies[:1]
 
 
 def test_explain_prints_conditions_and_takes_those_on_the_body_as_met(lab):

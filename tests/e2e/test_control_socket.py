@@ -92,7 +92,7 @@ def test_the_socket_speaks_http_and_json(lab, steer):
 def test_a_mount_does_not_show_the_runtime_folder(steer):
     steer.sandbox(name="other")
     task = steer.start(f"ls -A {steer.folder}/lychgate", "--mount", f"{steer.folder}:rw").wait()
-    assert task.stdout == ""
+    assert task.check().stdout == ""
 
 
 def test_a_workload_that_is_handed_the_socket_gets_no_answer(lab, steer):

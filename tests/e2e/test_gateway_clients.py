@@ -12,6 +12,7 @@ from keyed import API, KEY, from_source, keys_seen, with_key
 from lab import USERS, wait_until
 from lab.process import is_running, read_proc
 from obstacles import refusing
+from repositories import each_fails
 from steering import actions
 
 OPEN = {"task": {"allow": [API]}}
@@ -93,9 +94,9 @@ def test_the_gateways_own_user_cannot_hand_a_workload_its_files(lab, serve):
     for flags in (["--mount", secret.parent], ["--env", f"COPY={KEY}"]):
         task = lab.run("echo ran", *flags, server=server)
         assert (task.status, task.stdout) == (125, "") and "secret" in task.stderr
-    script = f"cd {server.folder}; echo >>policies/task.yaml; cat audit/*; test -S gateway.sock"
-    task = lab.run(script, "--mount", f"{server.folder}:rw", server=server)
-    assert task.status and task.stdout == ""
+    attempts = each_fails("echo >>policies/task.yaml", "grep . audit/*", "test -S gateway.sock", "touch other")
+    task = lab.run(f"cd {server.folder}; {attempts}", "--mount", f"{server.folder}:rw", server=server)
+    assert task.check().stdout == "touch other\n"
 
 
 @pytest.mark.parametrize("end", ["delete", "stop-on", "proxy", "gateway"])

@@ -132,7 +132,7 @@ def test_a_task_cannot_uncover_a_file_for_the_next_by_removing_what_marks_it(lab
     lab.write("config/live", "hunter2")
     host("ln -s config/live .env; new ~/library; new .; git submodule -q add ~/library; "
          "git -C library config http.extraheader hunter2")
-    lab.run("rm .env .git/HEAD .git/modules/library/HEAD", "--write", user=user)
+    lab.run("rm .env .git/HEAD .git/modules/library/HEAD; true", "--write", user=user).check()
     assert lab.run(SEARCH, user=user).check().stdout == ""
 
 

@@ -1,11 +1,10 @@
 """check, explain, presets and init, as a person types them."""
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+from lab.network import CHECKOUT
 POLICY = """\
     use: [pypi]
     allow:
@@ -98,7 +97,7 @@ def test_explain_refuses_what_is_no_request(lab, words):
 
 def test_manual_lists_every_preset(lab):
     listed = json.loads(lab.lychgate("presets", "--json").stdout)["presets"]
-    documented = re.findall(r"^\| `([^`]+)` \|", (DOCS / "reference/presets.md").read_text(), re.MULTILINE)
+    documented = re.findall(r"^\| `([^`]+)` \|", (CHECKOUT / "docs/reference/presets.md").read_text(), re.MULTILINE)
     assert sorted(documented) == sorted(preset["usage"] for preset in listed)
 
 

@@ -1,14 +1,12 @@
 """`check`'s warnings, `check --against`, and the policy's JSON Schema."""
 import json
-from pathlib import Path
 
 import fastjsonschema
 import pytest
 import yaml
 
+from lab.network import CHECKOUT
 from steering import API, await_action
-
-ROOT = Path(__file__).parents[2]
 
 
 def check(lab, policy, *flags):
@@ -83,7 +81,7 @@ def validate(lab):
 
 
 def test_the_schema_accepts_every_preset(validate):
-    presets = sorted(ROOT.glob("rules/presets/*.yaml"))
+    presets = sorted(CHECKOUT.glob("rules/presets/*.yaml"))
     assert presets
     for preset in presets:
         validate(yaml.safe_load(preset.read_text()))

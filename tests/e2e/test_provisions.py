@@ -62,9 +62,10 @@ def test_the_environment_holds_only_what_is_named(lab):
 
 
 def test_the_keepers_environment_is_closed_to_its_own_user(lab):
-    task = lab.start("echo ready; read -r _")
-    assert task.read_line() == "ready"
-    assert "Permission denied" in lab.shell(["cat", f"/proc/{task.pid}/environ"]).stderr
+    """All is one script, since an ordinary user's lab gives each a user namespace, which would close it anyway."""
+    shell = lab.shell("""mkfifo ready; lychgate run -- sh -c 'echo; exec sleep 60' >ready & read -r _ <ready
+        grep -c PATH= /proc/$$/environ; cat /proc/$!/environ; kill $!; wait""")
+    assert shell.stdout == "1\n" and "Permission denied" in shell.stderr
 
 
 @pytest.mark.parametrize("source", ["/", "~", "~/..", "/home", "link", "/proc", "~/.config/lychgate"])

@@ -99,7 +99,7 @@ def test_a_folder_of_another_user_is_used_as_its_owner_by_root_alone(lab, user):
     folder.mkdir(0o755)
     stranger = 60400 if kernel.is_real_root() else 0
     os.chown(folder, stranger, stranger)
-    lab.run(["touch", folder / "x"], "--mount", f"{folder}:rw", user=user)
+    lab.run(f"touch {folder}/x; true", "--mount", f"{folder}:rw", user=user).check()
     assert [file.stat().st_uid for file in folder.iterdir()] == [stranger] * (owner(user) == 0)
 
 

@@ -168,7 +168,8 @@ def test_an_unknown_coding_is_not_offered_and_gives_502(lab):
 
 def test_a_compressed_body_that_is_cut_short_is_an_error(lab):
     lab.https(API, lambda _: Response(200, gzip.compress(b"line\n" * 100)[:-4], {"Content-Encoding": "gzip"}))
-    assert lab.run(["curl", "-sSf", URL], **with_key()).status != 0
+    task = lab.run(["curl", "-sSf", URL], **with_key())
+    assert task.status != 0 and task.events("response")[0]["error"]
 
 
 def test_held_bytes_go_out_after_silence_and_the_rest_is_masked(lab):
@@ -210,4 +211,4 @@ def test_other_hosts_are_relayed_as_they_are(lab):
 def test_a_response_that_is_cut_inside_the_key_gives_none_of_it(lab):
     lab.raw(API, lambda peer: (peer.read_request(), peer.send(f"HTTP/1.1 200 OK\r\n\r\nyour key: {KEY[:-1]}")))
     task = lab.run(f"curl -s https://{API}/", **with_key())
-    assert task.status != 0 and KEY[:4] not in task.stdout
+    assert task.status != 0 and task.events("response")[0]["error"] and KEY[:4] not in task.stdout

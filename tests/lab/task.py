@@ -121,11 +121,12 @@ class Sandbox(Task):
 
     def connect(self, host: str, port: int = 443, tls: bool | ssl.SSLContext = True, sni: str | None = None) -> Peer:
         """Looks the host up and connects. A TLS stream that ends without close_notify raises ssl.SSLError."""
+        # This comes first, since a denied connection has only 250 ms for its hello.
+        context = self.tls_context() if tls is True else tls
         address = self.resolve(host)
         connection = self.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         connection.connect((address, port))
-        if tls:
-            context = self.tls_context() if tls is True else tls
+        if context:
             connection = context.wrap_socket(connection, server_hostname=sni or host, suppress_ragged_eofs=False)
         peer = Peer(connection)
         self._opened.callback(peer.close)

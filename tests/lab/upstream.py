@@ -1,11 +1,13 @@
 """A server that runs a script on each connection, and records what reaches it."""
 import contextlib
+import select
 import socket
 import ssl
 import threading
 from pathlib import Path
 from typing import Callable
 
+from .process import wait_until
 from .wire import TIMEOUT_S, Peer, Request, Response
 
 Script = Callable[[Peer], None]
@@ -34,19 +36,25 @@ def server_context(certificate: Path) -> ssl.SSLContext:
     return context
 
 
+def _poll(listeners: list[socket.socket], timeout_ms: int | None) -> bool:
+    poller = select.poll()
+    for listener in listeners:
+        poller.register(listener, select.POLLIN)
+    return bool(poller.poll(timeout_ms))
+
+
 class Upstream:
     """Listens in the namespace that it is made in. `tls` is its SSLContext, or None.
 
-    `connections` counts every TCP connection, `peers` lists those that got past the handshake, and `requests` has
-    each request whose head a script has read. A script's exceptions, other than a lost connection, fail `close`.
+    `peers` lists the connections that got past the handshake, and `requests` has each request whose head a script has
+    read. A script's exceptions, other than a lost connection, fail `close`.
     """
 
     def __init__(self, addresses: list[str], port: int, tls: ssl.SSLContext | None, script: Script) -> None:
         self.addresses, self.address, self.port, self.tls = addresses, addresses[0], port, tls
-        self.connections = 0
         self.peers: list[Peer] = []
         self.requests: list[Request] = []
-        self._script = script
+        self._script, self._accepted, self._is_closed = script, 0, False
         self._errors: list[BaseException] = []
         self._lock = threading.Lock()
         self._listeners = [
@@ -55,7 +63,15 @@ class Upstream:
         for listener in self._listeners:
             threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
 
+    @property
+    def connections(self) -> int:
+        """Counts every TCP connection. It waits for those that are still queued, so that 0 means that none came."""
+        wait_until(lambda: self._is_closed or not _poll(self._listeners, 0), "connections to be accepted")
+        with self._lock:
+            return self._accepted
+
     def close(self) -> None:
+        self._is_closed = True
         for connection in self._listeners + [peer.socket for peer in self.peers]:
             # Unlike close, this wakes the thread that is waiting on the socket.
             with contextlib.suppress(OSError):
@@ -65,10 +81,10 @@ class Upstream:
 
     def _accept(self, listener: socket.socket) -> None:
         with listener, contextlib.suppress(OSError):
-            while True:
-                connection, _ = listener.accept()
+            while _poll([listener], None):
                 with self._lock:
-                    self.connections += 1
+                    connection, _ = listener.accept()
+                    self._accepted += 1
                 threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
