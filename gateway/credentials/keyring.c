@@ -122,6 +122,9 @@ static uint64_t setters_of(const struct keyring *keyring, const struct verdict *
 
 static bool is_foreign(const struct keyring *keyring, const struct carrier *carrier)
 {
+    /* The rest of a signature is free text, which is replaced only where lychgate signs anew. */
+    if (carrier->is_signature)
+        return carrier->raw_value.len > 0 && presented_in(keyring, carrier, carrier->keys[0]) == NO_CREDENTIAL;
     bool is_first_ours = owner_of(keyring, carrier->keys[0]) != NO_CREDENTIAL;
     if (carrier->key_count == 1)
         return !is_first_ours && carrier->raw_value.len > 0;
