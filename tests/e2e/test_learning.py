@@ -61,6 +61,11 @@ def test_ids_are_folded(lab, path, folded):
     assert learned_lines(lab, request("GET", API, path)) == ["allow:", f"  - GET {API}{folded}"]
 
 
+def test_a_path_is_never_learned_as_a_range_of_addresses(lab):
+    assert learned_lines(lab, request("GET", "192.0.2.0", "/24:443")) == [
+        "# Not covered, for review (1 in all):", "#   GET https://192.0.2.0/24:443 (no narrow rule covers it)"]
+
+
 def test_many_reads_fold_and_writes_do_not(lab):
     records = [request(method, API, f"/{method.lower()}/{name}") for name in "abcdefghi" for method in ("GET", "PUT")]
     lines = learned_lines(lab, *records, request("DELETE", API, "/put/a"))

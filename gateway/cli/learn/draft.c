@@ -53,8 +53,12 @@ static const char *spell_rule(const struct need *need, uint32_t methods, struct 
     }
     buffer_append(&text, need->origin);
     buffer_append(&text, need->path);
-    bool is_valid = rule_parse(buffer_view(&text), RULE_ALLOW, &scratch, &(struct rule){0}, &(struct error){0});
-    return is_valid && (need->path.len || !methods) ? arena_copy(arena, buffer_view(&text)).ptr : NULL;
+    struct rule rule = {0};
+    if (!rule_parse(buffer_view(&text), RULE_ALLOW, &scratch, &rule, &(struct error){0}))
+        return NULL;
+    /* After an address, a path such as /8:443 reads as a range and a port. */
+    bool means_it = need->path.len ? span_equal(rule.path, need->path) : !methods;
+    return means_it ? arena_copy(arena, buffer_view(&text)).ptr : NULL;
 }
 
 /* Needs with one pattern share a rule. */
