@@ -44,5 +44,7 @@ bool clock_parse_rfc3339(struct span text, uint64_t *out_s)
     CLEANUP(buffer_free) struct buffer plain = {0};
     buffer_append(&plain, whole);
     buffer_append(&plain, rest);
-    return clock_parse(buffer_view(&plain), "%Y-%m-%dT%H:%M:%S%z", out_s);
+    /* Section 5.6 allows a space for the T, and Python prints one. */
+    return clock_parse(buffer_view(&plain), "%Y-%m-%dT%H:%M:%S%z", out_s) ||
+           clock_parse(buffer_view(&plain), "%Y-%m-%d %H:%M:%S%z", out_s);
 }

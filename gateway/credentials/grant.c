@@ -116,7 +116,10 @@ bool grant_read_github_app(const struct grant_answer *answer, struct grant *out,
 
 bool grant_read_aws_process(const struct grant_answer *answer, struct grant *out, struct error *error)
 {
+    static const char fix[] = "run the command yourself, and compare with `aws configure export-credentials`";
     json_auto_t *reply = load(answer);
+    if (!reply)
+        return error_set(error, fix, "what credential-process printed is not valid JSON");
     out->lease = (struct lease){.parts = {[PART_IDENTITY] = secret_of(reply, "AccessKeyId"),
                                           [PART_SECRET] = secret_of(reply, "SecretAccessKey"),
                                           [PART_TOKEN] = secret_of(reply, "SessionToken")},
@@ -124,7 +127,7 @@ bool grant_read_aws_process(const struct grant_answer *answer, struct grant *out
                                 .end_us = LEASE_NEVER};
     if (json_integer_value(json_object_get(reply, "Version")) != 1 || !out->lease.parts[PART_IDENTITY] ||
         !out->lease.parts[PART_SECRET])
-        return error_set(error, "run the command yourself, and compare with `aws configure export-credentials`",
+        return error_set(error, fix,
                          "credential-process did not print JSON with Version 1, AccessKeyId and SecretAccessKey");
     const json_t *end = json_object_get(reply, "Expiration");
     return !end || json_is_null(end) || set_end(out, answer, text_of(reply, "Expiration"), error);

@@ -123,7 +123,12 @@ bool token_request_google(const struct token_order *order, struct arena *arena, 
                           struct error *error)
 {
     struct span text = secret_expose(order->parts[PART_SECRET]);
-    json_auto_t *key = json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, NULL);
+    json_error_t fault;
+    json_auto_t *key = json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, &fault);
+    /* Jansson's own message quotes the text. */
+    if (!key)
+        return error_set(error, "use a service account's JSON key as Google issued it",
+                         "the key is not valid JSON at line %d, column %d", fault.line, fault.column);
     const char *account, *private_key, *key_id = NULL, *endpoint = "https://oauth2.googleapis.com/token";
     if (json_unpack(key, "{s:s, s:s, s?s, s?s}", "client_email", &account, "private_key", &private_key,
                     "private_key_id", &key_id, "token_uri", &endpoint) != 0)

@@ -245,6 +245,6 @@ def test_no_task_starts_where_a_long_lived_secret_could_get_in(lab):
             (["--write"], with_github_app({"command": [lab.write("key.sh", "", 0o755)]}), "rw mount"),
             (["--env", "COPY"], google | {"env": {"COPY": key}}, "in the variable COPY"),
             ([], with_github_app({"env": "HOME"}), "not an RSA key"),
-            ([], with_kind("google", {"key": {"env": "HOME"}}), "not JSON with client_email")]:
+            ([], with_kind("google", {"key": {"env": "HOME"}}), "not valid JSON at line 1")]:
         task = lab.run("echo started", *flags, **options)
         assert (task.status, task.stdout) == (125, "") and said in task.stderr
