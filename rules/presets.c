@@ -101,6 +101,9 @@ bool preset_find(struct span use, const struct preset **out, struct span *parame
     if (has_parameter && !parameter->len)
         return error_set(error,
                          "write the parameter, or leave out the =", "\"%.*s\" has nothing after the =", SPAN_ARG(use));
+    if (span_has_byte(name, ','))
+        return error_set(error, "give --use once for each, or write use: [pypi, go]",
+                         "\"%.*s\" names more than one preset", SPAN_ARG(span_first(name, 100)));
     struct spelling spelling = {.word = span_trim(name)};
     for (size_t i = 0; i < preset_count; i++) {
         *out = &presets[i];

@@ -93,6 +93,16 @@ struct span rule_encode_path(struct span path, struct arena *arena)
     return arena_copy(arena, buffer_view(&encoded));
 }
 
+static bool refuse_method(struct span name, struct error *error)
+{
+    const char *fix = grammar_fix;
+    if (span_equal(name, SPAN("*")))
+        fix = "leave it out: a rule with no method is for any";
+    else if (span_has_byte(name, '.'))
+        fix = "write a rule for each host, with its methods first, and %20 for a space in its path";
+    return error_set(error, fix, "\"%.*s\" is not an HTTP method", SPAN_ARG(name));
+}
+
 /* Each `take_` function reads its part from the front of `rest`. */
 
 static bool take_methods(struct span *rest, struct rule *rule, struct error *error)
@@ -106,7 +116,7 @@ static bool take_methods(struct span *rest, struct rule *rule, struct error *err
     while (span_next(&names, ',', &name)) {
         uint32_t method = method_from_name(span_trim(name));
         if (method == METHOD_OTHER)
-            return error_set(error, grammar_fix, "\"%.*s\" is not an HTTP method", SPAN_ARG(span_trim(name)));
+            return refuse_method(span_trim(name), error);
         rule->methods |= method;
     }
     if (rule->role == RULE_DENY && rule->methods & METHOD_GET)
@@ -164,20 +174,43 @@ static struct span take_until_path(struct span *rest)
     return taken;
 }
 
+/* What people write in the place of a host. The first that fits is told. */
+static const struct slip {
+    struct span sign;
+    bool is_at_start;
+    const char *cause, *fix;
+} slips[] = {
+    {SPAN_INIT("-"), true, "a host name cannot start with '-'", "put a space after a list's dash"},
+    {SPAN_INIT("."), true, "a host name cannot start with a dot",
+     "write *.example.com for the names below example.com"},
+    {SPAN_INIT("?"), false, "a rule cannot hold a query", "leave it out: the query takes no part"},
+    {SPAN_INIT("@"), false, "a rule cannot hold a login", "leave it out, and put the key under credentials:"},
+    {SPAN_INIT(","), false, "a rule is for one host and one port", "write a rule for each"},
+    {SPAN_INIT(":*"), false, "a port cannot be a wildcard",
+     "write a rule for each port; a deny rule with no port is for all"},
+    {SPAN_INIT("*"), false, "a * can stand only for the whole first part of a name",
+     "write *.example.com for the names below example.com, or * for any name"},
+};
+
+static bool check_slips(struct span text, struct error *error)
+{
+    if (!text.len)
+        return error_set(error, grammar_fix, "the host is missing");
+    /* A shell has cut the rule at its space, or YAML at its comma. Taken for a host, it would leave a hole. */
+    if (method_from_name(span_first(text, span_find_byte(text, ','))) != METHOD_OTHER)
+        return error_set(error, "put quotes around the whole rule, as in 'GET,HEAD example.com'",
+                         "a method with no host");
+    for (const struct slip *slip = slips; slip < slips + COUNT(slips); slip++)
+        if ((slip->is_at_start ? span_starts_with : span_contains)(text, slip->sign))
+            return error_set(error, slip->fix, "%s", slip->cause);
+    return true;
+}
+
 static bool parse_name(struct span text, struct arena *arena, struct rule *rule, struct error *error)
 {
     bool is_wildcard = span_drop_prefix(&text, SPAN("*."));
-    if (span_has_byte(text, '*'))
-        return error_set(error, "write *.example.com for the names below example.com, or * for any name",
-                         "a * can stand only for the whole first part of a name");
-    /* Both are slips in YAML that would leave a rule for a host that nobody meant. */
-    if (span_starts_with(text, SPAN("-")))
-        return error_set(error, "put a space after a list's dash", "a host name cannot start with '-'");
-    if (method_from_name(text) != METHOD_OTHER)
-        return error_set(error, "between [ and ], put quotes around a rule that has a comma", "a method with no host");
-
     struct host host = {0};
-    if (!rule_parse_authority(text, &host, &rule->port, error))
+    if (!check_slips(text, error) || !rule_parse_authority(text, &host, &rule->port, error))
         return false;
     if (is_wildcard && host.is_address)
         return error_set(error, "write a range, such as 192.0.2.0/24", "an address cannot have a wildcard");
@@ -262,7 +295,11 @@ bool rule_parse(struct span text, enum rule_role role, struct arena *arena, stru
     out->text = text.ptr;
     out->role = role;
     out->hosts = (struct host_set){0};
-    return parse_parts(text, arena, out, error) || error_wrap(error, "rule \"%.200s\"", out->text);
+    if (parse_parts(text, arena, out, error))
+        return true;
+    /* What stands before an @ may be a password. */
+    const char *login_end = strrchr(out->text, '@');
+    return error_wrap(error, "rule \"%s%.200s\"", login_end ? "…" : "", login_end ? login_end : out->text);
 }
 
 bool rule_is_whole_host(const struct rule *rule)
