@@ -23,14 +23,6 @@ struct writer {
     unsigned line;
 };
 
-static bool is_kept(const char *key)
-{
-    for (size_t i = 0; i < COUNT(kept_keys); i++)
-        if (strcmp(key, kept_keys[i]) == 0)
-            return true;
-    return false;
-}
-
 static const char *find_stand_in(const char *key)
 {
     for (size_t i = 0; i < COUNT(withheld); i++)
@@ -56,7 +48,7 @@ static void write_map(struct writer *writer, const struct node *map, enum depth 
     buffer_append_byte(writer->out, '{');
     for (size_t i = 0; i < map->count; i += 2) {
         const char *key = map->items[i]->text.ptr;
-        if (depth == AT_TOP && !is_kept(key))
+        if (depth == AT_TOP && !span_is_among(map->items[i]->text, kept_keys, COUNT(kept_keys)))
             continue;
         write_node(writer, map->items[i], depth);
         buffer_append_string(writer->out, ": ");

@@ -49,10 +49,7 @@ static bool parse_format(struct loader *loader, const struct node *value, void *
 
 static bool parse_events(struct loader *loader, const struct node *value, void *field)
 {
-    unsigned index;
-    bool is_valid = loader_choose(loader, value, (const char *[]){"alerts", "all"}, 2, &index);
-    *(bool *)field = index == 1;
-    return is_valid;
+    return loader_choose_either(loader, value, "alerts", "all", field);
 }
 
 static bool parse_text(struct loader *loader, const struct node *value, void *field)

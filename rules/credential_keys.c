@@ -201,7 +201,7 @@ static bool complete(struct policy *policy, struct policy_credential *credential
         return false;
     bool is_in_requests = credential->kind != CREDENTIAL_CLIENT_CERT;
     if (is_in_requests && !credential->headers.count && !credential->query)
-        *ARENA_PUSH(&policy->arena, credential->headers.items, credential->headers.count) = "Authorization";
+        string_list_add(&credential->headers, "Authorization", &policy->arena);
     /* One that needs no placeholder leaves the variable to one that does, and claims none of a list's. */
     if (!credential->env && !credential->settings.sources[PART_SECRET].next &&
         !find_by_variable(policy, variable_of_secret(credential), credential))

@@ -23,8 +23,8 @@ static bool add_hidden(struct loader *loader, const struct node *node, struct sp
 {
     bool is_exception;
     struct span path = tidy(line, &is_exception);
-    *ARENA_PUSH(loader->arena, list->items, list->count) =
-        arena_printf(loader->arena, "%s%.*s", is_exception ? "!" : "", SPAN_ARG(path)).ptr;
+    struct span pattern = arena_printf(loader->arena, "%s%.*s", is_exception ? "!" : "", SPAN_ARG(path));
+    string_list_add(list, pattern.ptr, loader->arena);
     return check_path(loader, node, path);
 }
 
@@ -39,7 +39,7 @@ static bool add_protected(struct loader *loader, const struct node *node, struct
     for (size_t i = 0; is_exception && i < list->count; i++) {
         struct span rest = span_view_string(list->items[i]);
         if (!span_drop_prefix(&rest, path) || (rest.len && rest.ptr[0] != '/'))
-            *ARENA_PUSH(loader->arena, kept.items, kept.count) = list->items[i];
+            string_list_add(&kept, list->items[i], loader->arena);
     }
     if (is_exception && kept.count == list->count)
         return loader_fail(loader, node, "spell it as the list in docs/reference/mounts.md does",
@@ -47,7 +47,7 @@ static bool add_protected(struct loader *loader, const struct node *node, struct
     if (is_exception)
         *list = kept;
     else
-        *ARENA_PUSH(loader->arena, list->items, list->count) = arena_copy(loader->arena, path).ptr;
+        string_list_add(list, arena_copy(loader->arena, path).ptr, loader->arena);
     return check_path(loader, node, path);
 }
 

@@ -99,6 +99,15 @@ bool loader_choose(struct loader *loader, const struct node *value, const char *
     return error_set_fix(loader->error, "write one of: %s", buffer_view_string(&all));
 }
 
+bool loader_choose_either(struct loader *loader, const struct node *value, const char *for_false, const char *for_true,
+                          bool *out)
+{
+    unsigned index;
+    bool is_valid = loader_choose(loader, value, (const char *[]){for_false, for_true}, 2, &index);
+    *out = index == 1;
+    return is_valid;
+}
+
 bool key_parse_duration(struct loader *loader, const struct node *value, void *field)
 {
     struct span text;

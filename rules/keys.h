@@ -61,6 +61,10 @@ MUST_USE bool loader_text(struct loader *loader, const struct node *node, struct
 MUST_USE bool loader_choose(struct loader *loader, const struct node *value, const char *const *words, size_t count,
                             unsigned *out);
 
+/* For a value that is one of two words. */
+MUST_USE bool loader_choose_either(struct loader *loader, const struct node *value, const char *for_false,
+                                   const char *for_true, bool *out);
+
 /* Joins a relative path to the policy's folder. */
 const char *loader_path(struct loader *loader, struct span path);
 

@@ -97,7 +97,7 @@ static bool complete_aws(struct policy_credential *credential, struct arena *are
         !require(has_source(credential, PART_SECRET), "secret-access-key", "{env: AWS_SECRET_ACCESS_KEY}", error) ||
         !refuse_carriers(credential, error))
         return false;
-    *ARENA_PUSH(arena, credential->headers.items, credential->headers.count) = "Authorization";
+    string_list_add(&credential->headers, "Authorization", arena);
     credential->query = AWS_PARAMETER;
     credential->env = credential->env ? credential->env : "AWS_" AWS_KEY_ID_SUFFIX;
     return span_ends_with(span_view_string(credential->env), SPAN(AWS_KEY_ID_SUFFIX)) ||
@@ -107,10 +107,7 @@ static bool complete_aws(struct policy_credential *credential, struct arena *are
 
 static bool parse_client_auth(struct loader *loader, const struct node *value, void *field)
 {
-    bool is_body = span_equal_nocase(span_trim(value->text), SPAN("body"));
-    *(bool *)field = is_body;
-    return is_body || span_equal_nocase(span_trim(value->text), SPAN("basic")) ||
-           loader_fail(loader, value, "write basic or body", "not a way to send the client's secret");
+    return loader_choose_either(loader, value, "basic", "body", field);
 }
 
 static const struct key oauth2_keys[] = {
@@ -177,7 +174,7 @@ static bool complete_google(struct policy_credential *credential, struct arena *
 {
     struct string_list *scopes = &credential->settings.scopes;
     if (!scopes->count)
-        *ARENA_PUSH(arena, scopes->items, scopes->count) = "https://www.googleapis.com/auth/cloud-platform";
+        string_list_add(scopes, "https://www.googleapis.com/auth/cloud-platform", arena);
     suggest_placeholder(credential, "CLOUDSDK_AUTH_ACCESS_TOKEN", "ya29.");
     return require(has_source(credential, PART_SECRET), "key", "{file: service-account.json}", error);
 }

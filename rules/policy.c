@@ -83,10 +83,7 @@ static bool add_relay(struct loader *loader, const struct node *value, void *fie
 
 static bool parse_mode(struct loader *loader, const struct node *value, void *field)
 {
-    bool *is_observing = field;
-    *is_observing = span_equal_nocase(span_trim(value->text), SPAN("observe"));
-    return *is_observing || span_equal_nocase(span_trim(value->text), SPAN("enforce")) ||
-           loader_fail(loader, value, "write enforce or observe", "expected a mode");
+    return loader_choose_either(loader, value, "enforce", "observe", field);
 }
 
 static bool parse_request(struct loader *loader, const struct node *value, void *field)
@@ -99,10 +96,7 @@ static bool parse_request(struct loader *loader, const struct node *value, void 
 
 static bool parse_expectation(struct loader *loader, const struct node *value, void *field)
 {
-    bool *expects_allow = field;
-    *expects_allow = span_equal_nocase(span_trim(value->text), SPAN("allow"));
-    return *expects_allow || span_equal_nocase(span_trim(value->text), SPAN("deny")) ||
-           loader_fail(loader, value, "write allow or deny", "expected a verdict");
+    return loader_choose_either(loader, value, "deny", "allow", field);
 }
 
 static const struct key test_keys[] = {

@@ -18,7 +18,7 @@ struct parameters query_read(struct span target, struct arena *arena)
     span_split(target, '?', &path, &rest);
     while (span_next(&rest, '&', &pair)) {
         add_parameter(&query, pair, false, arena);
-        for (struct span parts = pair, part; span_has_byte(pair, ';') && span_next(&parts, ';', &part);)
+        for (struct span parts = span_has_byte(pair, ';') ? pair : SPAN(""), part; span_next(&parts, ';', &part);)
             add_parameter(&query, part, true, arena);
     }
     return query;

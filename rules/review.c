@@ -56,8 +56,8 @@ struct review {
 
 static void warn(struct review *review, const struct rule *rule, const char *text)
 {
-    *ARENA_PUSH(review->arena, review->warnings.items, review->warnings.count) =
-        arena_printf(review->arena, "%s: \"%s\" %s", rule->place, rule->text, text).ptr;
+    struct span warning = arena_printf(review->arena, "%s: \"%s\" %s", rule->place, rule->text, text);
+    string_list_add(&review->warnings, warning.ptr, review->arena);
 }
 
 static bool is_below(struct span name, struct span parent)
@@ -176,8 +176,10 @@ struct string_list review_policy(const struct policy *policy, struct arena *aren
 {
     struct review review = {.policy = policy, .arena = arena};
     if (policy->is_observing)
-        *ARENA_PUSH(arena, review.warnings.items, review.warnings.count) =
-            "mode: observe lets HTTP through to every public name; use it only with code and input that you trust";
+        string_list_add(
+            &review.warnings,
+            "mode: observe lets HTTP through to every public name; use it only with code and input that you trust",
+            arena);
     check_rules(&review, &policy->allow);
     for (size_t i = 0; i < policy->credential_count; i++)
         check_rules(&review, &policy->credentials[i].scope);

@@ -152,10 +152,6 @@ bool sigv4_claim_read(const struct http_head *request, struct arena *arena, stru
 
 bool sigv4_claim_is_for_s3(const struct sigv4_claim *claim)
 {
-    static const struct span services[] = {SPAN_INIT("s3"), SPAN_INIT("s3-object-lambda"), SPAN_INIT("s3-outposts"),
-                                           SPAN_INIT("s3express")};
-    for (size_t i = 0; i < COUNT(services); i++)
-        if (span_equal(claim->service, services[i]))
-            return true;
-    return false;
+    static const char *const services[] = {"s3", "s3-object-lambda", "s3-outposts", "s3express"};
+    return span_is_among(claim->service, services, COUNT(services));
 }

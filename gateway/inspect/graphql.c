@@ -9,8 +9,7 @@
 enum { MAX_QUOTED_BYTES = 100 };
 
 /* Any other key of a body could name a stored document. */
-static const struct span body_keys[] = {SPAN_INIT("query"), SPAN_INIT("operationName"), SPAN_INIT("variables"),
-                                        SPAN_INIT("extensions")};
+static const char *const body_keys[] = {"query", "operationName", "variables", "extensions"};
 
 /* A query also holds keys and the like, so there it is the known ways to name a stored document that are listed. */
 static const struct span stored_names[] = {SPAN_INIT("id"),        SPAN_INIT("documentId"),  SPAN_INIT("doc_id"),
@@ -58,14 +57,6 @@ static bool check_hash(struct span request, struct span document, struct error *
     return span_equal(json_text(hash, &scratch), buffer_view(&expected)) || refuse_stored(error);
 }
 
-static bool is_body_key(struct span key)
-{
-    for (size_t i = 0; i < COUNT(body_keys); i++)
-        if (span_equal(key, body_keys[i]))
-            return true;
-    return false;
-}
-
 static bool check_request(struct subject *subject, const struct terms *terms, struct span request, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer scratch = {0};
@@ -75,7 +66,7 @@ static bool check_request(struct subject *subject, const struct terms *terms, st
     if (!json_is_string(query) || !json_enter(&rest, '{'))
         return refuse_stored(error);
     for (; json_has_next(&rest); json_take(&rest))
-        if (!is_body_key(json_text(json_take(&rest), &scratch)))
+        if (!span_is_among(json_text(json_take(&rest), &scratch), body_keys, COUNT(body_keys)))
             return error_set(error, NULL, "the body has a key besides query, operationName, variables and extensions");
     struct span document = json_text(query, &scratch);
     return check_document(subject, &terms->graphql, document, variables, error) && check_hash(request, document, error);

@@ -19,7 +19,7 @@ static void add_writable_mounts(struct view *view, const json_t *start)
     view->mount_count = 0;
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         const char *source = member_text(json_array_get(mounts, i), "source");
-        if (strcmp(member_text(json_array_get(mounts, i), "mode"), "rw") == 0)
+        if (member_is(json_array_get(mounts, i), "mode", "rw"))
             view->mounts[view->mount_count++] =
                 (struct sandbox_mount){.source = source, .target = source, .access = SANDBOX_READ_WRITE};
     }
