@@ -129,7 +129,7 @@ static const struct key keys[] = {
     {"deny", add_deny, FIELD(deny), .section = &deny_section, .is_list = true, .flag = "deny", .argument = "RULE",
      .help = "Refuse what RULE matches, whatever allows it."},
     {"mode", parse_mode, FIELD(is_observing), .default_text = "enforce", .flag = "observe", .flag_value = "observe",
-     .help = "Observe: let HTTP requests through that no rule allows, and mark them for `lychgate learn`."},
+     .help = "In observe mode, HTTP requests that no rule allows pass, marked for `lychgate learn`."},
     {"ask", add_ask, FIELD(ask), .section = &deny_section, .is_list = true, .flag = "ask", .argument = "RULE",
      .help = "Hold what RULE matches until a person approves it."},
     {"guards", add_guard, FIELD(guards), .section = &guard_section, .is_list = true,

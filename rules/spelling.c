@@ -33,3 +33,8 @@ void spelling_offer(struct spelling *spelling, const char *known)
         spelling->distance = distance;
     }
 }
+
+bool spelling_is_close(const struct spelling *spelling)
+{
+    return spelling->nearest && 3 * spelling->distance <= spelling->word.len;
+}

@@ -11,3 +11,6 @@ struct spelling {
 };
 
 void spelling_offer(struct spelling *spelling, const char *known);
+
+/* Whether `nearest` is so near that the word is likely a slip for it. */
+bool spelling_is_close(const struct spelling *spelling);

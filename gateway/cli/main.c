@@ -11,6 +11,7 @@
 #include "gateway/cli/command.h"
 #include "gateway/cli/version.h"
 #include "gateway/proxy/main.h"
+#include "rules/spelling.h"
 
 static void append_commands(struct buffer *out, const struct command *const *list)
 {
@@ -55,19 +56,37 @@ static bool parse_and_run(const struct command *command, const char *prefix, con
     return command->run(options, status, error);
 }
 
+static void refuse_name(const struct command *const *list, const char *prefix, const char *name, struct error *error)
+{
+    struct spelling spelling = {.word = span_view_string(name)};
+    for (; *list; list++)
+        spelling_offer(&spelling, (*list)->name);
+    error_set(error, NULL, "unknown command \"%s\"", name);
+    if (spelling_is_close(&spelling))
+        error_set_fix(error, "did you mean `%s %s`?", prefix, spelling.nearest);
+    else
+        error_set_fix(error, "%s`%s --help` lists the commands",
+                      name[0] == '-' ? "put the command before its flags; " : "", prefix);
+}
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
 /* `prefix` is what was typed before `name`. */
-static int dispatch(const struct command *const *command, const char *prefix, const char *name,
+static int dispatch(const struct command *const *list, const char *prefix, const char *name,
                     const char *const *arguments)
 {
+    const struct command *const *command = list;
     while (*command && strcmp((*command)->name, name) != 0)
         command++;
     CLEANUP(options_free) struct options options = {0};
     struct error error = {0};
     int status = EXIT_SUCCESS;
     if (!*command) {
-        error_set(&error, NULL, "unknown command \"%s\"", name);
-        error_set_fix(&error, "`%s --help` lists the commands", prefix);
-    } else if ((*command)->subcommands && *arguments && **arguments != '-') {
+        refuse_name(list, prefix, name, &error);
+    } else if ((*command)->subcommands && *arguments && !is_help(*arguments)) {
         prefix = arena_printf(&options.arena, "%s %s", prefix, name).ptr;
         return dispatch((*command)->subcommands, prefix, *arguments, arguments + 1);
     } else if (parse_and_run(*command, prefix, arguments, &options, &status, &error)) {
@@ -111,14 +130,14 @@ int main(int count, char **arguments)
         return proxy_main(PROXY_CHANNEL_FD);
     /* If the caller ignored it, the kernel would throw our children's statuses away, and each would seem to succeed. */
     signal(SIGCHLD, SIG_DFL);
-    bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
+    bool wants_help = is_help(name);
     if (wants_help && count > 2)
         return dispatch(commands, "lychgate", arguments[2], (const char *[]){"--help", NULL});
 
     CLEANUP(buffer_free) struct buffer text = {0};
     if (wants_help)
         append_overview(&text);
-    else if (strcmp(name, "--version") == 0)
+    else if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0)
         buffer_append_string(&text, "lychgate " VERSION "\n");
     else
         return dispatch(commands, "lychgate", name, (const char *const *)arguments + 2);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "gateway/keeper/paths/caller.h"
+#include "rules/spelling.h"
 
 enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST, FLAG_SETTING };
 
@@ -21,7 +22,7 @@ static const struct flag flags[] = {
     {"gateway", "SOCKET", OPTIONS_GATEWAY, FLAG_TEXT, offsetof(struct options, gateway.path),
      "Use the `lychgate serve` that listens there, with its policies, secrets and logs."},
     {"config", "FILE", OPTIONS_CONFIG, FLAG_TEXT, offsetof(struct options, config),
-     "Its sockets, policies and clients."},
+     "The gateway's config, with its sockets, policies and clients."},
     {"name", "TASK", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, name), "Name the task in its record."},
     {"label", "KEY=VALUE", OPTIONS_TASK, FLAG_LIST, offsetof(struct options, labels), "Add a label to its record."},
     {"audit", "FILE", OPTIONS_TASK, FLAG_TEXT, offsetof(struct options, audit),
@@ -55,7 +56,7 @@ static const struct flag flags[] = {
      "Only what concerns this host; * stands for any text."},
     {"task", "TASK", OPTIONS_TIMELINE, FLAG_TEXT, offsetof(struct options, task), "Only this task of a shared log."},
     {"since", "TIME", OPTIONS_TIMELINE, FLAG_TEXT, offsetof(struct options, since),
-     "Only since then: 10m ago, say, or 2027-01-02T09:00:00Z."},
+     "Only the last 10m, say, or all from 2027-01-02 or 2027-01-02T09:00:00Z."},
     {"color", NULL, OPTIONS_TIMELINE, FLAG_SWITCH, offsetof(struct options, wants_colour),
      "Use colour even where the output is no terminal."},
     {"against", "LOG|TASK", OPTIONS_AGAINST, FLAG_LIST, offsetof(struct options, against),
@@ -101,6 +102,17 @@ static bool flag_at(size_t index, struct flag *out)
     return true;
 }
 
+static bool refuse_flag(struct span typed, unsigned groups, struct error *error)
+{
+    struct spelling spelling = {.word = span_skip(typed, span_starts_with(typed, SPAN("--")) ? 2 : 1)};
+    struct flag flag;
+    for (size_t i = 0; flag_at(i, &flag); i++)
+        if (flag.group & groups)
+            spelling_offer(&spelling, flag.name);
+    error_set(error, "--help lists this command's flags", "unknown flag %.*s", SPAN_ARG(typed));
+    return spelling_is_close(&spelling) && error_set_fix(error, "did you mean --%s?", spelling.nearest);
+}
+
 static bool find_flag(struct span spelling, unsigned groups, struct flag *out, struct error *error)
 {
     struct span name = span_equal(spelling, SPAN("-h")) ? SPAN("--help") : spelling;
@@ -108,7 +120,7 @@ static bool find_flag(struct span spelling, unsigned groups, struct flag *out, s
     for (size_t i = 0; is_long && flag_at(i, out); i++)
         if (out->group & (groups | OPTIONS_ALWAYS) && span_equal(name, span_view_string(out->name)))
             return true;
-    return error_set(error, "--help lists this command's flags", "unknown flag %.*s", SPAN_ARG(spelling));
+    return refuse_flag(spelling, groups | OPTIONS_ALWAYS, error);
 }
 
 static bool store(const struct flag *flag, const char *value, struct options *options, struct error *error)

@@ -67,7 +67,8 @@ def test_filters_narrow_the_timeline(lab, task):
         return [json.loads(line) for line in audit(lab, "show", "--json", task.log, *flags).splitlines()]
 
     assert shown() == shown("--since", "1h") == shown("--task", "nightly") == task.records
-    assert shown("--task", "other") == shown("--since", "2999-01-01T00:00:00Z") == []
+    assert shown("--task", "other") == shown("--since", "2999-01-01T00:00:00Z") == shown("--since", "2999-01-01") == []
+    assert "no task of that name" in lab.lychgate("audit", "show", task.log, "--task", "other").stderr
     assert shown("--denied") == task.events(verdict="deny")
     assert [record["event"] for record in shown("--host", "API.*", "--event", "request,response")] == [
         "request", "response", "request", "response", "request"]

@@ -95,6 +95,19 @@ def test_explain_refuses_what_is_no_request(lab, words):
     assert lab.lychgate("explain", *words).status == 2
 
 
+@pytest.mark.parametrize("words, fix", [
+    ("chekc", "did you mean `lychgate check`?"),
+    ("audit shwo", "did you mean `lychgate audit show`?"),
+    ("audit --json show", "put the command before its flags"),
+    ("check --alow a.com", "did you mean --allow?"),
+    ("check -json", "did you mean --json?"),
+    ("check --verbose", "--help lists this command's flags"),
+])
+def test_a_slip_in_a_command_line_gets_its_fix(lab, words, fix):
+    process = lab.lychgate(*words.split())
+    assert process.status == 2 and f"fix: {fix}" in process.stderr
+
+
 def test_manual_lists_every_preset(lab):
     listed = json.loads(lab.lychgate("presets", "--json").stdout)["presets"]
     documented = re.findall(r"^\| `([^`]+)` \|", (CHECKOUT / "docs/reference/presets.md").read_text(), re.MULTILINE)

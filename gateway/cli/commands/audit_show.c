@@ -73,10 +73,11 @@ static bool check_events(const struct patterns *events, struct error *error)
 static bool parse_since(const char *text, uint64_t *out_s, struct error *error)
 {
     uint64_t ago_us, now_us = clock_wall_us();
-    if (!text || clock_parse_rfc3339(span_view_string(text), out_s))
+    if (!text || clock_parse_rfc3339(span_view_string(text), out_s) || clock_parse(span_view_string(text), "%F", out_s))
         return true;
     if (!units_parse_duration(span_view_string(text), &ago_us, error))
-        return error_set(error, "write 10m, say, or 2027-01-02T09:00:00Z", "--since: that is not a time");
+        return error_set(error, "write 10m, say, or 2027-01-02, or 2027-01-02T09:00:00Z",
+                         "--since: \"%s\" is not a time", text);
     *out_s = ago_us < now_us ? (now_us - ago_us) / MICROSECONDS : 0;
     return true;
 }
@@ -199,6 +200,8 @@ static bool show(struct options *options, UNUSED int *status, struct error *erro
     CLEANUP(timeline_close) struct timeline timeline = {.reader = AUDIT_READER_INIT};
     if (!timeline_open(options, &timeline, error) || !print_rest(&timeline, 0, error))
         return false;
+    if (options->task && !timeline.started_count)
+        fputs("lychgate: no task of that name starts in this log; without --task, the headings name them\n", stderr);
     if (timeline.reader.damaged_count)
         fputs("lychgate: some lines are not records; `lychgate audit verify` names them\n", stderr);
     return true;
