@@ -28,6 +28,8 @@ json_t *outline_rule(const struct rule *rule)
 {
     json_t *object =
         json_pack("{s:o, s:o*}", "rule", outline_string(rule->text), "quiet", rule->is_quiet ? json_true() : NULL);
+    if (rule->masks_path)
+        json_object_set_new(object, "mask-path", json_true());
     if (rule->terms)
         json_object_set_new(object, rule->role == RULE_GUARD ? "guard" : "with", outline_string(rule->terms->text));
     return object;

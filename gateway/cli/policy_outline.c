@@ -104,16 +104,13 @@ static json_t *describe_upstream(const struct policy_upstream *upstream)
                      describe_proxy(upstream->proxy));
 }
 
-/* Those that differ from the defaults. */
-static json_t *describe_limits(const struct policy_sandbox *sandbox)
+static json_t *describe_limits(const struct policy_sandbox *sandbox, const struct policy_sandbox *usual)
 {
     json_t *limits = json_object();
-    CLEANUP(policy_free) struct policy *plain = NULL;
-    bool has_defaults = policy_load(&(struct policy_input){0}, &plain, &(struct error){0});
     for (size_t kind = 0; kind < LIMIT_COUNT; kind++) {
         CLEANUP(buffer_free) struct buffer text = {0};
         uint64_t amount = sandbox->limits[kind];
-        if (has_defaults && amount == plain->sandbox.limits[kind])
+        if (amount == usual->limits[kind])
             continue;
         if (amount == POLICY_NO_LIMIT)
             buffer_append_string(&text, "none");
@@ -122,6 +119,37 @@ static json_t *describe_limits(const struct policy_sandbox *sandbox)
         json_object_set_new(limits, limit_traits[kind].name, outline_span(buffer_view(&text)));
     }
     return limits;
+}
+
+/* With a "!" before each of the usual ones that is taken out, as a policy would write it. */
+static json_t *describe_paths(const struct string_list *paths, const struct string_list *usual)
+{
+    json_t *changes = json_array();
+    for (size_t i = 0; i < usual->count; i++)
+        if (usual->items[i][0] != '!' && !span_is_among(span_view_string(usual->items[i]), paths->items, paths->count))
+            json_array_append_new(changes, json_sprintf("!%s", usual->items[i]));
+    for (size_t i = 0; i < paths->count; i++)
+        if (!span_is_among(span_view_string(paths->items[i]), usual->items, usual->count))
+            json_array_append_new(changes, outline_string(paths->items[i]));
+    return changes;
+}
+
+/* Adds the keys that have defaults, as far as they differ from those. */
+static json_t *add_departures(const struct policy_sandbox *sandbox, json_t *description)
+{
+    CLEANUP(policy_free) struct policy *plain = NULL;
+    if (!policy_load(&(struct policy_input){0}, &plain, &(struct error){0}))
+        return description;
+    const struct policy_sandbox *usual = &plain->sandbox;
+    bool has_usual_addresses = address_equal(&sandbox->addresses.first, &usual->addresses.first) &&
+                               sandbox->addresses.prefix_bits == usual->addresses.prefix_bits;
+    json_object_update_new(description,
+                           json_pack("{s:o, s:o, s:b, s:o?, s:o}", "hide", describe_paths(&sandbox->hide, &usual->hide),
+                                     "protect", describe_paths(&sandbox->protect, &usual->protect), "nested",
+                                     sandbox->allows_nesting, "addresses",
+                                     has_usual_addresses ? NULL : describe_range(&sandbox->addresses), "limits",
+                                     describe_limits(sandbox, usual)));
+    return description;
 }
 
 /* Variables' values are left out, since they may be secrets. */
@@ -141,9 +169,10 @@ static json_t *describe_sandbox(const struct policy_sandbox *sandbox)
         json_array_append_new(tools, outline_string(sandbox->tools[i].name));
     for (size_t i = 0; i < sandbox->file_count; i++)
         json_array_append_new(files, outline_string(sandbox->files[i].path));
-    return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "tools", tools,
-                     "home", outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish",
-                     publish, "limits", describe_limits(sandbox));
+    json_t *description =
+        json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "no-workdir", !sandbox->has_workdir, "tools", tools, "home",
+                  outline_string(sandbox->home), "files", files, "mounts", mounts, "env", env, "publish", publish);
+    return add_departures(sandbox, description);
 }
 
 /* A URL's path and a command's arguments are left out, since they may hold a secret. */

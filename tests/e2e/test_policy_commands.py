@@ -42,6 +42,13 @@ def test_check_gives_json(lab):
     assert answer["tests"]["passed"] > 1 and answer["tests"]["failed"] == []
 
 
+def test_check_shows_how_the_sandbox_departs_from_the_defaults(lab):
+    lab.write("task.yaml", "sandbox: {hide: [keys, '!.npmrc'], protect: ['!.git/hooks'], nested: true}")
+    sandbox = json.loads(lab.lychgate("check", "task.yaml", "--json").stdout)["sandbox"]
+    assert [sandbox[key] for key in ("hide", "protect", "nested", "addresses")] == [
+        ["keys", "!.npmrc"], ["!.git/hooks"], True, None]
+
+
 def test_check_fails_when_a_flag_changes_a_tested_verdict(lab):
     lab.write("task.yaml", POLICY)
     check = lab.lychgate("check", "task.yaml", "--allow", "www.example.org")
@@ -77,6 +84,8 @@ def test_mistake_is_reported_with_its_place_and_fix(lab, command):
     (["spy.example.org/docs"], 1, {"reason": "deny-rule", "rule": "spy.example.org", "quiet": True, "flag": None}),
     (["put", "www.example.org/a?b"], 1, {"reason": "not-allowed", "flag": "--allow 'PUT www.example.org/a'"}),
     (["www.example.org/docs/../x"], 1, {"verdict": "deny", "readings": ["/docs/../x", "/x"]}),
+    (["--observe", "new.example.com"], 1, {"reason": "not-allowed", "passes-while-observing": True}),
+    (["--observe", "spy.example.org"], 1, {"reason": "deny-rule", "passes-while-observing": False}),
     (["tcp://db.example.com:5432"], 1, {"flag": "--allow tcp://db.example.com:5432"}),
 ])
 def test_explain_gives_the_verdict_and_why(lab, words, status, expected):

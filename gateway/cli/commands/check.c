@@ -86,12 +86,11 @@ static bool check(struct options *options, int *status, struct error *error)
     struct string_list warnings = review_policy(policy, &options->arena);
     json_object_set_new(answer, "warnings", outline_strings(&warnings));
     outline_append(&text, json_incref(answer), options->wants_json);
+    bool allows_any = policy->allow.count || policy->ask.count || policy->credential_count || policy->is_observing;
     if (!options->wants_json && failed)
         buffer_printf(&text, "%zu of %zu tests failed.\n", failed, failed + results.passed);
     else if (!options->wants_json)
-        buffer_printf(&text, "The policy is valid%s.\n",
-                      policy->allow.count || policy->credential_count || policy->is_observing ? ""
-                                                                                              : ", and allows nothing");
+        buffer_printf(&text, "The policy is valid%s.\n", allows_any ? "" : ", and allows nothing");
     return command_print(&text, error);
 }
 

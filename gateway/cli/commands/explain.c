@@ -59,6 +59,23 @@ static json_t *suggest_flag(const struct rule_request *request, enum reason reas
     return outline_span(buffer_view(&flag));
 }
 
+static json_t *describe_verdict(const struct policy *policy, const struct rule_request *request,
+                                const struct verdict *verdict, const struct rule_matches *matches,
+                                const struct error *unmet, struct arena *arena)
+{
+    uint64_t credentials = verdict->reason ? 0 : verdict->in_scope;
+    json_t *flag = unmet->cause[0] ? json_null() : suggest_flag(request, verdict->reason);
+    bool is_observed = json_is_string(flag) && !scheme_is_relayed(request->scheme) &&
+                       decide_is_observed(policy, request->host, request->port);
+    return json_pack("{s:s, s:s?, s:b, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "verdict",
+                     verdict->reason ? "deny" : "allow", "reason",
+                     verdict->reason ? reason_name(verdict->reason) : NULL, "passes-while-observing", is_observed,
+                     "rule", outline_string(verdict->rule), "quiet", verdict->is_quiet, "unmet",
+                     outline_string(unmet->cause[0] ? unmet->cause : NULL), "terms", list_terms(matches), "credentials",
+                     name_credentials(policy, credentials), "limits", describe_limits(policy, credentials), "readings",
+                     list_readings(request, arena), "flag", flag);
+}
+
 static bool explain(struct options *options, int *status, struct error *error)
 {
     const struct string_list *words = &options->operands;
@@ -75,16 +92,8 @@ static bool explain(struct options *options, int *status, struct error *error)
     struct rule_matches matches;
     struct error unmet = {0};
     struct verdict verdict = question_explain(policy, &question, &options->arena, &matches, &unmet);
-    bool is_denied = verdict.reason != REASON_NONE;
-    *status = is_denied ? EXIT_DENIED : 0;
-    json_t *answer =
-        json_pack("{s:s, s:s?, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "verdict", is_denied ? "deny" : "allow",
-                  "reason", is_denied ? reason_name(verdict.reason) : NULL, "rule", outline_string(verdict.rule),
-                  "quiet", verdict.is_quiet, "unmet", outline_string(unmet.cause[0] ? unmet.cause : NULL), "terms",
-                  list_terms(&matches), "credentials", name_credentials(policy, is_denied ? 0 : verdict.in_scope),
-                  "limits", describe_limits(policy, is_denied ? 0 : verdict.in_scope), "readings",
-                  list_readings(&question.request, &options->arena), "flag",
-                  unmet.cause[0] ? json_null() : suggest_flag(&question.request, verdict.reason));
+    *status = verdict.reason ? EXIT_DENIED : 0;
+    json_t *answer = describe_verdict(policy, &question.request, &verdict, &matches, &unmet, &options->arena);
     CLEANUP(buffer_free) struct buffer text = {0};
     outline_append(&text, answer, options->wants_json);
     return command_print(&text, error);
