@@ -200,14 +200,13 @@ def a_running_gateway(lab, serve):
 
 
 SCENES = {
-    "docs/policy.md": [a_build_that_fetches],
     "docs/deployment.md": [a_running_gateway],
     "docs/recipes.md": [a_running_gateway],
     "docs/reference/audit.md": [a_log_that_was_altered],
     "docs/reference/budgets.md": [a_counter_that_was_charged, the_files_of_a_gateway],
     "docs/reference/proxy.md": [a_certificate_for_the_port],
     "docs/reference/serve.md": [the_files_of_a_gateway],
-    "docs/reference/writing-a-policy.md": [drafts_and_an_old_log],
+    "docs/reference/writing-a-policy.md": [a_build_that_fetches, drafts_and_an_old_log],
 }
 
 
