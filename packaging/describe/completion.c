@@ -22,11 +22,17 @@ static const char *kind_of_operands(const struct command *command)
 {
     if (command->subcommands)
         return "subcommand";
-    if (span_starts_with(span_view_string(command->usage), SPAN("TASK")))
+    struct span usage = span_view_string(command->usage);
+    if (span_starts_with(usage, SPAN("TASK")))
         return "task";
     if (command->groups & OPTIONS_COMMAND_LINE)
         return "program";
-    return command == &presets_command ? "preset" : kind_of(command->max_operands ? command->usage : NULL);
+    if (command == &presets_command)
+        return "preset";
+    /* The value of a leading flag, as in "[--config FILE] …", is no operand. */
+    if (span_starts_with(usage, SPAN("[--")))
+        usage = span_skip(usage, span_find(usage, SPAN("]")));
+    return kind_of(command->max_operands ? usage.ptr : NULL);
 }
 
 static void append_row(struct buffer *out, struct span row)

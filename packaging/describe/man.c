@@ -155,7 +155,7 @@ static void collect_sections(const struct section *section, struct section_list 
 static void append_key(struct buffer *out, const struct key *key)
 {
     append(out, ".TP\n\\fB%s\\fR%s\n%s\n", key->name, key->is_list ? " (a list)" : "", key->help);
-    if (key->default_text)
+    if (key->default_text && !strstr(key->help, key->default_text))
         append(out, "The default is \\fB%s\\fR.\n", key->default_text);
     if (key->flag)
         append(out, "The flag is \\fB\\-\\-%s\\fR.\n", key->flag);

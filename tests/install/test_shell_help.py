@@ -31,6 +31,7 @@ COMPLETIONS = {
     "run cat uni": "que.yaml",
     "run -- true --no-w": "",
     "ps --no-w": "",
+    "budgets uni": "",
     "stop nig": "htly",
 }
 
