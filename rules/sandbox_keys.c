@@ -133,7 +133,7 @@ static const struct key keys[] = {
      .help = "Show a host path inside: SOURCE[:TARGET][:ro|rw|scratch]."},
     {NULL, add_mount, .flag = "write", .flag_value = ".:rw", .help = "Let the task write to the current folder."},
     {"workdir", key_parse_bool, FIELD(has_workdir), .default_text = "true", .flag = "no-workdir", .flag_value = "false",
-     .help = "Do not show the current folder inside."},
+     .help = "Leave the current folder out of the sandbox (workdir: false)."},
     {"hide", key_parse_hidden, FIELD(hide), .default_text = hidden_by_default,
      .help = "More files to show empty, from the top of each mount; !NAME takes one out."},
     {"protect", key_parse_protected, FIELD(protect), .default_text = protected_by_default,
