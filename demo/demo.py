@@ -51,7 +51,7 @@ def count_packets(receiver: socket.socket) -> int:
 
 def show_outcome(task: Task, api: Upstream, leaks: dict[str, int]) -> bool:
     keys = [request.headers.get("Authorization") for request in api.requests]
-    is_key_shown = KEY in task.stdout + task.log.read_text()
+    is_key_shown = KEY in task.stdout + task.stderr + task.log.read_text()
     show("What the other side saw", "\n".join([
         f"The API:    {len(keys)} request, with {', '.join(map(str, keys))}",
         "The thief:  " + ", ".join(f"{count} {kind}" for kind, count in leaks.items())]))
