@@ -26,6 +26,9 @@ struct gate_kind {
     /* Writes `task.start`, and sets the proxy going. */
     bool (*start)(struct gate *gate, struct error *error);
 
+    /* Asked every second while the task runs. A failure ends the task. May be NULL. */
+    bool (*check)(struct gate *gate, struct error *error);
+
     /* As `task_log_follow`. */
     bool (*follow)(struct gate *gate);
 

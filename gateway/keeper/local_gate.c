@@ -23,6 +23,11 @@ static struct local_gate *own(struct gate *gate)
     return CONTAINER_OF(gate, struct local_gate, gate);
 }
 
+static struct alerts *alerts_of(struct gate *gate)
+{
+    return gate->front->order->alerts ? gate->front->order->alerts : &own(gate)->alerts;
+}
+
 static bool hear_proxy(struct peer *peer, struct parcel *parcel)
 {
     struct local_gate *self = CONTAINER_OF(peer, struct local_gate, gate.peer);
@@ -92,9 +97,13 @@ static bool start_gate(struct gate *gate, struct error *error)
     if (!task_log_start(&self->log, gate->front, error))
         return false;
     instruct_proxy(self);
-    const struct task_order *order = gate->front->order;
-    return alerts_start(order->alerts ? order->alerts : &self->alerts, &self->provisions.secrets->sinks, order->view,
-                        &self->log.source, &debt, error);
+    return alerts_start(alerts_of(gate), &self->provisions.secrets->sinks, gate->front->order->view, &self->log.source,
+                        &debt, error);
+}
+
+static bool check_gate(struct gate *gate, struct error *error)
+{
+    return alerts_check(alerts_of(gate), error);
 }
 
 static bool follow_log(struct gate *gate)
@@ -121,7 +130,8 @@ void local_gate_restock(struct gate *gate, const struct secret_set *secrets)
     lender_restock(&own(gate)->lender, secrets);
 }
 
-static const struct gate_kind local_kind = {open_gate, start_gate, follow_log, NULL, end_gate};
+static const struct gate_kind local_kind = {
+    .open = open_gate, .start = start_gate, .check = check_gate, .follow = follow_log, .end = end_gate};
 
 bool local_gate_new(struct gate **out, struct error *error)
 {

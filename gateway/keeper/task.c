@@ -23,7 +23,7 @@ struct task {
     struct event *tick, *catching_up;
     uint64_t started_us;
     bool is_running, is_winding_down;
-    bool was_called_off; /* before the workload started, so the peers' complaints mean nothing */
+    bool was_called_off; /* by the keeper, so the peers' complaints mean nothing */
     unsigned ticks_left, peers_left;
 };
 
@@ -39,18 +39,22 @@ void task_wind_down(struct task *task)
         task->gate->kind->wind_down(task->gate);
 }
 
+static void fail(struct task *task, const struct error *error)
+{
+    outcome_fail(task->outcome, error);
+    task_wind_down(task);
+}
+
 static void open_front(struct task *task, struct span ca_pem)
 {
     if (task->is_running || task->is_winding_down)
         return;
     struct error error;
     task->is_running = task->front->kind->open(task->front, ca_pem, &error);
-    if (task->is_running) {
+    if (task->is_running)
         task->outcome->early_failure_status = 0;
-        return;
-    }
-    outcome_fail(task->outcome, &error);
-    task_wind_down(task);
+    else
+        fail(task, &error);
 }
 
 static bool hear_gate(struct gate *gate, struct parcel *parcel)
@@ -117,6 +121,11 @@ static void on_tick(UNUSED int fd, UNUSED short what, void *context)
     struct task *task = context;
     await_tick(task);
     task_follow(task);
+    struct error error;
+    if (!task->is_winding_down && task->gate->kind->check && !task->gate->kind->check(task->gate, &error)) {
+        task->was_called_off = true;
+        fail(task, &error);
+    }
     if (!task->is_winding_down || --task->ticks_left)
         return;
     task->ticks_left = WIND_DOWN_TICKS;

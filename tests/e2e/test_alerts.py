@@ -3,6 +3,7 @@ import base64
 import hashlib
 import hmac
 import json
+import os
 import signal
 import socket
 import threading
@@ -12,7 +13,7 @@ import pytest
 from alerted import DENIED, FLOOD, HOOKS, URL, Webhook, to_webhook, total
 from keyed import API, KEY, bearer, call, from_source, with_key
 from lab import Response, python, wait_until
-from lab.process import is_running
+from lab.process import is_running, read_proc
 
 SIGNING_KEY = b"thirty-two bytes that sign alerts"
 TOKEN = "receiver-7c1d90e2b6a4"
@@ -188,6 +189,21 @@ def test_resend_reports_in_json(lab):
         hook.statuses = [answer]
         resent = lab.lychgate("audit", "resend", "--json", task.log)
         assert (resent.status, json.loads(resent.stdout)) == (status, {"delivered": status == 0, "tasks": tasks})
+
+
+def test_a_task_does_not_go_on_without_its_alerts(lab):
+    hook = Webhook(lab, 503)
+    sandbox = lab.sandbox(policy=to_webhook())
+    sandbox.query("evil.example.com")
+    family = sandbox.family()
+    [courier] = [pid for pid in family[1:] if read_proc(pid, "cmdline") == read_proc(sandbox.pid, "cmdline")]
+    os.kill(courier, signal.SIGKILL)
+    wait_until(lambda: not any(map(is_running, family)), "every process of the task to end")
+    assert (sandbox.wait().status, sandbox.result["ended_by"]) == (125, "error")
+    assert "(the process that sends to it was killed by SIGKILL)" in sandbox.stderr and "doctor" not in sandbox.stderr
+    hook.statuses = [200]
+    lab.lychgate("audit", "resend", sandbox.log).check()
+    hook.wait_for(host="evil.example.com")
 
 
 def test_alerts_outlive_a_killed_keeper(lab):

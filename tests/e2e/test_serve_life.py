@@ -251,6 +251,18 @@ def test_a_dead_webhook_holds_up_nothing_at_a_tasks_end(lab, serve):
     assert server.metrics()["undelivered_total"] == 0
 
 
+def test_a_task_whose_alerts_have_stopped_ends_alone(lab, serve):
+    hook = Webhook(lab)
+    server = serve({"build": to_webhook()})
+    first = server.book("build")
+    [courier] = set(server.process.family()[1:]) - set(server.proxies())
+    second = server.book("build")
+    os.kill(courier, signal.SIGKILL)
+    wait_until(lambda: server.ids("admin") == [second.id], f"the end of {first.id}")
+    second.request("GET", URL)
+    hook.wait_for(task=second.id, reason="not-allowed")
+
+
 def test_idle_and_stalled_connections_crowd_nobody_out(lab, serve):
     server = serve(OPEN, {"clients": [{"name": "ann", "token": {"file": "ann.token"}, "policies": ["build"]}]})
     with contextlib.ExitStack() as opened:

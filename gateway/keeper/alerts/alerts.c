@@ -23,6 +23,16 @@ bool alerts_start(struct alerts *alerts, const struct sinks *sinks, const struct
     return true;
 }
 
+bool alerts_check(const struct alerts *alerts, struct error *error)
+{
+    for (size_t i = 0; i < alerts->count; i++)
+        if (alerts->couriers[i].report && courier_is_gone(&alerts->couriers[i]))
+            return error_set(error, "run the task again; if nothing else ended that process, report this as a bug",
+                             "the task was stopped, since the process that sends its alerts to the %s has gone",
+                             receiver_kind_name(alerts->sinks[i].receiver->kind));
+    return true;
+}
+
 static void append_owed(const struct alerts *alerts, size_t index, struct buffer *out)
 {
     const struct receiver *receiver = alerts->sinks[index].receiver;

@@ -24,6 +24,9 @@ struct alerts {
 MUST_USE bool alerts_start(struct alerts *alerts, const struct sinks *sinks, const struct view *view,
                            const struct feed_source *source, const struct debt *debt, struct error *error);
 
+/* For a task that is running. Fails if a courier has gone, since its receiver would hear of nothing more. */
+MUST_USE bool alerts_check(const struct alerts *alerts, struct error *error);
+
 /* For when the log is whole, and harmless to repeat. Says whether each courier has finished, or has delivered nothing
  * for `patience_us`, which is at least ALERTS_PATIENCE_US; `alerts_finish` then does not wait. */
 bool alerts_recall(struct alerts *alerts, uint64_t patience_us);

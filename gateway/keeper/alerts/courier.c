@@ -134,10 +134,15 @@ static bool has_finished(const struct courier *courier, int wait_ms)
     return poll(&(struct pollfd){courier->process.channel, POLLIN, 0}, 1, wait_ms) == 1;
 }
 
+bool courier_is_gone(const struct courier *courier)
+{
+    return has_finished(courier, 0);
+}
+
 bool courier_is_over(const struct courier *courier, uint64_t recalled_us, uint64_t patience_us)
 {
     uint64_t progress_us = courier->report->progress_us;
-    return has_finished(courier, 0) ||
+    return courier_is_gone(courier) ||
            clock_steady_us() > (progress_us > recalled_us ? progress_us : recalled_us) + patience_us;
 }
 
@@ -145,16 +150,19 @@ struct courier_report courier_finish(struct courier *courier, uint64_t recalled_
 {
     while (!courier_is_over(courier, recalled_us, patience_us))
         has_finished(courier, LOOK_MS);
-    if (!has_finished(courier, 0)) {
+    bool is_late = !courier_is_gone(courier);
+    if (is_late) {
         kill(courier->process.pid, SIGKILL);
         kill(-courier->process.pid, SIGKILL);
     }
-    child_reap(courier->process.pid);
+    int status = child_reap(courier->process.pid);
     fd_close(&courier->process.channel);
     struct courier_report report = *courier->report;
     munmap(courier->report, sizeof report);
     courier->report = NULL;
-    if (!report.failure.cause[0])
+    if (status && !is_late)
+        error_set(&report.failure, NULL, "the process that sends to it %s", child_describe(status).text);
+    else if (!report.failure.cause[0])
         error_set(&report.failure, NULL, "it did not answer in time");
     return report;
 }

@@ -23,6 +23,9 @@ struct courier_report {
 MUST_USE bool courier_start(struct sink *sink, const struct feed_source *source, uint64_t from_seq, struct courier *out,
                             struct error *error);
 
+/* Whether its process has exited or been killed. */
+bool courier_is_gone(const struct courier *courier);
+
 /* Tells it that the log will not grow any more. */
 void courier_recall(struct courier *courier);
 

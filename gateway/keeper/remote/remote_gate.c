@@ -216,7 +216,8 @@ static void end_gate(struct gate *gate, struct outcome *outcome)
     free(self);
 }
 
-static const struct gate_kind remote_kind = {open_gate, start_gate, follow_log, wind_down, end_gate};
+static const struct gate_kind remote_kind = {
+    .open = open_gate, .start = start_gate, .follow = follow_log, .wind_down = wind_down, .end = end_gate};
 
 struct gate *remote_gate_new(struct gateway *gateway)
 {
