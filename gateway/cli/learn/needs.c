@@ -8,7 +8,7 @@ enum { MAX_NEEDS = 100000, MAX_LISTED = 100, SUBJECT_MAX_BYTES = 200, TARGET_MAX
 
 static void add_once(struct needs *needs, struct string_list *list, struct span text)
 {
-    if (list->count < MAX_LISTED && !span_is_among(text, list->items, list->count))
+    if (!span_is_among(text, list->items, list->count))
         string_list_add(list, arena_copy(&needs->arena, text).ptr, &needs->arena);
 }
 
@@ -19,7 +19,8 @@ void needs_leave_out(struct needs *needs, struct span subject, struct span reaso
     buffer_append_string(&line, " (");
     text_append_printable(&line, span_first(reason, SUBJECT_MAX_BYTES));
     buffer_append_byte(&line, ')');
-    add_once(needs, &needs->left_out, buffer_view(&line));
+    if (needs->left_out.count < MAX_LISTED)
+        add_once(needs, &needs->left_out, buffer_view(&line));
     needs->left_out_count++;
 }
 
