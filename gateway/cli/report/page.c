@@ -156,7 +156,8 @@ static const struct section {
 } sections[] = {
     {"denials", "Denials and findings", tables_append_denials, "Nothing was denied.", "more denials"},
     {"tasks", "Tasks", append_tasks, "The log holds no task.", "more tasks"},
-    {"credentials", "Credentials", tables_append_credentials, "The policy had none.", "more credentials"},
+    {"credentials", "Credentials", tables_append_credentials, "The policy had none.",
+     "attempts with other credentials"},
     {"hosts", "Hosts", tables_append_hosts, "No host was asked for.", "attempts on other hosts"},
     {"processes", "Processes", append_tree, "No program was recorded.", "more programs"},
     {"timeline", "Timeline", tables_append_timeline, "Nothing happened.", "more records"},

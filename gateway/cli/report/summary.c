@@ -150,10 +150,15 @@ static void add_traffic(struct summary *summary, struct record *opening, const c
         json_object_set_new(row, "host", row_string(host));
     row_add(summary->totals, key, amount);
     row_add(row, key, amount);
-    if (!row && (strcmp(key, "denied") == 0 || strcmp(key, "requests") == 0))
+    bool is_attempt = strcmp(key, "denied") == 0 || strcmp(key, "requests") == 0;
+    if (!row && is_attempt)
         row_add(summary->unlisted, "hosts", amount);
-    for (struct span name; span_next(&names, ',', &name);)
-        row_add(find_credential(summary, opening, name), key, amount);
+    for (struct span name; span_next(&names, ',', &name);) {
+        json_t *credential = find_credential(summary, opening, name);
+        row_add(credential, key, amount);
+        if (!credential && is_attempt)
+            row_add(summary->unlisted, "credentials", amount);
+    }
 }
 
 /* A connection that was opened repeats the bytes of its requests. Only one that was relayed has an address. */
