@@ -18,7 +18,7 @@ enum { PATIENCE_US = 5000000 };
     X(open_user)                                                                                                       \
     X(open_system)                                                                                                     \
     X(set_method_call_timeout)                                                                                         \
-    X(match_signal_async) X(call_method) X(message_read) X(process) X(wait) X(close_unref)
+    X(match_signal_async) X(call_method) X(message_read) X(is_ready) X(process) X(wait) X(close_unref)
 
 struct library {
 #define DECLARE(name) __typeof__(sd_bus_##name) *(name);
@@ -59,6 +59,16 @@ static int on_job_removed(sd_bus_message *message, void *context, UNUSED sd_bus_
     return 0;
 }
 
+/* Takes in what has come, or waits for more. False at the deadline, and once the bus has failed. */
+static bool listen_to(const struct library *bus, sd_bus *connection, uint64_t deadline_us)
+{
+    uint64_t now_us = clock_steady_us();
+    int progress = now_us < deadline_us ? bus->process(connection, NULL) : -1;
+    if (progress == 0)
+        bus->wait(connection, deadline_us - now_us);
+    return progress >= 0;
+}
+
 /* The call only queues a job. systemd tells the client that asked for a job of its end, subscribed or not. */
 static bool ask(struct request *request, sd_bus *connection, pid_t pid, bool wants_cpu)
 {
@@ -66,6 +76,10 @@ static bool ask(struct request *request, sd_bus *connection, pid_t pid, bool wan
     const char *third = wants_cpu ? "cpu" : "pids";
     const struct library *bus = &request->bus;
     uint64_t deadline_us = clock_steady_us() + PATIENCE_US;
+    /* A call would wait 90 seconds for a silent bus to let us in, whatever its own timeout. */
+    while (bus->is_ready(connection) <= 0)
+        if (!listen_to(bus, connection, deadline_us))
+            return false;
     if (bus->set_method_call_timeout(connection, PATIENCE_US) < 0 ||
         bus->match_signal_async(connection, NULL, MANAGER, "JobRemoved", on_job_removed, NULL, request) < 0 ||
         bus->call_method(connection, MANAGER, "StartTransientUnit", NULL, NULL, "ssa(sv)a(sa(sv))", request->unit,
@@ -73,13 +87,8 @@ static bool ask(struct request *request, sd_bus *connection, pid_t pid, bool wan
                          "DelegateControllers", "as", 3, "memory", "pids", third, "TasksMax", "t", UINT64_MAX,
                          "CollectMode", "s", "inactive-or-failed", 0) < 0)
         return false;
-    for (uint64_t now_us; !request->is_answered && (now_us = clock_steady_us()) < deadline_us;) {
-        int progress = bus->process(connection, NULL);
-        if (progress < 0)
-            return false;
-        if (progress == 0)
-            bus->wait(connection, deadline_us - now_us);
-    }
+    while (!request->is_answered && listen_to(bus, connection, deadline_us))
+        continue;
     return request->is_granted;
 }
 
