@@ -4,7 +4,7 @@
 #include "gateway/http/http1_head.h"
 #include "gateway/http/syntax.h"
 
-enum { MAX_CHUNK_LINE_BYTES = 1024, MAX_CHUNK_DIGITS = 15, MAX_SNIFFED_METHOD_BYTES = 24 };
+enum { MAX_CHUNK_LINE_BYTES = 1024, MAX_CHUNK_DIGITS = 16, MAX_SNIFFED_METHOD_BYTES = 24 };
 
 static enum http1_event fail(struct error *error, const char *cause)
 {
@@ -82,7 +82,7 @@ static enum http1_event read_trailers(struct http1_reader *reader, struct span *
 static bool parse_chunk_line(struct span line, uint64_t *size)
 {
     size_t digits = 0;
-    for (*size = 0; digits < line.len && digits <= MAX_CHUNK_DIGITS && hex_digit_value(line.ptr[digits]) >= 0; digits++)
+    for (*size = 0; digits < line.len && digits < MAX_CHUNK_DIGITS && hex_digit_value(line.ptr[digits]) >= 0; digits++)
         *size = *size << 4 | (uint64_t)hex_digit_value(line.ptr[digits]);
     struct span rest = span_skip(line, digits);
     if (digits == 0 || *size > INT64_MAX || !span_ends_with(rest, SPAN("\r")))

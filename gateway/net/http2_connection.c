@@ -8,6 +8,7 @@
 
 enum {
     MAX_STREAMS = 256,
+    MAX_UNSENT_FRAMES = 16 * MAX_STREAMS,
     ASSUMED_PEER_STREAMS = 100,
     /* Streams are held back one by one, so that a slow one never stalls the others. */
     CONNECTION_WINDOW_BYTES = 1 << 30,
@@ -181,7 +182,7 @@ static size_t on_input(void *owner, struct span bytes)
     if (result < 0)
         give_up(self, NGHTTP2_PROTOCOL_ERROR, nghttp2_strerror((int)result));
     /* A client that reads nothing must not pile up answers here. */
-    if (self->link.is_server && nghttp2_session_get_outbound_queue_size(self->link.session) > 16 * MAX_STREAMS)
+    if (self->link.is_server && nghttp2_session_get_outbound_queue_size(self->link.session) > MAX_UNSENT_FRAMES)
         give_up(self, NGHTTP2_ENHANCE_YOUR_CALM, "a flood of frames");
     loop_run_soon(self->link.pump);
     return bytes.len;

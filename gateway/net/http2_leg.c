@@ -89,7 +89,7 @@ bool http2_leg_receive_field(struct http2_leg *self, struct http_field field)
 {
     self->list_bytes += field.name.len + field.value.len + strlen(": \r\n");
     if (self->malformed)
-        return self->list_bytes < HEAD_FLOOD_BYTES;
+        return self->list_bytes <= HEAD_FLOOD_BYTES;
 
     struct error error;
     struct arena *arena = &self->leg.arena;

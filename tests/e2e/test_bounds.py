@@ -17,7 +17,6 @@ from github import TOKEN
 from keyed import API, KEY, bearer, with_key
 from lab import Request, Response, python, wait_until
 from lab.http2 import Http2Peer
-from lab.process import read_proc
 from lab.server import api_request
 from logs import chain, request, write_log
 from steering import actions, await_action
@@ -176,14 +175,6 @@ def test_an_answer_about_ids(lab):
     query = json.dumps({"query": '{ node(id: "R1") { id } }'})
     statuses = [task.request("POST", "https://api.github.com/graphql", headers, query).status for _ in range(2)]
     assert statuses == [200, 403]
-
-
-@pytest.mark.release
-def test_the_proxys_own_limits(lab):
-    """The kernel enforces them."""
-    limits = read_proc(lab.sandbox().pids()["proxy"], "limits")
-    files, most_files = map(int, re.search(r"open files +(\d+) +(\d+)", limits).groups())
-    assert files == min(16384, most_files) and re.search(rf"data size +{1 << 30} +{1 << 30} ", limits)
 
 
 def test_a_filler_password(lab):

@@ -8,15 +8,16 @@ import resource
 import select
 import signal
 import socket
+import threading
 from types import SimpleNamespace
 
 import pytest
 
 from alerted import HOOKS, Webhook, to_webhook
 from http2_ends import http2_client
-from keyed import API, KEY, bearer, with_key
+from keyed import API, KEY, bearer, call, with_key
 from lab import USERS, Request, wait_until
-from lab.process import is_running, read_proc
+from lab.process import descriptor_count, is_running, read_proc
 from lab.server import api_request
 from logs import request
 from steering import actions, await_action
@@ -300,3 +301,125 @@ def test_a_stopped_proxy(serve, clock, method, path, body, limit_s, status):
         clock.check_limit(server.process, limit_s, news_on(peer))
         os.kill(proxy, signal.SIGCONT)
         assert peer.read_response().status == status
+
+
+def test_orders_that_wait_for_a_proxy(serve, clock):
+    def order():
+        peer = opened.enter_context(contextlib.closing(server.connect()))
+        peer.send_request(api_request("GET", f"{task.path}/grants"))
+        return peer
+
+    server = serve({"build": {}}, env=clock.env)
+    task, [proxy] = server.book("build"), server.proxies()
+    os.kill(proxy, signal.SIGSTOP)
+    clock.hold()
+    with contextlib.ExitStack() as opened:
+        waiting = [order() for _ in range(128)]
+        clock.advance(server.process, 0)
+        assert order().read_response().status == 503
+        os.kill(proxy, signal.SIGCONT)
+        assert {peer.read_response().status for peer in waiting} == {200}
+
+
+@pytest.mark.parametrize("words, limit_s", [(["grant", "job", API], 5), (["stop", "job"], 60)])
+def test_a_command_for_a_stopped_task(lab, steer, clock, words, limit_s):
+    task = steer.sandbox()
+    task.signal(signal.SIGSTOP)
+    clock.hold()
+    command = lab.spawn(["lychgate", *words], env=steer.env | clock.env)
+    clock.check_limit(command, limit_s, lambda: "does not answer" in command.stderr)
+    task.signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("verb", ["ps", "watch"])
+def test_a_command_for_a_stopped_gateway(lab, serve, clock, verb):
+    server = serve({"task": {}})
+    server.process.signal(signal.SIGSTOP)
+    clock.hold()
+    command = lab.spawn(["lychgate", verb, "--gateway", server.socket], env=clock.env)
+    clock.check_limit(command, 15, lambda: "does not answer" in command.stderr)
+    server.process.signal(signal.SIGCONT)
+
+
+def test_the_search_for_a_sender(lab, clock):
+    task = lab.sandbox(env=clock.env)
+    os.kill(shim := task.pids()["shim"], signal.SIGSTOP)
+    clock.hold()
+    task.connect("192.0.2.9", 80, tls=False).send_request(GET)
+    clock.check_limit(task, 0.25, lambda: task.denials)
+    os.kill(shim, signal.SIGCONT)
+
+
+def test_a_name_that_was_looked_up(lab, clock):
+    def lookups():
+        task.connect(API, 80, tls=False).read_to_end()
+        return lab.dns.queries.count((API, "A"))
+
+    lab.raw(API, lambda peer: None, 80, tls=False)
+    lab.dns.ttl = 86400
+    task = lab.sandbox("--allow", f"tcp://{API}:80", "--timeout", "none", env=clock.env)
+    clock.hold()
+    assert lookups() == 1
+    clock.check_limit(task, 3600, lambda: lookups() > 1)
+
+
+def test_a_client_that_does_not_hang_up(lab, clock):
+    task = lab.sandbox(env=clock.env)
+    clock.hold()
+    proxy, peer = task.pids()["proxy"], task.connect(API, 80, tls=False)
+    peer.send_request(Request("GET", "/", {"Host": API, "Connection": "close"}))
+    assert b" 403 " in peer.read_to_end()
+    count = descriptor_count(proxy)
+    clock.check_limit(task, 5, lambda: descriptor_count(proxy) < count)
+
+
+@pytest.mark.clients
+def test_what_a_workload_sent_last(lab, clock):
+    """The server reads nothing. The proxy looks four times a second whether anything has moved."""
+    is_over = threading.Event()
+    lab.raw(API, lambda peer: is_over.wait(), 80, tls=False)
+    lab.defer(is_over.set)
+    task = lab.sandbox("--allow", f"tcp://{API}:80", env=clock.env)
+    proxy, peer = task.pids()["proxy"], task.connect(API, 80, tls=False)
+    peer.socket.settimeout(0.2)
+    with contextlib.suppress(TimeoutError):
+        while peer.socket.send(bytes(1 << 20)):
+            continue
+    clock.hold()
+    task.send("\n")
+    for _ in range(39):
+        clock.advance(task, 0.25)
+    clock.check_limit(task, 0.25, lambda: not is_running(proxy))
+
+
+def test_a_secrets_file_that_is_away(lab, clock):
+    lab.https(API)
+    file = lab.write(lab.home / "key", KEY)
+    credential = {"secret": {"file": file}, "env": "KEY", "scope": [API]}
+    task = lab.sandbox(policy={"credentials": {"example": credential}}, env=clock.env)
+    clock.hold()
+    file.unlink()
+    for seconds, reason in (1, None), (1.89, None), (0.11, "credential-error"):
+        clock.advance(task, seconds)
+        assert call(task).reason == reason
+
+
+def test_a_renewal_that_goes_on_and_on(lab, clock):
+    """Its command prints what the test writes to a pipe, and so is never silent for too long."""
+    lab.https(API)
+    os.mkfifo(pipe := lab.home / "pipe", 0o644)
+    lab.write(lab.home / "key", KEY)
+    source = {"command": ["sh", "-c", f"cd {lab.home}; test -e key && exec cat key; exec cat pipe"], "ttl": "1s"}
+    task = lab.sandbox(policy={"credentials": {"example": {"secret": source, "env": "KEY", "scope": [API]}}},
+                       env=clock.env)
+    peer = task.connect(API)
+    (lab.home / "key").unlink()
+    clock.hold()
+    clock.advance(task, 2)
+    peer.send_request(Request("GET", "/", {"Host": API, **bearer(task.env["KEY"])}))
+    with pipe.open("wb", buffering=0) as output:
+        for _ in range(2):
+            clock.advance(task, 40)
+            output.write(b"x")
+        clock.check_limit(task, 40, lambda: task.events(reason="credential-error"))
+    assert "took too long" in peer.read_response().text

@@ -1,10 +1,12 @@
 """`--gateway`: the client keeps the workload, and the gateway the secrets, the rules and the log."""
 import contextlib
+import fcntl
 import json
 import os
 import signal
 import socket
 import struct
+import termios
 
 import pytest
 
@@ -17,7 +19,7 @@ from steering import actions
 
 OPEN = {"task": {"allow": [API]}}
 URL = f"https://{API}/"
-ASK, OPEN_TASK, START, READY, FAILED, FILE = 200, 201, 202, 2, 3, 8
+ASK, OPEN_TASK, START, READY, FAILED, FILE, ORDER, ANSWER = 200, 201, 202, 2, 3, 8, 10, 11
 
 
 def test_a_user_who_cannot_read_the_secret_uses_it(lab, serve):
@@ -183,6 +185,9 @@ class HandMadeClient:
 
     def call(self, kind, *fields):
         self.send(kind, *fields)
+        return self.receive()
+
+    def receive(self):
         head, self.descriptors, *_ = socket.recv_fds(self.connection, 8, self.wanted_descriptors, socket.MSG_WAITALL)
         kind, length = struct.unpack(">II", head)
         return kind, self.connection.recv(length, socket.MSG_WAITALL)
@@ -222,12 +227,51 @@ def test_a_message_out_of_form_or_turn_starts_nothing(hand_made, steps):
     assert client.connection.recv(1) == b"" and server.proxies() == []
 
 
-def test_a_client_cannot_fill_the_gateway_with_long_names_of_files(hand_made):
-    server, client = hand_made
-    for step in (ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 0, 0, 0, 0, b""), (START, b"{}"):
+ASKING, OPENING = (ASK, 1, b"task"), (OPEN_TASK, b"run", b"", 0, 0, 0, 0, b"")
+STARTING, LISTING_GRANTS = (START, b"{}"), (ORDER, 3, b"", 0)
+# Each gives the steps before, and the messages of that size. The last is answered, unless the client is cut off.
+MESSAGES = {
+    "client_seed": (256, [ASKING], lambda size: [(*OPENING[:-1], b"x" * size)]),
+    "client_message": (4 << 20, [ASKING, OPENING, STARTING], lambda size: [(ORDER, 3, b"x" * (size - 21), 0)]),
+    "client_description": (1 << 20, [ASKING, OPENING], lambda size: [(START, b"{}".ljust(size))]),
+    "client_file_names": (16 << 10, [ASKING, OPENING, STARTING],
+                          lambda size: [(FILE, b"/" * (size - 18), b""), LISTING_GRANTS]),
+}
+
+
+def begin(client, steps):
+    for step in steps:
         client.call(*step)
-    assert client.call(FILE, b"/" * (1 << 20), b"")[0] in (READY, FAILED)
-    wait_until(lambda: "cannot read what its client sent" in server.process.stderr, "the task's end")
+    assert STARTING not in steps or client.receive()[0] == READY
+
+
+@pytest.mark.parametrize("more", [0, 1])
+@pytest.mark.parametrize("name", MESSAGES)
+def test_a_clients_message_is_taken_up_to_a_limit(hand_made, name, more):
+    (_, client), (limit, steps, describe) = hand_made, MESSAGES[name]
+    begin(client, steps)
+    kind = None
+    with contextlib.suppress(ConnectionError, struct.error):
+        for message in describe(limit + more):
+            client.send(*message)
+        kind, _ = client.receive()
+    assert (kind in (OPEN_TASK, START, ANSWER)) == (not more)
+
+
+@pytest.mark.parametrize("count", [64, 65])
+def test_a_clients_open_orders(hand_made, count):
+    server, client = hand_made
+    begin(client, [ASKING, OPENING, STARTING])
+    [proxy] = server.proxies()
+    os.kill(proxy, signal.SIGSTOP)
+    for _ in range(count):
+        client.send(*LISTING_GRANTS)
+    wait_until(lambda: fcntl.ioctl(client.connection, termios.TIOCOUTQ, bytes(4)) == bytes(4), "the orders to be read")
+    os.kill(proxy, signal.SIGCONT)
+    if count == 64:
+        assert [client.receive()[0] for _ in range(count)] == [ANSWER] * count
+    else:
+        wait_until(lambda: "cannot read what its client sent" in server.process.stderr, "the task's end")
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -19,6 +20,8 @@ static __typeof__(clock_gettime) *real_clock_gettime;
 static __typeof__(epoll_wait) *real_epoll_wait;
 static __typeof__(poll) *real_poll;
 static __typeof__(ppoll) *real_ppoll;
+static int64_t alarm_ns;
+static pid_t alarmed; /* a fork does not inherit an alarm */
 
 const char *sanitizer_options(void) __asm__("__asan_default_options");
 
@@ -53,6 +56,12 @@ static int64_t now_ns(void)
     return held_ns ? held_ns : now.tv_sec * SECOND_NS + now.tv_nsec + dial->ahead_ns;
 }
 
+static void ring_if_due(void)
+{
+    if (alarmed && alarmed == getpid() && now_ns() >= alarm_ns)
+        raise(SIGALRM);
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's own names are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *out)
 {
@@ -62,6 +71,14 @@ int clock_gettime(clockid_t clock, struct timespec *out)
         return real_clock_gettime(clock, out);
     int64_t ns = now_ns();
     *out = (struct timespec){ns / SECOND_NS, ns % SECOND_NS};
+    return 0;
+}
+
+/* It goes off in `poll` or `ppoll`, where those who set one wait. */
+unsigned alarm(unsigned seconds)
+{
+    alarm_ns = now_ns() + (int64_t)seconds * SECOND_NS;
+    alarmed = seconds ? getpid() : 0;
     return 0;
 }
 
@@ -75,6 +92,7 @@ int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
     int64_t end_ns = now_ns() + (int64_t)timeout_ms * MILLISECOND_NS;
     for (;;) {
+        ring_if_due();
         int ready = real_poll(fds, count, timeout_ms > 0 ? LONGEST_WAIT_MS : timeout_ms);
         if (ready || now_ns() >= end_ns)
             return ready;
@@ -87,6 +105,7 @@ int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, cons
         return real_ppoll(fds, count, NULL, signals);
     int64_t end_ns = now_ns() + timeout->tv_sec * SECOND_NS + timeout->tv_nsec;
     for (;;) {
+        ring_if_due();
         int ready = real_ppoll(fds, count, &(struct timespec){0, (long)LONGEST_WAIT_MS * MILLISECOND_NS}, signals);
         if (ready || now_ns() >= end_ns)
             return ready;

@@ -87,6 +87,11 @@ static bool duration(struct span text, struct error *error)
     return units_parse_duration(text, &(uint64_t){0}, error);
 }
 
+static bool amount(struct span text, struct error *error)
+{
+    return units_parse_size(text, &(uint64_t){0}, error);
+}
+
 static bool name(struct span text, UNUSED struct error *error)
 {
     return text_is_name(text);
@@ -175,6 +180,11 @@ static bool http(struct span wire, struct error *error)
     while ((event = http1_read(&reader, &wire, error)) == HTTP1_HEAD || event == HTTP1_DATA)
         continue;
     return event == HTTP1_END;
+}
+
+static bool looks_like_http(struct span start, UNUSED struct error *error)
+{
+    return http1_sniff(start) == HTTP1_LIKE;
 }
 
 static bool signed_chunks(struct span body, struct error *error)
@@ -289,12 +299,14 @@ static const struct row rows[] = {
     {"made_file_size", 64 * KIB, policy, "sandbox: {files: [{path: /etc/a, text: <a>}]}", 0, "64 KiB"},
     {"rate_count", 100000000, policy, RULE("rate: ^/day"), 0, "100000000"},
     {"duration_count", 10000000, duration, "^s", 0, "more than 10000000"},
+    {"amount_digits", 18, amount, "<1>", 0, NULL},
     {"shared_budget", 1ULL << 51, policy, "credentials: {c: " KEY("shared-budget: {upload: ^}") "}", 0, "2048T"},
     {"most_memory", 1ULL << 50, policy, "sandbox: {memory: ^}", 0, "at most"},
     {"most_disk", 1ULL << 50, policy, "sandbox: {disk: ^}", 0, "at most"},
     {"most_log", 1ULL << 50, policy, "audit: {max-size: ^}", 0, "at most"},
     {"most_cpus", 8192, policy, "sandbox: {cpus: ^}", 0, "at most 8192"},
     {"most_pids", 4 * MIB, policy, "sandbox: {pids: ^}", 0, "at most 4194304"},
+    {"fewest_addresses", 24, policy, "sandbox: {addresses: 28.0.0.0/^}", 0, "/8 to /24"},
     {"most_time", 87600, policy, "sandbox: {timeout: ^h}", 0, "at most 87600h"},
 
     {"host_size", 253, host, LONG_HOST, 244, "253 characters"},
@@ -311,6 +323,8 @@ static const struct row rows[] = {
     {"trailer_count", 256, http, CHUNKED "0\r\n<A: b\r\n>\r\n", 0, "256 headers"},
     {"connection_options", 32, http, "GET / HTTP/1.1\r\nHost: a\r\nConnection: a<,a~>\r\n\r\n", 1, "32 items"},
     {"chunk_line_size", KIB, http, CHUNKED "0;<a>\r\n\r\n", 4, "1 KiB"},
+    {"chunk_digits", 16, http, CHUNKED "<0>\r\n\r\n", 0, NULL},
+    {"first_method_size", 24, looks_like_http, "<A> /", 0, NULL},
 
     {"judged_body_size", 40 * MIB, json, "{}< >", 2, "40 MiB"},
     {"json_depth", 256, json, "{\"a\":<[><]>}", 1, "256 levels"},
@@ -348,6 +362,8 @@ static void least_limits(UNUSED void **state)
         assert_false(policy(span_view_string(pairs[i][1]), &error));
         assert_non_null(strstr(error.fix, "at least"));
     }
+    assert_true(policy(SPAN("sandbox: {addresses: 28.0.0.0/8}"), &(struct error){0}));
+    assert_false(policy(SPAN("sandbox: {addresses: 28.0.0.0/7}"), &(struct error){0}));
 }
 
 int main(void)

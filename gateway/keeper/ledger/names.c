@@ -51,7 +51,8 @@ bool counter_name_make(const char *policy_path, bool is_gateways, const struct p
     if (credential->shared.period)
         buffer_printf(&name, "@%s", budget_period_name(credential->shared.period));
     if (buffer_size(&name) > LEDGER_NAME_MAX_BYTES)
-        return error_set(error, FIX, "the policy's name is too long for a counter's");
+        return error_set(error, FIX, "the policy's name makes the counter's longer than %d bytes",
+                         LEDGER_NAME_MAX_BYTES);
     memcpy(out, buffer_view_string(&name), buffer_size(&name) + 1);
     return true;
 }
