@@ -18,6 +18,8 @@
 #include "tests/fuzz/local/files.h"
 
 #define CLIENT "clients: [{user: 7, policies: [a]}]\n"
+#define TIMES_4(text) text text text text
+#define TIMES_64(text) TIMES_4(TIMES_4(TIMES_4(text)))
 #define NULL_POINTER "\0\0\0\0\0\0\0\0"
 
 /* The first byte picks a row of `checks`. */
@@ -46,6 +48,7 @@ const struct seed fuzz_seeds[] = {
     {"an_elf_file", REFUSED("k\177ELF")},
     {"a_git_pointer", ACCEPTED("lgitdir: ..//c/./.git/worktrees/d/\r\n")},
     {"arguments_across_pages", ACCEPTED("m\4\0\34\0\34\0\0\0\0\0\0\0\xfe\x0f\0\0\0\0\0\0" NULL_POINTER "/bin/sh\0")},
+    {"arguments_past_the_limit", REFUSED("m\4\0\4\0" TIMES_64("\4\1\0\0") TIMES_64("a long word") "\0")},
     {"endless_arguments", REFUSED("m\4\0\4\0")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);

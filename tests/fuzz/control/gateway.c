@@ -94,7 +94,7 @@ static enum status identify(UNUSED void *context, struct call *call, struct erro
     return status;
 }
 
-static void append_no_metrics(UNUSED void *context, UNUSED struct buffer *out)
+static void append_no_metrics(UNUSED void *context, UNUSED const struct api_client *client, UNUSED struct buffer *out)
 {
 }
 
