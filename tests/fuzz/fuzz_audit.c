@@ -89,12 +89,12 @@ static void read_as_the_keeper(struct span log)
     CLEANUP(wants_free) struct wants wants = {0};
     for (struct span line; span_next(&log, '\n', &line);) {
         denials_count(&denials, line);
-        counters_add_record(metrics_counters(&metrics, "p"), line);
+        counters_add_record(metrics_counters(&metrics, "p", "o"), line);
         wants_read_record(&wants, line);
         show_alert(line);
     }
     denials_append_summary(&denials, &summary);
-    metrics_append(&metrics, &summary);
+    metrics_append(&metrics, NULL, &summary);
     require_printable_lines(buffer_view(&summary));
     emit_object(&result, NULL);
     denials_emit(&denials, &result);
