@@ -101,6 +101,17 @@ def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, hos
         assert lab.run(SEARCH, user=user).check().stdout == ""
 
 
+@pytest.mark.parametrize("folder, script", [
+    (".aws", "touch .aws/pyvenv.cfg"),
+    (".env", "touch .env/pyvenv.cfg; git rm -q --cached .env/shared"),
+    (".aws", forge(".aws/keys") + "; mkdir .aws/.git"),
+])
+def test_nor_by_disguising_a_folder_that_is_partly_tracked(lab, host, folder, script):
+    host(f"new .; mkdir {folder}; echo a >{folder}/shared; git add {folder}; echo hunter2 >{folder}/keys")
+    lab.run(script, "--write").check()
+    assert lab.run(SEARCH).check().stdout == ""
+
+
 def test_nor_for_one_that_starts_while_it_runs(lab, user, host):
     host("new .; echo hunter2 >.env")
     first = lab.start(f"echo ready; read -r _; {forge('.env')} && echo forged; read -r _", "--write", user=user)

@@ -37,14 +37,17 @@ static void look_for_change(void *context, const char *path, const struct git_in
     *(bool *)context |= !repository_file_matches(path, entry->hash);
 }
 
-/* It is, once the index names nothing there, or only content that the history has anyway. */
+/* It is, once no index names anything there but content that the history has anyway. The nearest repository is not
+ * enough, since a task can make an empty one on the way. */
 static bool is_needless(const char *note, struct arena *arena)
 {
-    CLEANUP(buffer_free) struct buffer path = {0};
-    if (!file_read(note, PATH_MAX, &path, &(struct error){0}) || !buffer_size(&path))
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!file_read(note, PATH_MAX, &text, &(struct error){0}) || !buffer_size(&text))
         return false;
+    const char *path = buffer_view_string(&text);
     bool has_change = false;
-    repository_list_within(buffer_view_string(&path), arena, look_for_change, &has_change);
+    for (struct repository holder = {.top = path}; repository_find_above(holder.top, arena, &holder);)
+        repository_list_within(&holder, path, arena, look_for_change, &has_change);
     return !has_change;
 }
 

@@ -8,6 +8,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "gateway/keeper/guard/protect.h"
+
+#define VIRTUAL_ENVIRONMENT_MARK "pyvenv.cfg"
 
 enum { MAX_TOLD = 8 };
 
@@ -31,11 +34,16 @@ static bool is_dot_entry(const char *path)
     return span_ends_with(span_view_string(path), SPAN("/.")) || span_ends_with(span_view_string(path), SPAN("/.."));
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 /* An earlier task can take the rights from a folder, and the next give them back or ask for a file by name. */
 static bool is_closed_folder(const char *path)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
+    return is_folder(path) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
 }
 
 /* One path that a pattern matches, and what at or below it stays in sight. */
@@ -97,14 +105,22 @@ static void hide_match(struct guard *guard, const char *path)
     struct view *view = guard->view;
     /* What a link leads to is the secret. If no mount shows that, the link dangles inside. */
     struct route route = route_trace("/", path, view->arena);
+    if (route.link_count && !view_find_showing(view, &route))
+        return;
     /* ".env" is also a usual name for Python's virtual environment. */
-    if (repository_has(route.end, "pyvenv.cfg") || (route.link_count && !view_find_showing(view, &route)))
+    bool may_be_pythons = span_starts_with(span_view_string(basename(path)), SPAN(".env"));
+    if (may_be_pythons && repository_has(route.end, VIRTUAL_ENVIRONMENT_MARK))
         return;
     struct match match = {.view = view, .doubts = &guard->doubts};
     for (size_t i = 0; i < view->mount_count; i++)
         keep(&match, view->mounts[i].source);
-    repository_list_within(route.end, view->arena, keep_if_tracked, &match);
+    struct repository repository;
+    if (repository_find_above(route.end, view->arena, &repository))
+        repository_list_within(&repository, route.end, view->arena, keep_if_tracked, &match);
     hide_path(&match, route.end);
+    /* A folder that is only partly hidden can be written, and must not pass for Python's in the next task. */
+    if (may_be_pythons && is_folder(route.end) && !view_is_covered(view, route.end))
+        protect_path(guard, route.end, VIRTUAL_ENVIRONMENT_MARK);
     /* Without its link, the next task would find the file under a name that is not hidden. */
     for (size_t i = 0; i < route.link_count && view_is_covered(view, route.end); i++)
         view_hold(view, route.links[i]);

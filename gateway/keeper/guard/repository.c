@@ -102,6 +102,11 @@ bool repository_find(const char *folder, struct arena *arena, struct repository 
     return true;
 }
 
+bool repository_find_above(const char *path, struct arena *arena, struct repository *out)
+{
+    return path[1] && repository_find(route_tidy(path, "..", arena), arena, out);
+}
+
 void repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
                      void *context)
 {
@@ -141,17 +146,14 @@ static void visit_if_selected(void *context, struct git_index *entry)
         selection->visit(selection->context, path, entry);
 }
 
-void repository_list_within(const char *path, struct arena *arena,
+void repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
                             void (*visit)(void *context, const char *path, const struct git_index *entry),
                             void *context)
 {
-    struct repository repository;
-    if (!repository_find(route_tidy(path, "..", arena), arena, &repository))
-        return;
-    struct span name = span_view_string(path + strlen(repository.top));
+    struct span name = span_view_string(path + strlen(repository->top));
     span_drop_prefix(&name, SPAN("/"));
-    repository_list(&repository, visit_if_selected,
-                    &(struct selection){repository.top, path, name, arena, visit, context});
+    repository_list(repository, visit_if_selected,
+                    &(struct selection){repository->top, path, name, arena, visit, context});
 }
 
 bool repository_is_blob(struct span hash, struct span content)
@@ -176,10 +178,11 @@ bool repository_file_matches(const char *path, struct span hash)
     CLEANUP(buffer_wipe) struct buffer content = {0}, with_plain_line_ends = {0};
     if (!repository_read(path, TRACKED_MAX_BYTES, &content))
         return false;
+    if (repository_is_blob(hash, buffer_view(&content)))
+        return true;
     /* git may have changed LF to CRLF on checkout. */
     for (struct span rest = buffer_view(&content); rest.len; rest = span_skip(rest, 1))
         if (!span_starts_with(rest, SPAN("\r\n")))
             buffer_append_byte(&with_plain_line_ends, rest.ptr[0]);
-    return repository_is_blob(hash, buffer_view(&content)) ||
-           repository_is_blob(hash, buffer_view(&with_plain_line_ends));
+    return repository_is_blob(hash, buffer_view(&with_plain_line_ends));
 }

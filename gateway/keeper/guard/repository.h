@@ -34,12 +34,15 @@ struct repository repository_at(const char *top, struct arena *arena);
 /* The nearest repository whose work tree holds `folder`. */
 MUST_USE bool repository_find(const char *folder, struct arena *arena, struct repository *out);
 
+/* The same for one that holds `path` below its top. */
+MUST_USE bool repository_find_above(const char *path, struct arena *arena, struct repository *out);
+
 /* Calls `visit` for each entry of the index, and of its shared part. */
 void repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
                      void *context);
 
-/* The same for the entries at or below `path`, in the repository that holds it. Their paths live in `arena`. */
-void repository_list_within(const char *path, struct arena *arena,
+/* The same for the entries at or below `path`, which lies in the work tree. Their paths live in `arena`. */
+void repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
                             void (*visit)(void *context, const char *path, const struct git_index *entry),
                             void *context);
 
