@@ -97,6 +97,12 @@ def test_the_address_is_that_for_the_current_repository(lab):
     assert lab.run(command, "--write", env=variables).stdout == "CI <ci@example.com>\n"
 
 
+@pytest.mark.parametrize("header", ['[user "work"]', "[user.work]"])
+def test_a_spare_identity_is_not_taken_for_the_users(lab, header):
+    lab.write(lab.home / ".gitconfig", f"{USER}{header}\nemail = ada@work.example\n")
+    assert lab.run("git config user.email").stdout == "ada@example.com\n"
+
+
 def test_the_name_is_read_without_running_anything_and_no_other_setting_comes_along(lab):
     trap = lab.write(lab.home / "bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
     lab.write(lab.home / ".gitconfig", USER + "[http]\nextraHeader = hunter2\n[credential]\nhelper = store\n")

@@ -39,14 +39,14 @@ static void read_name(struct span *rest, struct buffer *out)
         buffer_append_byte(out, ascii_lower(take(rest)));
 }
 
-/* Up to and with the bracket that closes a section's header. */
+/* Up to and with the bracket that closes a section's header. Of the old form, [section.name], it gives ".name". */
 static void read_subsection(struct span *rest, struct buffer *out)
 {
     bool is_quoted = false;
     buffer_clear(out);
     for (char byte; (byte = take(rest)) != '\n' && (is_quoted || byte != ']');) {
         is_quoted ^= byte == '"';
-        if (byte != '"' && (is_quoted || byte == '\\'))
+        if (byte != '"' && (is_quoted || !is_blank(byte)))
             buffer_append_byte(out, byte == '\\' ? take(rest) : byte);
     }
 }
@@ -182,15 +182,14 @@ static struct span taken_from(struct span whole, struct span rest)
 
 void git_config_append_masked(struct buffer *out, struct span text)
 {
-    CLEANUP(buffer_free) struct buffer unused = {0};
-    CLEANUP(buffer_free) struct buffer ignored = {0};
+    CLEANUP(buffer_wipe) struct buffer unused = {0};
     for (struct span rest = text; rest.len; text = rest) {
         span_drop_prefix(&rest, SPAN("\xef\xbb\xbf"));
         bool is_header = span_starts_with(skip_blanks(rest), SPAN("["));
         if (is_header)
             read_subsection(&rest, &unused);
         else
-            read_value(&rest, &ignored);
+            read_value(&rest, &unused);
         if (is_header || !sets_a_secret(taken_from(text, rest)))
             append_without_credentials(out, taken_from(text, rest));
         else

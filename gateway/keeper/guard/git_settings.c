@@ -92,6 +92,8 @@ static void read_file(struct reading *reading, const char *from, const char *nam
     CLEANUP(git_config_free) struct git_config config = {.rest = buffer_view(&text)};
     while (git_config_next(&config)) {
         bool is_include = git_config_is(&config, "include", "path");
+        /* People keep spare identities under headers such as [user "work"], which git does not use. */
+        bool is_in_force = is_users && !buffer_size(&config.subsection);
         if (!buffer_size(&config.value))
             continue;
         if (is_include || git_config_is(&config, "includeif", "path"))
@@ -99,11 +101,11 @@ static void read_file(struct reading *reading, const char *from, const char *nam
                       is_users && (is_include || is_about_current_repository(view, folder, &config)));
         else if (git_config_is(&config, "core", "hookspath"))
             string_list_add(reading->hooks, copy_path(guard, &config), view->arena);
-        else if (is_users && git_config_is(&config, "user", "name"))
+        else if (is_in_force && git_config_is(&config, "user", "name"))
             guard->git_name = copy_value(guard, &config);
-        else if (is_users && git_config_is(&config, "user", "email"))
+        else if (is_in_force && git_config_is(&config, "user", "email"))
             guard->git_email = copy_value(guard, &config);
-        else if (is_users && git_config_is(&config, "core", "excludesfile"))
+        else if (is_in_force && git_config_is(&config, "core", "excludesfile"))
             guard->git_excludes_file = copy_path(guard, &config);
     }
 }
