@@ -92,7 +92,7 @@ struct sandbox_spec {
     int limits_channel;
 };
 
-/* A file that the workload can read and not change. It takes the place of whatever is at its path. */
+/* A file that the workload can read, or run if it starts with "#!". It takes the place of whatever is at its path. */
 struct sandbox_file {
     const char *path;
     struct span content;

@@ -66,7 +66,8 @@ static bool write_new_file(struct builder *builder, const char *path, struct spa
 {
     const char *name;
     int folder = place_make_parent(&builder->places, path, &name);
-    CLEANUP(fd_close) int fd = folder < 0 ? -1 : openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    mode_t mode = span_starts_with(content, SPAN("#!")) ? 0755 : 0644;
+    CLEANUP(fd_close) int fd = folder < 0 ? -1 : openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return fd >= 0 && fd_write_all(fd, content);
 }
 

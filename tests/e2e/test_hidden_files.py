@@ -89,11 +89,54 @@ def test_what_was_never_meant_for_the_history_stays_hidden(lab, user, host, trac
     assert host("git rev-list --count HEAD") == "2\n"
 
 
+@pytest.mark.parametrize("git", ["git", "/usr/bin/git"])
+def test_committing_everything_cannot_cost_the_host_a_hidden_file(lab, user, host, git):
+    names = [".env", ".env.a [b]* \"c\" ", ".aws/credentials", "settings.toml"]
+    for name in names:
+        lab.write(name, "hunter2")
+    host("new .; echo a >a; touch c.swp; echo {} >.aws/task.json; git add .aws/task.json")
+    lab.write(lab.home / ".config/git/ignore", "*.swp")
+    policy = {"sandbox": {"files": [{"path": str(lab.work / "settings.toml"), "text": "made"}]}}
+    task = lab.run(f"{git} stash -qu && {git} stash pop -q && {git} add -A && {git} commit -qm all", "--write",
+                   policy=policy, log=lab.work / "log.jsonl", user=user).check()
+    assert host("git reset -q --hard; git ls-files").split() == [".aws/task.json", "a"]
+    assert [(lab.work / name).read_text() for name in names] == ["hunter2"] * len(names) and task.log.read_text()
+
+
+def test_a_hidden_file_cannot_be_added_by_force(lab, user, host):
+    host("new .; echo .env >.gitignore; echo hunter2 >.env")
+    task = lab.run("git add -f .env", "--write", user=user)
+    assert task.status != 0 and ".env is hidden from the task" in task.stderr and host("git ls-files") == ""
+
+
+def test_a_hidden_file_that_the_host_has_staged_is_committed_as_staged(lab, user, host):
+    host("new .; echo A=1 >.env")
+    task = lab.start("echo ready; read -r _; git add -A && git commit -qam all", "--write", user=user)
+    assert task.read_line() == "ready"
+    host("git add .env; echo hunter2 >>.env")
+    task.send("\n")
+    task.wait().check()
+    assert host("git show HEAD:.env; git status --porcelain") == "A=1\n M .env\n"
+
+
+def test_only_the_repository_that_holds_a_hidden_file_leaves_it_out(lab, user, host):
+    host("new ~/main; git -C ~/main worktree add -q $PWD; new inner; echo hunter2 >.env; echo A=1 >inner/.env")
+    script = "git -C inner add -A; git -c a.b=c -C . add -A; git -c a.b=c -C . status -s; git -C inner ls-files"
+    assert lab.run(script, "--write", user=user).check().stdout == "Am inner\n?? .env\n.env\n"
+
+
+@pytest.mark.parametrize("mode, ignored", [("rw", ".env*\r\n"), ("rw", "a\n/.env"), ("ro", ""), ("scratch", "")])
+def test_git_is_not_wrapped_where_its_status_would_not_differ(lab, mode, ignored):
+    lab.write(".gitignore", ignored)
+    lab.shell("git init -q; echo hunter2 >.env").check()
+    assert lab.run("command -v git", "--mount", f".:{mode}").stdout == "/usr/bin/git\n"
+
+
 def forge(name):
     return f"git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),{name}"
 
 
-@pytest.mark.parametrize("script", ["git add .env && git commit -qm env", forge(".env"), forge(".aws/credentials")])
+@pytest.mark.parametrize("script", ["GIT_CONFIG_NOSYSTEM=1 git add .env && git commit -qm env", forge(".env"), forge(".aws/credentials")])
 def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, host, script):
     host("new .; mkdir .aws; echo hunter2 | tee .env .aws/credentials")
     lab.run(script, "--write", user=user).check()
@@ -106,10 +149,10 @@ def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, hos
     (".env", "touch .env/pyvenv.cfg; git rm -q --cached .env/shared"),
     (".aws", forge(".aws/keys") + "; mkdir .aws/.git"),
 ])
-def test_nor_by_disguising_a_folder_that_is_partly_tracked(lab, host, folder, script):
+def test_nor_by_disguising_a_folder_that_is_partly_tracked(lab, user, host, folder, script):
     host(f"new .; mkdir {folder}; echo a >{folder}/shared; git add {folder}; echo hunter2 >{folder}/keys")
-    lab.run(script, "--write").check()
-    assert lab.run(SEARCH).check().stdout == ""
+    lab.run(script, "--write", user=user).check()
+    assert lab.run(SEARCH, user=user).check().stdout == ""
 
 
 def test_nor_for_one_that_starts_while_it_runs(lab, user, host):

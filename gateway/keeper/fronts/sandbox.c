@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "certs/trust.h"
 #include "gateway/keeper/fronts/publish.h"
-#include "gateway/keeper/guard/git_files.h"
 #include "gateway/keeper/guard/sentry.h"
 #include "gateway/keeper/limits/allotment.h"
 #include "gateway/keeper/limits/report.h"
@@ -101,7 +100,7 @@ static bool start(struct front *front, const struct handout *handout, int link, 
     struct sandbox_front *self = own(front);
     self->handout = handout;
     environment_put_all(&front->environment, &handout->variables, front->order->view->arena);
-    workspace_fill(&self->workspace, front->order, handout->placeholders);
+    workspace_fill(&self->workspace, front->order, handout->placeholders, &front->environment);
     if (!publish_hand_over(&self->published, link, error))
         return false;
     CLEANUP(fd_close) int limits_channel = -1;
@@ -149,8 +148,7 @@ static bool release_workload(struct front *front, struct span ca_pem, struct err
     struct sandbox_files files;
     if (!trust_files(&trust, &arena, &files, error))
         return false;
-    git_files_add(order->guard, self->workspace.git_settings, &files, &arena);
-    workspace_add_files(&self->workspace, &files, &arena);
+    workspace_add_files(&self->workspace, order->guard, &files, &arena);
     sandbox_files_pack(&files, &parcel);
     self->sentry =
         sentry_start(front->events, order->guard, &front->outcome->findings, &task_steering(front->task)->outbox);

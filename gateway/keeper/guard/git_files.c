@@ -5,31 +5,32 @@
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define MOUNTED_CONFIG "/etc/gitconfig-mounted"
+#define STATUS_CONFIG "/etc/gitconfig-status" /* git_wrapper.sh names it too */
 #define SYSTEM_EXCLUDES "/etc/gitignore"
+#define SYSTEM_ATTRIBUTES "/etc/gitattributes"
+
+#define FILTER "lychgate-hidden"
+/* git puts the file's name, quoted, in the place of %f. */
+#define KEEP_WHAT_IS_STAGED                                                                                            \
+    "git cat-file blob :0:%f 2>/dev/null || "                                                                          \
+    "{ echo lychgate: %f is hidden from the task, so only the host can add it to git >&2; exit 1; }"
+
+extern const char git_wrapper[];
 
 struct file_list {
     const struct view *view;
     struct arena *arena;
     struct sandbox_file *items;
     size_t count;
+    struct span users_excludes;
 };
 
 /* Only where `owner` is the mount that is seen at that path, which is NULL for the sandbox's own root. */
 static void add(struct file_list *list, const struct sandbox_mount *owner, const char *inside, struct span content)
 {
-    const struct view *view = list->view;
-    const struct sandbox_mount *topmost = NULL;
-    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
-        if (route_is_within(inside, mount->target) && (!topmost || route_is_within(mount->target, topmost->target)))
-            topmost = mount;
-    if (topmost == owner)
+    if (view_find_topmost(list->view, inside) == owner)
         *ARENA_PUSH(list->arena, list->items, list->count) =
             (struct sandbox_file){inside, arena_copy(list->arena, content)};
-}
-
-static const char *path_inside(const struct file_list *list, const struct sandbox_mount *mount, const char *path)
-{
-    return arena_printf(list->arena, "%s%s", mount->target, path + strlen(mount->source)).ptr;
 }
 
 static void add_masked(struct file_list *list, const struct sandbox_file *file)
@@ -37,30 +38,61 @@ static void add_masked(struct file_list *list, const struct sandbox_file *file)
     const struct view *view = list->view;
     for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
         if (route_is_within(file->path, mount->source) && !view_is_covered(view, file->path))
-            add(list, mount, path_inside(list, mount, file->path), file->content);
+            add(list, mount, route_move(file->path, mount->source, mount->target, list->arena), file->content);
 }
 
-/* For a git folder and those within it, which are its worktrees' and submodules'. */
-static void include_for(struct buffer *config, const char *git_folder)
+/* Includes `path` wherever a mount shows the git folder. With a `suffix` of "/", it does so for the git folders within
+ * that one instead, which are its worktrees' and submodules'. */
+static void include_for(const struct file_list *list, struct buffer *config, const char *git_folder, const char *suffix,
+                        const char *path)
 {
-    CLEANUP(buffer_free) struct buffer condition = {0};
-    buffer_append_string(&condition, "gitdir:");
-    route_append_escaped(&condition, git_folder);
-    git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", MOUNTED_CONFIG);
-    buffer_append_byte(&condition, '/');
-    git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", MOUNTED_CONFIG);
+    const struct view *view = list->view;
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
+        if (!route_is_within(git_folder, mount->source))
+            continue;
+        CLEANUP(buffer_free) struct buffer condition = {0};
+        buffer_append_string(&condition, "gitdir:");
+        route_append_escaped(&condition, route_move(git_folder, mount->source, mount->target, list->arena));
+        buffer_append_string(&condition, suffix);
+        git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", path);
+    }
 }
 
 /* Branches of a mounted repository work without an upstream, which git could not record. `checkout -b` would fail over
  * that. The task's own clones are left as git makes them. */
 static void do_without_upstreams(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
-    const struct view *view = list->view;
     add(list, NULL, MOUNTED_CONFIG, SPAN("[branch]\n\tautoSetupMerge = false\n[push]\n\tdefault = current\n"));
-    for (size_t i = 0; i < guard->repository_count; i++)
-        for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
-            if (route_is_within(guard->repositories[i].common, mount->source))
-                include_for(config, path_inside(list, mount, guard->repositories[i].common));
+    for (size_t i = 0; i < guard->repository_count; i++) {
+        include_for(list, config, guard->repositories[i].common, "", MOUNTED_CONFIG);
+        include_for(list, config, guard->repositories[i].common, "/", MOUNTED_CONFIG);
+    }
+}
+
+/* Gives the new file's path. */
+static const char *add_numbered(struct file_list *list, const char *stem, size_t number, const struct buffer *content)
+{
+    const char *path = arena_printf(list->arena, "%s-%zu", stem, number).ptr;
+    add(list, NULL, path, buffer_view(content));
+    return path;
+}
+
+/* Ignoring keeps `git add -A` off the untracked files. The filter is for the tracked ones, and for `git add -f`. */
+static void exclude(struct file_list *list, const struct git_exclusion *exclusion, size_t number, struct buffer *config)
+{
+    CLEANUP(buffer_free) struct buffer ignored = {0}, attributes = {0}, settings = {0};
+    buffer_append(&ignored, list->users_excludes);
+    buffer_append_byte(&ignored, '\n');
+    git_exclusion_append_lines(&ignored, exclusion, "");
+    git_exclusion_append_lines(&attributes, exclusion, " filter=" FILTER);
+    git_config_append_setting(&settings, "core", NULL, "excludesFile",
+                              add_numbered(list, SYSTEM_EXCLUDES, number, &ignored));
+    git_config_append_setting(&settings, "core", NULL, "attributesFile",
+                              add_numbered(list, SYSTEM_ATTRIBUTES, number, &attributes));
+    git_config_append_setting(&settings, "filter", FILTER, "clean", KEEP_WHAT_IS_STAGED);
+    git_config_append_setting(&settings, "filter", FILTER, "smudge", "cat");
+    git_config_append_setting(&settings, "filter", FILTER, "required", "true");
+    include_for(list, config, exclusion->repository->own, "", add_numbered(list, SYSTEM_CONFIG, number, &settings));
 }
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
@@ -70,7 +102,8 @@ static void add_repository_settings(struct file_list *list, const struct guard *
     struct route route = view_trace(guard->view, guard->git_excludes_file);
     if (!view_find_changing(guard->view, &route) && !view_is_covered(guard->view, route.end) &&
         repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &excludes)) {
-        add(list, NULL, SYSTEM_EXCLUDES, buffer_view(&excludes));
+        list->users_excludes = arena_copy(list->arena, buffer_view(&excludes));
+        add(list, NULL, SYSTEM_EXCLUDES, list->users_excludes);
         git_config_append_setting(config, "core", NULL, "excludesFile", SYSTEM_EXCLUDES);
     }
     /* Or else `git gc` fails on their read-only reflogs. */
@@ -82,7 +115,8 @@ static void add_repository_settings(struct file_list *list, const struct guard *
         do_without_upstreams(list, guard, config);
 }
 
-static void add_settings(struct file_list *list, const struct guard *guard, struct span more)
+static void add_settings(struct file_list *list, const struct guard *guard, const struct git_exclusions *exclusions,
+                         struct span more)
 {
     CLEANUP(buffer_free) struct buffer config = {0};
     git_config_append_setting(&config, "user", NULL, "name", guard->git_name);
@@ -90,17 +124,24 @@ static void add_settings(struct file_list *list, const struct guard *guard, stru
     if (guard->repository_count || guard->vacancy_count)
         add_repository_settings(list, guard, &config);
     buffer_append(&config, more);
+    if (exclusions->changes_status) {
+        add(list, NULL, STATUS_CONFIG, buffer_view(&config));
+        add(list, NULL, GIT_WRAPPER_FOLDER "/git", span_view_string(git_wrapper));
+    }
+    for (size_t i = 0; i < exclusions->count; i++)
+        exclude(list, &exclusions->items[i], i, &config);
     if (buffer_size(&config))
         add(list, NULL, SYSTEM_CONFIG, buffer_view(&config));
 }
 
-void git_files_add(const struct guard *guard, struct span settings, struct sandbox_files *files, struct arena *arena)
+void git_files_add(const struct guard *guard, const struct git_exclusions *exclusions, struct span settings,
+                   struct sandbox_files *files, struct arena *arena)
 {
     struct file_list list = {.view = guard->view, .arena = arena};
     for (size_t i = 0; i < files->count; i++)
         *ARENA_PUSH(arena, list.items, list.count) = files->items[i];
     for (size_t i = 0; i < guard->masked_count; i++)
         add_masked(&list, &guard->masked[i]);
-    add_settings(&list, guard, settings);
+    add_settings(&list, guard, exclusions, settings);
     *files = (struct sandbox_files){list.items, list.count};
 }

@@ -61,6 +61,11 @@ bool route_is_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
 
+const char *route_move(const char *path, const char *from, const char *to, struct arena *arena)
+{
+    return arena_printf(arena, "%s%s", to, path + (strcmp(from, "/") == 0 ? 0 : strlen(from))).ptr;
+}
+
 bool route_make_folders(const char *path)
 {
     if (mkdir(path, 0700) == 0 || errno == EEXIST)

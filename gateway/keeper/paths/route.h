@@ -21,6 +21,9 @@ const char *route_tidy(const char *from, const char *path, struct arena *arena);
 /* Whether `path` is `folder` or lies below it. Both are spelled like a route's end. */
 bool route_is_within(const char *path, const char *folder);
 
+/* For a `path` within `from`: the same place within `to`. "" stands for the root in both. */
+const char *route_move(const char *path, const char *from, const char *to, struct arena *arena);
+
 /* Makes the folder and its missing parents, with mode 0700. Sets errno on failure. */
 MUST_USE bool route_make_folders(const char *path);
 

@@ -31,12 +31,13 @@ static const struct sandbox_mount *find_mount(const struct view *view, const cha
     return view->homes.source && route_is_within(path, view->homes.source) ? &view->homes : NULL;
 }
 
-bool view_is_mounted_at(const struct view *view, const char *inside)
+const struct sandbox_mount *view_find_topmost(const struct view *view, const char *inside)
 {
-    for (size_t i = 0; i < view->mount_count; i++)
-        if (route_is_within(inside, view->mounts[i].target))
-            return true;
-    return false;
+    const struct sandbox_mount *topmost = NULL;
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (route_is_within(inside, mount->target) && (!topmost || route_is_within(mount->target, topmost->target)))
+            topmost = mount;
+    return topmost;
 }
 
 const struct sandbox_mount *view_find_showing(const struct view *view, const struct route *route)
@@ -214,7 +215,7 @@ static const char *find_workdir(const struct view *view)
         const struct sandbox_mount *mount = &view->mounts[i];
         if (!route_is_within(view->current_folder, mount->source))
             continue;
-        workdir = arena_printf(view->arena, "%s%s", mount->target, view->current_folder + strlen(mount->source)).ptr;
+        workdir = route_move(view->current_folder, mount->source, mount->target, view->arena);
         if (strcmp(workdir, view->current_folder) == 0)
             break;
     }

@@ -33,8 +33,8 @@ const struct sandbox_mount *view_find_showing(const struct view *view, const str
 /* Whether a folder holds too much to be shown unasked: a home, say, or /tmp. */
 bool view_is_too_wide(const struct view *view, const char *folder);
 
-/* Whether a path inside is a mount's target, or lies below one. */
-bool view_is_mounted_at(const struct view *view, const char *inside);
+/* The mount that is seen at a path inside, or NULL if that lies in none. */
+const struct sandbox_mount *view_find_topmost(const struct view *view, const char *inside);
 
 /* An `rw` mount in which the route's end or one of its links lies, or NULL. */
 const struct sandbox_mount *view_find_changing(const struct view *view, const struct route *route);

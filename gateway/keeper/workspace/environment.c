@@ -30,7 +30,7 @@ static void set(struct string_list *environment, const char *name, const char *v
 }
 
 /* PATH is the first variable. */
-static void extend_path(struct string_list *environment, const char *folder, bool goes_first, struct arena *arena)
+void environment_extend_path(struct string_list *environment, const char *folder, bool goes_first, struct arena *arena)
 {
     const char *path = environment->items[0] + strlen("PATH=");
     for (struct span rest = span_view_string(path), entry; span_next(&rest, ':', &entry);)
@@ -58,9 +58,9 @@ struct string_list environment_make(const struct task_order *order)
         set(&environment, variable->name, variable->value ? variable->value : getenv(variable->name), arena);
     }
     for (size_t i = order->tools->folders.count; i--;)
-        extend_path(&environment, order->tools->folders.items[i], true, arena);
+        environment_extend_path(&environment, order->tools->folders.items[i], true, arena);
     if (order->tools->commands_folder)
-        extend_path(&environment, order->tools->commands_folder, false, arena);
+        environment_extend_path(&environment, order->tools->commands_folder, false, arena);
     return environment;
 }
 

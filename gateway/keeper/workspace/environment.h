@@ -8,3 +8,6 @@ struct string_list environment_make(const struct task_order *order);
 
 /* Each takes the place of an earlier one of its name. */
 void environment_put_all(struct string_list *environment, const struct string_list *entries, struct arena *arena);
+
+/* For what `environment_make` gave. A folder that PATH has already keeps its place. */
+void environment_extend_path(struct string_list *environment, const char *folder, bool goes_first, struct arena *arena);

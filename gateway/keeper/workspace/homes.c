@@ -35,11 +35,9 @@ static bool read_seed(int folder, char seed[static HOME_SEED_BYTES])
 
 static bool check_uncovered(const struct view *view, struct error *error)
 {
-    for (size_t i = 0; i < view->mount_count; i++)
-        if (route_is_within(view->home, view->mounts[i].target))
-            return error_set(error, "give that mount another target, or leave out --home",
-                             "the mount at %s would lie over the home", view->mounts[i].target);
-    return true;
+    const struct sandbox_mount *mount = view_find_topmost(view, view->home);
+    return !mount || error_set(error, "give that mount another target, or leave out --home",
+                               "the mount at %s would lie over the home", mount->target);
 }
 
 bool home_open(const struct view *view, const char *name, struct home *out, struct error *error)

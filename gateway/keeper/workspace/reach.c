@@ -64,7 +64,7 @@ bool reach_is_inside(const struct tools *tools, const char *path)
     for (size_t i = 0; i < tools->link_count; i++)
         if (strcmp(tools->links[i].path, path) == 0)
             return true;
-    return reach_is_systems(path) || view_is_mounted_at(tools->view, path);
+    return reach_is_systems(path) || view_find_topmost(tools->view, path);
 }
 
 bool reach_is_whole(const struct tools *tools, const struct route *route)

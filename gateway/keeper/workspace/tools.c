@@ -76,7 +76,7 @@ static const char *find_first(const struct view *view, const char *name)
 static bool gather_interpreter(struct gathering *gathering, const char *path, bool may_be_script)
 {
     struct tools *tools = gathering->tools;
-    if (!path || !view_is_mounted_at(tools->view, path))
+    if (!path || !view_find_topmost(tools->view, path))
         return false;
     struct route route = view_trace(tools->view, path);
     const char *name = NULL;
@@ -162,7 +162,7 @@ static void place(const struct gathering *gathering, struct guard *guard, const 
         const char *path = is_link ? gathering->links.items[i - gathering->ends.count] : gathering->ends.items[i];
         if (from[0] && !route_is_within(path, from))
             continue;
-        const char *target = arena_printf(view->arena, "%s%s", to, path + strlen(from)).ptr;
+        const char *target = route_move(path, from, to, view->arena);
         if (reach_is_inside(tools, target) || lies_in_another(&gathering->ends, path))
             continue;
         if (!is_link) {

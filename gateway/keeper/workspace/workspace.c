@@ -1,6 +1,8 @@
 #include "gateway/keeper/workspace/workspace.h"
 
 #include "base/map.h"
+#include "gateway/keeper/guard/git_files.h"
+#include "gateway/keeper/workspace/environment.h"
 #include "gateway/keeper/workspace/git_remotes.h"
 
 bool workspace_open(const struct task_order *order, struct workspace *out, struct error *error)
@@ -27,7 +29,7 @@ static const char *fill_in(const struct policy_file *file, const struct span *pl
 static void add_file(struct workspace *workspace, const struct view *view, const char *path, const char *text,
                      bool is_once)
 {
-    if (route_is_within(path, view->home) && strcmp(path, view->home) != 0 && !view_is_mounted_at(view, path))
+    if (route_is_within(path, view->home) && strcmp(path, view->home) != 0 && !view_find_topmost(view, path))
         *ARENA_PUSH(view->arena, workspace->seeds, workspace->seed_count) =
             (struct sandbox_seed){path, text, is_once ? SANDBOX_SEED_FILE_ONCE : SANDBOX_SEED_FILE};
     else
@@ -35,10 +37,9 @@ static void add_file(struct workspace *workspace, const struct view *view, const
             (struct sandbox_file){path, span_view_string(text)};
 }
 
-void workspace_fill(struct workspace *workspace, const struct task_order *order, const struct span *placeholders)
+static void make_files(struct workspace *workspace, const struct task_order *order, const struct span *placeholders)
 {
     const struct view *view = order->view;
-    workspace->git_settings = git_remotes_configure(order->policy, placeholders, view->arena);
     CLEANUP(map_free) struct map made = {0};
     for (size_t i = order->policy->sandbox.file_count; i--;) {
         const struct policy_file *file = &order->policy->sandbox.files[i];
@@ -52,8 +53,21 @@ void workspace_fill(struct workspace *workspace, const struct task_order *order,
     }
 }
 
-void workspace_add_files(const struct workspace *workspace, struct sandbox_files *files, struct arena *arena)
+void workspace_fill(struct workspace *workspace, const struct task_order *order, const struct span *placeholders,
+                    struct string_list *environment)
 {
+    make_files(workspace, order, placeholders);
+    workspace->git_settings = git_remotes_configure(order->policy, placeholders, order->view->arena);
+    workspace->git_exclusions =
+        git_exclusions_find(order->guard, (struct sandbox_files){workspace->files, workspace->file_count});
+    if (workspace->git_exclusions.changes_status)
+        environment_extend_path(environment, GIT_WRAPPER_FOLDER, true, order->view->arena);
+}
+
+void workspace_add_files(const struct workspace *workspace, const struct guard *guard, struct sandbox_files *files,
+                         struct arena *arena)
+{
+    git_files_add(guard, &workspace->git_exclusions, workspace->git_settings, files, arena);
     struct sandbox_file *items = arena_alloc(arena, files->count + workspace->file_count, sizeof *items);
     for (size_t i = 0; i < files->count + workspace->file_count; i++)
         items[i] = i < files->count ? files->items[i] : workspace->files[i - files->count];

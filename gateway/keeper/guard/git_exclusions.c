@@ -1,0 +1,88 @@
+#include "gateway/keeper/guard/git_exclusions.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "gateway/keeper/guard/protect.h"
+
+/* The paths on the host. */
+static struct string_list list_replaced(const struct guard *guard, struct sandbox_files overlays)
+{
+    const struct view *view = guard->view;
+    struct string_list paths = {0};
+    for (size_t i = 0; i < view->covered.count; i++)
+        string_list_add(&paths, view->covered.items[i], view->arena);
+    for (size_t i = 0; i < guard->masked_count; i++)
+        string_list_add(&paths, guard->masked[i].path, view->arena);
+    for (size_t i = 0; i < overlays.count; i++) {
+        const struct sandbox_mount *mount = view_find_topmost(view, overlays.items[i].path);
+        if (!mount)
+            continue;
+        const char *path = route_move(overlays.items[i].path, mount->target, mount->source, view->arena);
+        string_list_add(&paths, view_trace(view, path).end, view->arena);
+    }
+    return paths;
+}
+
+/* A covered folder is empty inside, and so gives git nothing to record. */
+static bool is_work_file(const struct repository *repository, const char *path)
+{
+    struct stat status;
+    return route_is_within(path, repository->top) && !strstr(path + strlen(repository->top), "/.git/") &&
+           lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Roughly, since the file is excluded either way. A line that starts with "!" also settles the matter. */
+static bool is_named(struct span lines, const char *name, struct arena *arena)
+{
+    for (struct span line; span_next(&lines, '\n', &line);) {
+        line = span_trim(line);
+        span_drop_prefix(&line, SPAN("!"));
+        span_drop_prefix(&line, SPAN("**/"));
+        bool is_anchored = span_drop_prefix(&line, SPAN("/")) || span_has_byte(line, '/');
+        if (fnmatch(arena_copy(arena, line).ptr, is_anchored ? name : basename(name), FNM_PATHNAME) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_gitignore(const struct git_exclusion *exclusion)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(buffer_free) struct buffer lines = {0};
+    bool has_all = repository_read(route_tidy(exclusion->repository->top, ".gitignore", &arena),
+                                   REPOSITORY_CONFIG_MAX_BYTES, &lines);
+    for (size_t i = 0; has_all && i < exclusion->names.count; i++)
+        has_all = is_named(buffer_view(&lines), exclusion->names.items[i], &arena);
+    return has_all;
+}
+
+struct git_exclusions git_exclusions_find(const struct guard *guard, struct sandbox_files overlays)
+{
+    struct arena *arena = guard->view->arena;
+    struct string_list paths = list_replaced(guard, overlays);
+    struct git_exclusions found = {0};
+    for (size_t i = 0; i < guard->repository_count; i++) {
+        const struct repository *repository = &guard->repositories[i];
+        struct git_exclusion exclusion = {.repository = repository};
+        for (size_t k = 0; k < paths.count && protect_find_root(guard->view, repository->own); k++)
+            if (is_work_file(repository, paths.items[k]))
+                string_list_add(&exclusion.names, route_move(paths.items[k], repository->top, "", arena) + 1, arena);
+        if (!exclusion.names.count)
+            continue;
+        *ARENA_PUSH(arena, found.items, found.count) = exclusion;
+        found.changes_status |= !is_in_gitignore(&exclusion);
+    }
+    return found;
+}
+
+void git_exclusion_append_lines(struct buffer *out, const struct git_exclusion *exclusion, const char *suffix)
+{
+    for (size_t i = 0; i < exclusion->names.count; i++) {
+        buffer_append_byte(out, '/');
+        /* The two formats share no way to quote white space, so a wildcard stands for each awkward byte. */
+        for (const char *byte = exclusion->names.items[i]; *byte; byte++)
+            buffer_append_byte(out, strchr(" \t\r\n*[\\", *byte) ? '?' : *byte);
+        buffer_printf(out, "%s\n", suffix);
+    }
+}
