@@ -46,6 +46,8 @@ def test_a_file_that_is_mounted_by_name_is_shown(lab, user):
 def test_a_virtual_environment_is_not_hidden(lab):
     lab.write(".env/pyvenv.cfg", "home = /usr/bin")
     assert lab.run("cat .env/pyvenv.cfg").check().stdout == "home = /usr/bin"
+    (lab.work / ".env/pyvenv.cfg").unlink()
+    assert not lab.run("touch .env/pyvenv.cfg", "--mount", ".env:rw").check().events("file")
 
 
 @pytest.mark.parametrize("options, then", [
@@ -136,7 +138,8 @@ def forge(name):
     return f"git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),{name}"
 
 
-@pytest.mark.parametrize("script", ["GIT_CONFIG_NOSYSTEM=1 git add .env && git commit -qm env", forge(".env"), forge(".aws/credentials")])
+@pytest.mark.parametrize("script", ["GIT_CONFIG_NOSYSTEM=1 git add .env && git commit -qm env",
+                                    forge(".env"), forge(".aws/credentials")])
 def test_a_task_cannot_uncover_a_file_for_the_next_by_tracking_it(lab, user, host, script):
     host("new .; mkdir .aws; echo hunter2 | tee .env .aws/credentials")
     lab.run(script, "--write", user=user).check()

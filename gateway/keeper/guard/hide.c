@@ -34,16 +34,11 @@ static bool is_dot_entry(const char *path)
     return span_ends_with(span_view_string(path), SPAN("/.")) || span_ends_with(span_view_string(path), SPAN("/.."));
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 /* An earlier task can take the rights from a folder, and the next give them back or ask for a file by name. */
 static bool is_closed_folder(const char *path)
 {
-    return is_folder(path) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
 }
 
 /* One path that a pattern matches, and what at or below it stays in sight. */
@@ -117,9 +112,10 @@ static void hide_match(struct guard *guard, const char *path)
     struct repository repository;
     if (repository_find_above(route.end, view->arena, &repository))
         repository_list_within(&repository, route.end, view->arena, keep_if_tracked, &match);
+    size_t covered_before = view->covered.count;
     hide_path(&match, route.end);
     /* A folder that is only partly hidden can be written, and must not pass for Python's in the next task. */
-    if (may_be_pythons && is_folder(route.end) && !view_is_covered(view, route.end))
+    if (may_be_pythons && view->covered.count > covered_before && !view_is_covered(view, route.end))
         protect_path(guard, route.end, VIRTUAL_ENVIRONMENT_MARK);
     /* Without its link, the next task would find the file under a name that is not hidden. */
     for (size_t i = 0; i < route.link_count && view_is_covered(view, route.end); i++)
