@@ -29,7 +29,7 @@ void findings_append_summary(const struct findings *findings, struct buffer *out
 /* Emits the members "files", "repositories" and "unsearched", where they are not empty. */
 void findings_emit(const struct findings *findings, struct buffer *out);
 
-/* The second adds to `out` what it lacks: the files past those that it has, and all else. */
+/* For a gateway that keeps the log. It has heard of the first files already, so unpacking adds only the later ones. */
 void findings_pack(const struct findings *findings, struct parcel *parcel);
 void findings_unpack(struct parcel *parcel, struct findings *out);
 

@@ -43,8 +43,7 @@ struct guard {
     size_t masked_count;
 };
 
-/* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Changes no file in a mount.
- */
+/* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Writes nothing in a mount. */
 void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view);
 
 /* Call it once the workload has gone. */

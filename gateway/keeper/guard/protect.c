@@ -19,10 +19,7 @@ const char *protect_find_root(const struct view *view, const char *path)
 
 bool protect_lists(const struct guard *guard, const char *name)
 {
-    for (size_t i = 0; i < guard->sandbox->protect.count; i++)
-        if (strcmp(guard->sandbox->protect.items[i], name) == 0)
-            return true;
-    return false;
+    return span_is_among(span_view_string(name), guard->sandbox->protect.items, guard->sandbox->protect.count);
 }
 
 /* Whoever mounts the very path as `rw` means it to be written. */

@@ -51,10 +51,8 @@ static bool is_leaf(struct search *search, const char *path, const struct stat *
 
 static bool is_passed_over(const char *name, bool is_in_git_folder)
 {
-    for (size_t i = 0; is_in_git_folder && i < COUNT(git_stores); i++)
-        if (strcmp(name, git_stores[i]) == 0)
-            return true;
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+           (is_in_git_folder && span_is_among(span_view_string(name), git_stores, COUNT(git_stores)));
 }
 
 static bool add_subfolders(struct search *search, const char *path, bool is_git_folder)

@@ -8,8 +8,7 @@
 
 struct sentry;
 
-/* Each file that is added to `findings` is sent to the proxy for the log, too. The arguments must outlive the sentry.
- */
+/* Each file that is added to `findings` also goes to the proxy, for the log. The arguments must outlive the sentry. */
 struct sentry *sentry_start(struct event_base *events, struct guard *guard, struct findings *findings,
                             struct outbox *proxy);
 

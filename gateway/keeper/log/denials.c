@@ -36,12 +36,17 @@ static const struct advice {
     {"private-address", "`upstream.private` or `upstream.hosts` lets a name lead to a private address"},
 };
 
+static const char *find_verb(const json_t *record)
+{
+    if (member_is(record, "event", "dns"))
+        return "lookup of";
+    const char *method = member_text(record, "method");
+    return method[0] ? method : member_text(record, "protocol");
+}
+
 void denials_append_attempt(struct buffer *out, const json_t *record, size_t max_path_bytes)
 {
-    const char *method = member_text(record, "method");
-    struct wording_destination destination = {.verb = span_view_string(member_is(record, "event", "dns") ? "lookup of"
-                                                                       : method[0]                       ? method
-                                                                                   : member_text(record, "protocol")),
+    struct wording_destination destination = {.verb = span_view_string(find_verb(record)),
                                               .scheme = span_view_string(member_text(record, "scheme")),
                                               .host = span_view_string(member_text(record, "host")),
                                               .port = member_number(record, "port")};

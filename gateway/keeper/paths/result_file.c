@@ -18,11 +18,10 @@ bool result_file_locate(const char *path, struct arena *arena, struct result_fil
     const char *slash = strrchr(path, '/');
     *out = (struct result_file){.name = slash ? slash + 1 : path};
     const char *folder = slash ? arena_copy(arena, (struct span){path, out->name - path}).ptr : "./";
-    for (size_t i = 0; i < COUNT(device_folders); i++)
-        if (strcmp(folder, device_folders[i]) == 0)
-            out->device = path;
-    if (out->device)
+    if (span_is_among(span_view_string(folder), device_folders, COUNT(device_folders))) {
+        out->device = path;
         return true;
+    }
 
     CLEANUP(memory_free) char *current = folder[0] == '/' ? NULL : getcwd(NULL, 0);
     struct stat status;

@@ -61,6 +61,14 @@ bool route_is_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
 
+bool route_is_within_any(const char *path, const char *const *folders, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (route_is_within(path, folders[i]))
+            return true;
+    return false;
+}
+
 const char *route_move(const char *path, const char *from, const char *to, struct arena *arena)
 {
     return arena_printf(arena, "%s%s", to, path + (strcmp(from, "/") == 0 ? 0 : strlen(from))).ptr;

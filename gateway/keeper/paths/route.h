@@ -20,6 +20,7 @@ const char *route_tidy(const char *from, const char *path, struct arena *arena);
 
 /* Whether `path` is `folder` or lies below it. Both are spelled like a route's end. */
 bool route_is_within(const char *path, const char *folder);
+bool route_is_within_any(const char *path, const char *const *folders, size_t count);
 
 /* For a `path` within `from`: the same place within `to`. "" stands for the root in both. */
 const char *route_move(const char *path, const char *from, const char *to, struct arena *arena);

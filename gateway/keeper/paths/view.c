@@ -71,10 +71,7 @@ void view_cover(struct view *view, const char *path)
 
 bool view_is_covered(const struct view *view, const char *path)
 {
-    for (size_t i = 0; i < view->covered.count; i++)
-        if (route_is_within(path, view->covered.items[i]))
-            return true;
-    return false;
+    return route_is_within_any(path, view->covered.items, view->covered.count);
 }
 
 void view_hold(struct view *view, const char *path)
@@ -105,20 +102,14 @@ static bool holds_a_home(const struct view *view, const char *folder)
 
 static bool is_kernel_folder(const char *path)
 {
-    for (size_t i = 0; i < COUNT(kernel_folders); i++)
-        if (route_is_within(path, kernel_folders[i]))
-            return true;
-    return strcmp(path, "/dev") == 0;
+    return route_is_within_any(path, kernel_folders, COUNT(kernel_folders)) || strcmp(path, "/dev") == 0;
 }
 
 /* The sandbox needs its own, and the host's hold every other program's files and sockets. */
 static bool is_shared_folder(const char *path)
 {
     static const char *const folders[] = {"/tmp", "/var/tmp", "/dev/shm", "/var", "/run", "/etc"};
-    for (size_t i = 0; i < COUNT(folders); i++)
-        if (strcmp(path, folders[i]) == 0)
-            return true;
-    return false;
+    return span_is_among(span_view_string(path), folders, COUNT(folders));
 }
 
 bool view_is_too_wide(const struct view *view, const char *folder)

@@ -7,7 +7,7 @@
 /* Starts as all zeros. */
 struct lender {
     struct outbox *proxy;
-    const struct secret_set *first;
+    const struct secret_set *first; /* that the task started with */
     struct loan {
         struct supply *supply; /* NULL for a credential that the task lacks */
         struct supply_waiter waiter;
@@ -15,6 +15,7 @@ struct lender {
     } loans[POLICY_MAX_CREDENTIALS];
 };
 
+/* `proxy` and `secrets` must outlive the lender. */
 void lender_open(struct lender *lender, struct outbox *proxy, const struct secret_set *secrets);
 
 /* Takes a PROXY_LEASE_WANTED. */

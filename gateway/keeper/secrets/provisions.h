@@ -8,7 +8,7 @@
 /* Starts as all zeros. Texts live in the view's arena. */
 struct provisions {
     struct proxy_start start;   /* but for the task, its log and its link */
-    struct secret_set *secrets; /* the order's, or else the next */
+    struct secret_set *secrets; /* the order's, or else `own_secrets` */
     struct secret_set own_secrets;
 };
 

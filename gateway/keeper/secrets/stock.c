@@ -26,8 +26,7 @@ static bool takes_reading(const struct stock *stock, size_t part, const struct s
            (origin->kind != SECRET_FROM_FILE || stock_follows_file(stock, part));
 }
 
-/* Gives each part that has the origin of `sources[*part]` its new secret. After a failure, `part` is the one at fault.
- */
+/* Gives a new secret to each part with the origin of `sources[*part]`. After a failure, `part` is the one at fault. */
 static enum secret_finding read_origin(struct stock *stock, size_t *part, struct secret_answers *answers,
                                        struct view *view, bool is_read[static PART_COUNT], struct error *error)
 {

@@ -21,6 +21,6 @@ void installation_add_link(struct installation *installation, const char *link);
 /* For a program, as it was found, that keeps toolchains elsewhere. It may be one of the system's. */
 void installation_add_toolchains(struct installation *installation, const char *path);
 
-/* Whether a stranger may ask for this: the bare name of a well-known one, or the path of a Python of uv's or pyenv's.
- */
+/* Whether an untrusted "#!" line may ask for this interpreter: a well-known one by its bare name, or a Python that uv
+ * or pyenv manages by its path. */
 bool installation_is_common_interpreter(const struct installation *installation, const char *name);

@@ -8,10 +8,7 @@ static const char *const system_folders[] = {"/usr",    "/bin", "/sbin", "/lib",
 
 bool reach_is_systems(const char *path)
 {
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        if (route_is_within(path, system_folders[i]))
-            return true;
-    return false;
+    return route_is_within_any(path, system_folders, COUNT(system_folders));
 }
 
 static const char *find_project(struct tools *tools)

@@ -19,8 +19,8 @@ struct workspace {
 /* Call it before any secret is read. `out` needs closing also after a failure. */
 MUST_USE bool workspace_open(const struct task_order *order, struct workspace *out, struct error *error);
 
-/* Makes the files that hold placeholders, which are a handout's. Call it once the view is complete. It may extend PATH.
- */
+/* Makes the files that hold placeholders and plans git's, for which it may extend the environment's PATH. Call it once
+ * the view is complete. `placeholders` are a handout's. */
 void workspace_fill(struct workspace *workspace, const struct task_order *order, const struct span *placeholders,
                     struct string_list *environment);
 
