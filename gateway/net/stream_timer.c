@@ -42,7 +42,7 @@ void stream_on_timer(UNUSED int fd, UNUSED short what, void *context)
     if (stream_now_ms() < due_ms) {
         if (!stream_is_broken(stream) && (stream->input_end || (stream->watches_for_reset && !stream->is_polled)))
             probe_peer(stream);
-        stream_wake_by(stream, stream->listener ? due_ms : stream_now_ms() + STREAM_LINGER_MS);
+        stream_wake_by(stream, stream->listener || is_lingering ? due_ms : stream_now_ms() + STREAM_LINGER_MS);
     } else if (is_lingering) {
         stream_destroy(stream); /* with no reset, as the kernel may still hold output */
     } else {
