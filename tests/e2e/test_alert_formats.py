@@ -15,10 +15,10 @@ def seconds_of(record):
 
 def test_slack_gets_text_with_no_mention_and_no_link(lab):
     hook = Webhook(lab)
-    lab.run(HOSTILE, "--label", "team=red", policy=to_webhook(format="slack"))
+    lab.run(HOSTILE, "--label", "team=red\nhigh: forged", policy=to_webhook(format="slack"))
     [message] = [json.loads(request.body) for request in hook.accepted]
     assert "medium: denied GET http[:]//192[.]0[.]2[.]9/&lt;!channel&gt;&amp;x (not-allowed)" in message["text"]
-    assert "team=red" in message["text"]
+    assert "team=red\\x0ahigh: forged" in message["text"]
     assert (message["mrkdwn"], message["unfurl_links"]) == (False, False)
 
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/emit.h"
+#include "base/text.h"
 #include "gateway/audit/dump.h"
 #include "gateway/audit/member.h"
 
@@ -47,13 +48,14 @@ static void append_for_slack(struct buffer *out, const char *text)
 
 static void append_origin(const json_t *alert, struct buffer *out)
 {
-    CLEANUP(buffer_free) struct buffer line = {0};
+    CLEANUP(buffer_free) struct buffer line = {0}, printable = {0};
     buffer_printf(&line, "lychgate: task %s of %s on %s", member_text(alert, "task"), member_text(alert, "user"),
                   member_text(alert, "machine"));
     json_t *labels = json_object_get(alert, "labels");
     for (void *label = json_object_iter(labels); label; label = json_object_iter_next(labels, label))
         buffer_printf(&line, ", %s=%s", json_object_iter_key(label), member_text(labels, json_object_iter_key(label)));
-    append_for_slack(out, buffer_view_string(&line));
+    text_append_printable(&printable, buffer_view(&line));
+    append_for_slack(out, buffer_view_string(&printable));
 }
 
 static void append_slack(const json_t *alerts, struct buffer *out)
