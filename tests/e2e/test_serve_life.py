@@ -10,11 +10,11 @@ import pytest
 
 from alerted import Webhook, to_webhook
 from issuer import Issuer, with_oauth2
-from keyed import API, KEY, call, from_source, keys_seen, with_key
-from lab import wait_until
+from keyed import API, KEY, bearer, call, from_source, keys_seen, with_key
+from lab import Request, wait_until
 from lab.network import PATH
 from lab.process import read_proc
-from lab.server import api_request
+from lab.server import api_request, token_of
 
 OPEN = {"build": {"allow": [API]}}
 URL, OTHER = f"https://{API}/", "other.example.com"
@@ -236,6 +236,26 @@ def test_a_proxy_that_hangs_or_is_killed_costs_one_task(lab, serve):
     os.kill(proxy, signal.SIGKILL)
     assert "proxy was killed by SIGKILL" in doomed.await_event("task.end", ended_by="error")["error"]
     assert bystander.request("GET", URL).status == 200 and server.ids("admin") == [bystander.id]
+
+
+def test_clients_that_stop_waiting_for_a_tasks_end_leave_nothing_behind(serve):
+    server = serve(OPEN, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    task = server.book("build")
+    [proxy] = server.proxies()
+    os.kill(proxy, signal.SIGSTOP)
+    fields = {"Host": "lychgate", "Expect": "100-continue", **bearer(token_of("ann"))}
+    request = Request("DELETE", f"{task.path}?{'x' * 8000}", fields)
+
+    def memory_kib_after(count):
+        for _ in range(count):
+            with contextlib.closing(server.connect()) as peer:
+                peer.send_request(request)
+                # To hang up with that answer unread is a reset.
+                assert peer.socket.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 100"
+        return int(re.search(r"RssAnon:\s*(\d+)", read_proc(server.process.pid, "status"))[1])
+    before, after = memory_kib_after(100), memory_kib_after(500)
+    os.kill(proxy, signal.SIGCONT)
+    assert after - before < 2000 and task.await_event("task.end", ended_by="stop")
 
 
 def test_a_dead_webhook_holds_up_nothing_at_a_tasks_end(lab, serve):

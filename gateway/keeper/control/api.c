@@ -60,12 +60,25 @@ static void renew_task(struct request *request)
     request->api->gateway->renew(request->api->context, request->call, request->entry);
 }
 
+/* It takes the place of one whose client has gone, so the bound on connections bounds these too. */
+static void await_end(struct entry *entry, struct call *call)
+{
+    for (size_t i = 0; i < entry->stopper_count; i++) {
+        if (entry->stoppers[i]->leg)
+            continue;
+        call_answer(entry->stoppers[i], STATUS_OK, SPAN(""));
+        entry->stoppers[i] = call;
+        return;
+    }
+    *ARENA_PUSH(&entry->arena, entry->stoppers, entry->stopper_count) = call;
+}
+
 static void stop_task(struct request *request)
 {
     struct entry *entry = request->entry;
     if (!entry->stopper_count)
         steering_queue_note(task_steering(entry->task), SPAN("stop"));
-    *ARENA_PUSH(&entry->arena, entry->stoppers, entry->stopper_count) = request->call;
+    await_end(entry, request->call);
     task_stop(entry->task);
 }
 
