@@ -94,8 +94,7 @@ static bool read_rule(struct call *call, struct steering_order *order, struct er
                    &time))
         return false;
     order->text = span_view_string(rule);
-    return !time || (units_parse_duration(span_view_string(time), &order->lasts_us, error) &&
-                     (order->lasts_us || error_set(error, "give a longer time", "a grant cannot last no time")));
+    return !time || units_parse_duration(span_view_string(time), &order->lasts_us, error);
 }
 
 static void pass_rule_on(struct request *request)

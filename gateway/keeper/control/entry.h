@@ -4,7 +4,7 @@
 #include "gateway/keeper/control/call.h"
 #include "gateway/keeper/task.h"
 
-/* Its owner sets the first two groups, and zeros the rest. */
+/* Its owner sets the members before `counters`, and zeros the rest. */
 struct entry {
     struct task *task;
     const struct task_order *order;

@@ -40,9 +40,8 @@ static bool read_ttl(const struct server *server, const char *text, uint64_t *ou
     *out_us = USUAL_TTL_US < most_us ? USUAL_TTL_US : most_us;
     if (text && !units_parse_duration(span_view_string(text), out_us, error))
         return error_wrap(error, "ttl");
-    return (*out_us && *out_us <= most_us) ||
-           error_set(error, "ask for another, and renew it with PATCH /v1/tasks/ID",
-                     "a ttl is more than 0 and, on this gateway, at most %jus", (uintmax_t)(most_us / 1000 / 1000));
+    return *out_us <= most_us || error_set(error, "ask for another, and renew it with PATCH /v1/tasks/ID",
+                                           "a ttl on this gateway is at most %jus", (uintmax_t)(most_us / 1000 / 1000));
 }
 
 static const char *keep(const char *text, struct arena *arena)

@@ -17,12 +17,6 @@ static bool parse_path(struct loader *loader, const struct node *value, void *fi
     return true;
 }
 
-static bool parse_time(struct loader *loader, const struct node *value, void *field)
-{
-    return key_parse_duration(loader, value, field) &&
-           (*(uint64_t *)field || loader_fail(loader, value, "give a longer time", "a task cannot last no time"));
-}
-
 static bool parse_count(struct loader *loader, const struct node *value, void *field)
 {
     struct span text;
@@ -191,7 +185,7 @@ static const struct key keys[] = {
     {"limits", key_parse_store, FIELD(limits), .section = &store_section,
      .help = "The store of limits across gateways."},
     {"clients", add_client, .section = &client_section, .is_list = true, .help = "Who may use the gateway."},
-    {"max-ttl", parse_time, FIELD(max_ttl_us), .default_text = "24h", .help = "The longest ttl of a task."},
+    {"max-ttl", key_parse_duration, FIELD(max_ttl_us), .default_text = "24h", .help = "The longest ttl of a task."},
     {"drain", key_parse_duration, FIELD(drain_us), .default_text = "1m", .help = "How long SIGTERM waits for tasks."},
 };
 

@@ -125,7 +125,7 @@ static enum status accept_application(struct slot *slot, const struct applicatio
     if (!slot->first)
         return STATUS_FORBIDDEN;
     slot->current = slot->first;
-    slot->first->holder_count += 2;
+    slot->first->holder_count += 2; /* once as each */
     if (!check_bounds(application, error) || !narrow(slot, &application->denials, error))
         return STATUS_BAD_REQUEST;
     write_order(slot, application);
