@@ -12,6 +12,7 @@ import pytest
 
 from keyed import API, KEY, from_source, keys_seen, with_key
 from lab import USERS, wait_until
+from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
 from obstacles import refusing
 from repositories import each_fails
@@ -96,9 +97,24 @@ def test_the_gateways_own_user_cannot_hand_a_workload_its_files(lab, serve):
     for flags in (["--mount", secret.parent], ["--env", f"COPY={KEY}"]):
         task = lab.run("echo ran", *flags, server=server)
         assert (task.status, task.stdout) == (125, "") and "secret" in task.stderr
-    attempts = each_fails("echo >>policies/task.yaml", "grep . audit/*", "test -S gateway.sock", "touch other")
-    task = lab.run(f"cd {server.folder}; {attempts}", "--mount", f"{server.folder}:rw", server=server)
+
+
+def test_nor_the_files_of_other_clients(lab, serve):
+    places = {name: lab.write(lab.home / name / "file", f"echo {KEY}-{name}") for name in ("token", "key", "command")}
+    clients = [{"user": ORDINARY_USER, "policies": ["task"]},
+               {"token": {"file": places["token"]}, "policies": ["keyed", "commanded"]}]
+    server = serve({"task": {}, "keyed": from_source({"file": places["key"]}),
+                    "commanded": from_source({"command": ["sh", places["command"]]})}, {"clients": clients})
+    for name, mode in ("token", "ro"), ("key", "ro"), ("command", "rw"):
+        task = lab.run("echo ran", "--mount", f"{places[name].parent}:{mode}", server=server)
+        assert (task.status, task.stdout) == (125, "") and str(places[name]) in task.stderr
+    lab.run("true", server=server).check()
+    changes = [f"echo >>{file}" for file in ("gateway.yaml", "policies/task.yaml", "policies/new.yaml")]
+    attempts = each_fails(*changes, "grep . audit/*", "test -S gateway.sock", "touch other")
+    task = lab.run(f"cd {server.folder}; touch state/planted; {attempts}", "--mount", f"{server.folder}:rw",
+                   server=server)
     assert task.check().stdout == "touch other\n"
+    assert not (server.folder / "state/planted").exists()
 
 
 @pytest.mark.parametrize("end", ["delete", "stop-on", "proxy", "gateway"])

@@ -39,7 +39,7 @@ const struct seed fuzz_seeds[] = {
     {"a_spec_that_is_cut_short", REFUSED("f5" LIST LIST WORD WORD WORD WORD N("\1") WORD WORD FILLER FILLER)},
     {"files", ACCEPTED("g0" N("\1") WORD ZERO WORD)},
     {"a_remote_tasks_request", ACCEPTED("h0" WORD WORD LIST LIST LIST LIST WORD)},
-    {"a_remote_tasks_terms", ACCEPTED("i2" WORD WORD LIST LIST WORD)},
+    {"a_remote_tasks_terms", ACCEPTED("i2" WORD WORD LIST LIST WORD LIST LIST LIST)},
     {"a_limit", ACCEPTED("j0" N("\1") N("\2") N("\3"))},
     {"an_outcome", ACCEPTED("k0" OUTCOME(WORD WORD))},
     {"a_file_moved_to_a_bare_name", ACCEPTED("k0" OUTCOME(WORD S("\1", "a")))},

@@ -48,6 +48,9 @@ void gateway_terms_pack(const struct gateway_terms *terms, struct parcel *parcel
         parcel_add_bytes(parcel, terms->handout.placeholders[i]);
     parcel_add_strings(parcel, &terms->handout.variables);
     parcel_add_bytes(parcel, terms->handout.extra_roots);
+    parcel_add_strings(parcel, &terms->files.hidden);
+    parcel_add_strings(parcel, &terms->files.held);
+    parcel_add_strings(parcel, &terms->files.words);
     parcel_add_fd(parcel, terms->link);
     parcel_add_fd(parcel, terms->log);
 }
@@ -62,6 +65,9 @@ bool gateway_terms_unpack(struct parcel *parcel, struct arena *arena, struct gat
         out->handout.placeholders[i] = arena_copy(arena, parcel_bytes(parcel));
     out->handout.variables = unpack_list(parcel, arena);
     out->handout.extra_roots = arena_copy(arena, parcel_bytes(parcel));
+    out->files.hidden = unpack_list(parcel, arena);
+    out->files.held = unpack_list(parcel, arena);
+    out->files.words = unpack_list(parcel, arena);
     out->link = parcel_take_fd(parcel);
     out->log = parcel_take_fd(parcel);
     return parcel->type == GATEWAY_OPEN && parcel_read_whole(parcel);

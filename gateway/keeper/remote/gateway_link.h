@@ -6,6 +6,7 @@
 
 #include "gateway/keeper/handout.h"
 #include "gateway/keeper/outcome.h"
+#include "gateway/keeper/remote/gateway_files.h"
 
 enum { GATEWAY_LINK_VERSION = 1, GATEWAY_PARCEL_MAX_BYTES = 16 << 20 };
 
@@ -27,6 +28,7 @@ struct gateway_terms {
     const char *task, *audit;
     struct handout handout;
     size_t credential_count;
+    struct gateway_files files;
     int link, log; /* the second is read-only */
 };
 

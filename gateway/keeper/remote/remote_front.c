@@ -80,8 +80,13 @@ static bool send_terms(struct front *front, const struct handout *handout, int l
     remote->link = fcntl(link, F_DUPFD_CLOEXEC, 0);
     if (log < 0 || remote->link < 0)
         return error_set_errno(error, "try again later", "the gateway cannot take on the task");
-    struct gateway_terms terms = {
-        outcome->task, outcome->audit, *handout, front->order->policy->credential_count, link, log};
+    struct gateway_terms terms = {outcome->task,
+                                  outcome->audit,
+                                  *handout,
+                                  front->order->policy->credential_count,
+                                  *remote->host->list_files(remote->context),
+                                  link,
+                                  log};
     CLEANUP(parcel_free) struct parcel answer = {0};
     gateway_terms_pack(&terms, &answer);
     outbox_send(&remote->outbox, &answer);

@@ -96,8 +96,8 @@ static bool is_in_sight(const char *path)
     return access(path, F_OK) == 0;
 }
 
-/* A client may be root or the gateway's own user, and so able to mount what no workload may have. */
-static bool guard_gateways_files(const struct remote_gate *self, struct error *error)
+/* The files that the policy itself tells of. The gateway's terms name the rest. */
+static bool guard_known_files(const struct remote_gate *self, struct error *error)
 {
     const struct task_order *order = self->gate.front->order;
     for (size_t i = 0; i < order->policy->credential_count; i++)
@@ -127,7 +127,7 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
     CLEANUP(parcel_free) struct parcel question = {0};
     CLEANUP(parcel_free) struct parcel answer = {0};
     pack_request(gate->front, &question);
-    if (!guard_gateways_files(self, error) || !call(gate->peer.process.channel, &question, &answer, error))
+    if (!guard_known_files(self, error) || !call(gate->peer.process.channel, &question, &answer, error))
         return false;
     struct gateway_terms terms;
     bool is_valid = gateway_terms_unpack(&answer, order->view->arena, &terms);
@@ -140,7 +140,7 @@ static bool open_gate(struct gate *gate, struct handout *handout, int *link, str
     gate->front->outcome->audit = terms.audit;
     if (is_in_sight(terms.audit))
         view_cover(order->view, terms.audit);
-    return true;
+    return gateway_files_guard(&terms.files, order->view, error);
 }
 
 static bool start_gate(struct gate *gate, struct error *error)

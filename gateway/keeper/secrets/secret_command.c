@@ -58,7 +58,7 @@ static bool check_path(struct span path, const char *owner, const struct view *v
 }
 
 /* A path may be the whole argument, or a word of "--config=PATH" or of a line for a shell. */
-static bool check_argument(const char *argument, const char *owner, const struct view *view, struct error *error)
+bool secret_command_check_word(const char *argument, const char *owner, const struct view *view, struct error *error)
 {
     if (!check_path(span_view_string(argument), owner, view, error))
         return false;
@@ -151,7 +151,7 @@ enum secret_finding secret_command_check(const struct string_list *command, cons
     if (path && !check_path(span_view_string(path), owner, view, error))
         return SECRET_FAULTY;
     for (size_t i = 1; i < command->count; i++)
-        if (!check_argument(command->items[i], owner, view, error))
+        if (!secret_command_check_word(command->items[i], owner, view, error))
             return SECRET_FAULTY;
     if (!path || access(path, F_OK) < 0) {
         error_set(error, "install it, or give its full path", "cannot find %s's command %s", owner, command->items[0]);

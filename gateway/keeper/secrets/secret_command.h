@@ -27,3 +27,7 @@ const char *const *secret_command_environment(const struct view *view);
  * secret to give. */
 MUST_USE enum secret_finding secret_command_run(const struct string_list *command, bool is_quiet,
                                                 const struct view *view, struct buffer *out, struct error *error);
+
+/* That one of a command's words names nothing that a task can change. */
+MUST_USE bool secret_command_check_word(const char *argument, const char *owner, const struct view *view,
+                                        struct error *error);

@@ -141,6 +141,11 @@ enum secret_finding secret_source_fetch(const struct secret_source *source, stru
     return finding;
 }
 
+const struct string_list *secret_answers_command_at(const struct secret_answers *answers, size_t index)
+{
+    return index < answers->count ? &answers->items[index].source.command : NULL;
+}
+
 void secret_answers_pack(struct parcel *parcel, const struct secret_answers *answers)
 {
     parcel_add_number(parcel, answers->count);

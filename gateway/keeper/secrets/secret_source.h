@@ -25,6 +25,9 @@ MUST_USE enum secret_finding secret_source_read(const struct secret_source *sour
 MUST_USE enum secret_finding secret_source_fetch(const struct secret_source *source, struct secret_answers *answers,
                                                  struct view *view, struct secret **out, struct error *error);
 
+/* The commands that have been asked, in turn, and then NULL. */
+const struct string_list *secret_answers_command_at(const struct secret_answers *answers, size_t index);
+
 /* So that a worker can wait for the commands. What is unpacked is sealed. */
 void secret_answers_pack(struct parcel *parcel, const struct secret_answers *answers);
 void secret_answers_unpack(struct parcel *parcel, struct secret_answers *out);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/audit/digest.h"
+#include "gateway/keeper/serve/inventory.h"
 #include "gateway/net/tls_context.h"
 
 enum { OPEN_FOLDER_MODE = 0755 };
@@ -120,6 +121,7 @@ bool edition_load(struct event_base *events, const char *path, struct secret_ans
         if ((config->clients[i].kind == CLIENT_TOKEN && !load_token(edition, i, answers, &view, error)) ||
             !load_policies(events, edition, &config->clients[i], answers, error))
             return false;
+    inventory_take(edition, path, &view, answers);
     return true;
 }
 

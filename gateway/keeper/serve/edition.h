@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "base/chain.h"
+#include "gateway/keeper/remote/gateway_files.h"
 #include "gateway/keeper/serve/config.h"
 #include "gateway/keeper/serve/served_policy.h"
 
@@ -13,6 +14,8 @@ struct edition {
     size_t policy_count;
     char (*token_hashes)[CHAIN_HASH_BYTES]; /* by the client's index */
     SSL_CTX *tls;                           /* the control API's, or NULL */
+    struct gateway_files files;             /* for a client that could read the config anyway */
+    struct gateway_files shown_files;       /* for any other: they tell nothing of other clients */
     struct arena arena;
 };
 

@@ -1,5 +1,7 @@
 #include "gateway/keeper/serve/remote_task.h"
 
+#include <unistd.h>
+
 #include "gateway/keeper/remote/remote_front.h"
 #include "gateway/keeper/serve/slot.h"
 
@@ -23,6 +25,13 @@ static bool open_task(void *context, const char *policy, const struct gateway_re
     struct application application = {policy,          request->name, request->denials,
                                       request->labels, request->argv, request->environment};
     return slot_open(((struct remote_task *)context)->slot, &application, front, error) == STATUS_OK;
+}
+
+static const struct gateway_files *list_files(void *context)
+{
+    const struct slot *slot = ((struct remote_task *)context)->slot;
+    const struct edition *edition = slot->server->edition;
+    return slot->claim.uid == 0 || slot->claim.uid == geteuid() ? &edition->files : &edition->shown_files;
 }
 
 static bool launch(void *context, struct error *error)
@@ -58,7 +67,7 @@ static void turn_away(struct visitor *visitor, const struct error *error)
 
 void remote_task_begin(void *context, struct visitor *visitor)
 {
-    static const struct remote_front_host host = {find_policy, open_task, launch, may_order, on_left};
+    static const struct remote_front_host host = {find_policy, open_task, list_files, launch, may_order, on_left};
     struct server *server = context;
     struct slot *slot;
     struct error error;
