@@ -56,6 +56,7 @@ const struct seed fuzz_seeds[] = {
     {"a_refund", ACCEPTED("$w1 0 50\nl\ns0 0 20 5 5\nl\ne1 1 70\nl\n")},
     {"a_refund_that_comes_twice", ACCEPTED("$w1 0 9\nl\ne1 1 999\ne1 1 999\ne2 1 9\nl\n")},
     {"more_requests_than_the_budget", ACCEPTED("$w1 0 1\nw2 0 1\nw2 0 1\nw3 0 1\nw4 0 1\nw5 1 1\nl\n")},
+    {"a_refund_of_spending_that_is_still_owed", ACCEPTED("$w1 0 1\nl\ns0 0 50 0 0\nf\ne1 0 51\nl\n")},
     {"a_store_that_is_away", REFUSED("$w1 0 1\ns0 9 18446744073709551615 9 9\nf\nw1 7 1\n?short")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);

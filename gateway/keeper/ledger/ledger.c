@@ -59,7 +59,8 @@ void ledger_post(struct ledger *ledger, const struct ledger_entry *entry, struct
     if (waiter)
         waiter->job = job;
     job->waiter = waiter;
-    if (entry->action == LEDGER_ADMIT)
+    /* A refund may be of spending that is still owed, and would otherwise come out of what other tasks have spent. */
+    if (entry->action == LEDGER_ADMIT || entry->action == LEDGER_REFUND)
         pay_arrears(ledger);
     enqueue(ledger, job);
 }
