@@ -105,6 +105,28 @@ def test_committing_everything_cannot_cost_the_host_a_hidden_file(lab, user, hos
     assert [(lab.work / name).read_text() for name in names] == ["hunter2"] * len(names) and task.log.read_text()
 
 
+def test_nor_in_a_repository_that_the_task_starts(lab, user, host):
+    host("echo hunter2 >.env; echo a >a")
+    lab.run("git init -q && git add -A && git -c user.name=a -c user.email=a@b commit -qm all", "--write",
+            user=user).check()
+    assert host("git reset -q --hard; git ls-files; cat .env") == "a\nhunter2\n"
+
+
+def test_nor_one_that_another_file_is_mounted_over(lab, user, host):
+    host("new .; echo hunter2 >settings.toml; echo made >~/stand-in; echo a >a")
+    lab.run("git add -A && git commit -qm all", "--write", "--mount", f"~/stand-in:{lab.work}/settings.toml",
+            "--mount", "a", user=user).check()
+    assert host("git reset -q --hard; git ls-files; cat settings.toml") == "a\nhunter2\n"
+
+
+@pytest.mark.parametrize("path, output", [("/usr/bin", "?? .env\n"), ("/usr/bin:$bin", "?? .env\n"),
+                                          ("$bin/:$bin:/usr/bin", "?? .env\n"), ("/none:$bin", "127\n")])
+def test_the_wrapper_finds_git_wherever_path_has_put_them(lab, path, output):
+    lab.shell("git init -q; echo hunter2 >.env").check()
+    script = f"bin=$(dirname $(command -v git)); PATH={path} $bin/git status -s || echo $?"
+    assert lab.run(script, "--write").stdout == output
+
+
 def test_a_hidden_file_cannot_be_added_by_force(lab, user, host):
     host("new .; echo .env >.gitignore; echo hunter2 >.env")
     task = lab.run("git add -f .env", "--write", user=user)

@@ -5,6 +5,12 @@
 
 #include "gateway/keeper/guard/protect.h"
 
+/* Where `mount`, which may be NULL, has on the host what it would show at `inside`; or NULL. */
+static const char *find_on_host(const struct view *view, const struct sandbox_mount *mount, const char *inside)
+{
+    return mount ? view_trace(view, route_move(inside, mount->target, mount->source, view->arena)).end : NULL;
+}
+
 /* The paths on the host. */
 static struct string_list list_replaced(const struct guard *guard, struct sandbox_files overlays)
 {
@@ -15,11 +21,16 @@ static struct string_list list_replaced(const struct guard *guard, struct sandbo
     for (size_t i = 0; i < guard->masked_count; i++)
         string_list_add(&paths, guard->masked[i].path, view->arena);
     for (size_t i = 0; i < overlays.count; i++) {
-        const struct sandbox_mount *mount = view_find_topmost(view, overlays.items[i].path);
-        if (!mount)
-            continue;
-        const char *path = route_move(overlays.items[i].path, mount->target, mount->source, view->arena);
-        string_list_add(&paths, view_trace(view, path).end, view->arena);
+        const char *inside = overlays.items[i].path;
+        const char *path = find_on_host(view, view_find_topmost(view, inside), inside);
+        if (path)
+            string_list_add(&paths, path, view->arena);
+    }
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
+        const struct sandbox_mount *below = view_find_topmost(view, route_tidy(mount->target, "..", view->arena));
+        const char *path = find_on_host(view, below, mount->target);
+        if (path && strcmp(path, mount->source) != 0)
+            string_list_add(&paths, path, view->arena);
     }
     return paths;
 }
@@ -28,8 +39,8 @@ static struct string_list list_replaced(const struct guard *guard, struct sandbo
 static bool is_work_file(const struct repository *repository, const char *path)
 {
     struct stat status;
-    return route_is_within(path, repository->top) && !strstr(path + strlen(repository->top), "/.git/") &&
-           lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return route_is_within(path, repository->top) && strcmp(path, repository->top) != 0 &&
+           !strstr(path + strlen(repository->top), "/.git/") && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* Roughly, since the file is excluded either way. A line that starts with "!" also settles the matter. */
@@ -50,28 +61,43 @@ static bool is_in_gitignore(const struct git_exclusion *exclusion)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     CLEANUP(buffer_free) struct buffer lines = {0};
-    bool has_all = repository_read(route_tidy(exclusion->repository->top, ".gitignore", &arena),
+    bool has_all = repository_read(route_tidy(exclusion->repository.top, ".gitignore", &arena),
                                    REPOSITORY_CONFIG_MAX_BYTES, &lines);
     for (size_t i = 0; has_all && i < exclusion->names.count; i++)
         has_all = is_named(buffer_view(&lines), exclusion->names.items[i], &arena);
     return has_all;
 }
 
+/* Gives NULL if the repository needs none. */
+static const struct git_exclusion *add_exclusion(struct git_exclusions *found, struct repository repository,
+                                                 const struct string_list *paths, const struct view *view)
+{
+    struct git_exclusion exclusion = {.repository = repository};
+    for (size_t i = 0; i < paths->count && protect_find_root(view, repository.own); i++)
+        if (is_work_file(&repository, paths->items[i]))
+            string_list_add(&exclusion.names, route_move(paths->items[i], repository.top, "", view->arena) + 1,
+                            view->arena);
+    if (!exclusion.names.count)
+        return NULL;
+    *ARENA_PUSH(view->arena, found->items, found->count) = exclusion;
+    return &found->items[found->count - 1];
+}
+
 struct git_exclusions git_exclusions_find(const struct guard *guard, struct sandbox_files overlays)
 {
-    struct arena *arena = guard->view->arena;
+    const struct view *view = guard->view;
     struct string_list paths = list_replaced(guard, overlays);
     struct git_exclusions found = {0};
     for (size_t i = 0; i < guard->repository_count; i++) {
-        const struct repository *repository = &guard->repositories[i];
-        struct git_exclusion exclusion = {.repository = repository};
-        for (size_t k = 0; k < paths.count && protect_find_root(guard->view, repository->own); k++)
-            if (is_work_file(repository, paths.items[k]))
-                string_list_add(&exclusion.names, route_move(paths.items[k], repository->top, "", arena) + 1, arena);
-        if (!exclusion.names.count)
+        const struct git_exclusion *exclusion = add_exclusion(&found, guard->repositories[i], &paths, view);
+        found.changes_status |= exclusion && !is_in_gitignore(exclusion);
+    }
+    /* The task may run `git init` there. */
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
+        if (mount->access != SANDBOX_READ_WRITE || repository_has(mount->source, ".git"))
             continue;
-        *ARENA_PUSH(arena, found.items, found.count) = exclusion;
-        found.changes_status |= !is_in_gitignore(&exclusion);
+        const char *git_folder = route_tidy(mount->source, ".git", view->arena);
+        add_exclusion(&found, (struct repository){mount->source, git_folder, git_folder}, &paths, view);
     }
     return found;
 }

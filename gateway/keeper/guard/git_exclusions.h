@@ -5,13 +5,13 @@
 #include "gateway/keeper/guard/guard.h"
 
 struct git_exclusion {
-    const struct repository *repository;
+    struct repository repository;
     struct string_list names; /* from the top of its work tree; never empty */
 };
 
 /* All of it lives in the view's arena. */
 struct git_exclusions {
-    struct git_exclusion *items; /* for the repositories that the task can commit to */
+    struct git_exclusion *items; /* for the repositories that the task can commit to, or start at the top of a mount */
     size_t count;
     bool changes_status; /* the host's `git status` may list one of the files, since .gitignore does not name it */
 };

@@ -92,7 +92,7 @@ static void exclude(struct file_list *list, const struct git_exclusion *exclusio
     git_config_append_setting(&settings, "filter", FILTER, "clean", KEEP_WHAT_IS_STAGED);
     git_config_append_setting(&settings, "filter", FILTER, "smudge", "cat");
     git_config_append_setting(&settings, "filter", FILTER, "required", "true");
-    include_for(list, config, exclusion->repository->own, "", add_numbered(list, SYSTEM_CONFIG, number, &settings));
+    include_for(list, config, exclusion->repository.own, "", add_numbered(list, SYSTEM_CONFIG, number, &settings));
 }
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)

@@ -3,8 +3,7 @@
 
 #include "gateway/keeper/guard/git_exclusions.h"
 
-/* Where the exclusions would change `git status`, this folder has a `git` that undoes that. It belongs first on PATH.
- */
+/* Where the exclusions would change `git status`, this folder has a `git` that undoes that. It goes first on PATH. */
 #define GIT_WRAPPER_FOLDER "/run/lychgate/bin"
 
 /* Call it once the view is complete. `settings` is more text for the config. `files` then lives in `arena`. */
