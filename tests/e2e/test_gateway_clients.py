@@ -43,6 +43,20 @@ def test_a_user_who_cannot_read_the_secret_uses_it(lab, serve):
     lab.lychgate("audit", "verify", task.log, user=USERS[-1]).check()
 
 
+@pytest.mark.parametrize("mode", ["ro", "scratch", "rw"])
+def test_a_mount_may_hold_a_secret_that_is_closed_to_the_client(lab, serve, mode):
+    """It is closed only where root starts the tests, and so can run the gateway as another user than the client."""
+    is_closed = len(USERS) > 1
+    api, folder = lab.https(API), (lab.files if is_closed else lab.home) / "gateway"
+    secret = lab.write(folder / "key", KEY, mode=0o600)
+    server = serve({"task": from_source({"file": secret})}, name=folder, user=USERS[-1])
+    script = f'grep -r . {folder}; curl -sS {URL} -H "Authorization: Bearer $KEY"'
+    task = lab.run(script, "--mount", f"{folder}:{mode}", server=server)
+    is_harmless = is_closed and mode != "rw"
+    assert keys_seen(api) == [f"Bearer {KEY}"] * is_harmless and KEY not in task.stdout, task.stderr
+    assert ("lies under the mount" in task.stderr) != is_harmless
+
+
 def test_the_policys_sandbox_and_the_flags_both_apply(lab, serve):
     keyed = with_key()
     keyed["policy"]["sandbox"] = {"env": ["A=1"], "files": [{"path": "~/.key", "text": "{placeholder:example}"}]}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -28,6 +29,14 @@ static bool check_unmounted(const struct view *view, const struct route *route, 
                      mount->source);
 }
 
+/* A gateway's secret is often closed to its clients, and then to their workloads too. */
+static bool is_within_reach(const struct view *view, const struct route *route)
+{
+    struct stat status;
+    return stat(route->end, &status) == 0 && (status.st_uid == geteuid() || access(route->end, R_OK) == 0 ||
+                                              errno != EACCES || view_find_changing(view, route));
+}
+
 /* The first of a list of sources whose file a mount shows, with the error set; or NULL. */
 static const struct secret_source *find_shown(const struct secret_source *source, const struct view *view,
                                               struct error *error)
@@ -36,7 +45,7 @@ static const struct secret_source *find_shown(const struct secret_source *source
         if (!source->file)
             continue;
         struct route route = view_trace(view, source->file);
-        if (access(route.end, F_OK) == 0 && !check_unmounted(view, &route, error))
+        if (is_within_reach(view, &route) && !check_unmounted(view, &route, error))
             break;
     }
     return source;

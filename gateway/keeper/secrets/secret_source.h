@@ -4,7 +4,8 @@
 #include "base/parcel.h"
 #include "gateway/keeper/secrets/secret_command.h"
 
-/* That no mount shows a file of the credential's, even one that goes unread since another source has a secret. */
+/* That no mount shows a file of the credential's, even one that goes unread since another source has a secret.
+ * It passes over another user's file that the task could neither read nor replace. */
 MUST_USE bool secret_source_check_files(const struct policy_credential *credential, const struct view *view,
                                         struct error *error);
 
