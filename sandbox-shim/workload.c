@@ -26,8 +26,7 @@ enum { GATE_READY = 1, GATE_FAILED, GATE_OPEN };
 static void reset_signals(void)
 {
     signal(SIGTTOU, SIG_DFL);
-    /* glibc's posix_spawn() leaves its own signals ignored, and its sigaction() refuses them. All zeros is the default.
-     */
+    /* glibc's posix_spawn() leaves its own signals ignored, and sigaction() refuses them. Zeros are the default. */
     for (int number = __SIGRTMIN; number < SIGRTMIN; number++)
         syscall(SYS_rt_sigaction, number, &(struct sigaction){0}, NULL, NSIG / CHAR_BIT);
     sigset_t none;

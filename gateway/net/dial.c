@@ -197,8 +197,7 @@ static bool find_if_own(const struct address *address, bool *is_own)
     CLEANUP(fd_close) int fd = socket(endpoint.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno == EAFNOSUPPORT;
-    /* A `blackhole` route gives EINVAL. A `prohibit` route gives EACCES, but so may a security module for any address.
-     */
+    /* A `blackhole` route gives EINVAL. EACCES may be a `prohibit` route's, but also a security module's. */
     if (connect(fd, &endpoint.any, endpoint_size(&endpoint)) < 0)
         return errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EADDRNOTAVAIL || errno == EINVAL;
     if (getsockname(fd, &endpoint.any, &(socklen_t){sizeof endpoint}) < 0)

@@ -80,13 +80,13 @@ static bool send_terms(struct front *front, const struct handout *handout, int l
     remote->link = fcntl(link, F_DUPFD_CLOEXEC, 0);
     if (log < 0 || remote->link < 0)
         return error_set_errno(error, "try again later", "the gateway cannot take on the task");
-    struct gateway_terms terms = {outcome->task,
-                                  outcome->audit,
-                                  *handout,
-                                  front->order->policy->credential_count,
-                                  *remote->host->list_files(remote->context),
-                                  link,
-                                  log};
+    struct gateway_terms terms = {.task = outcome->task,
+                                  .audit = outcome->audit,
+                                  .handout = *handout,
+                                  .credential_count = front->order->policy->credential_count,
+                                  .files = *remote->host->list_files(remote->context),
+                                  .link = link,
+                                  .log = log};
     CLEANUP(parcel_free) struct parcel answer = {0};
     gateway_terms_pack(&terms, &answer);
     outbox_send(&remote->outbox, &answer);

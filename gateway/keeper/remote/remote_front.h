@@ -14,9 +14,10 @@ struct remote_front_host {
     bool (*open)(void *context, const char *policy, const struct gateway_request *request, struct front *front,
                  struct error *error);
 
-    /* Those that the client may know of. They are needed for the call alone. */
+    /* The gateway's files that the client may know of. They are needed for the call alone. */
     const struct gateway_files *(*list_files)(void *context);
-    /* Launches it. From then on it ends as any task does, and `on_left` does not come. */
+
+    /* Launches the task. From then on it ends as any task does, and `on_left` does not come. */
     bool (*launch)(void *context, struct error *error);
 
     bool (*may_order)(void *context, enum steering_verb verb);
