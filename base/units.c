@@ -11,20 +11,30 @@ static const struct period {
 } periods[] = {
     {"s", SECOND_US},           {"sec", SECOND_US},       {"second", SECOND_US},      {"min", 60 * SECOND_US},
     {"minute", 60 * SECOND_US}, {"h", 3600 * SECOND_US},  {"hour", 3600 * SECOND_US}, {"day", 86400 * SECOND_US},
-    {"m", 60 * SECOND_US},      {"d", 86400 * SECOND_US},
+    {"m", 60 * SECOND_US},      {"d", 86400 * SECOND_US}, {"hr", 3600 * SECOND_US},
 };
+
+/* 0 for an unknown name. One letter has no plural, so "ms" is never minutes. */
+static uint64_t find_period_us(struct span name)
+{
+    if (name.len > 2 && ascii_lower(name.ptr[name.len - 1]) == 's')
+        name.len--;
+    for (size_t i = 0; i < COUNT(periods); i++)
+        if (span_equal_nocase(name, span_view_string(periods[i].name)))
+            return periods[i].us;
+    return 0;
+}
 
 bool units_parse_rate(struct span text, struct rate *out, struct error *error)
 {
     struct span count_text, unit;
     uint64_t count = 0;
     span_split(text, '/', &count_text, &unit);
-    if (span_parse_number(span_trim(count_text), RATE_MAX_COUNT, &count) && count)
-        for (size_t i = 0; i < COUNT(periods); i++)
-            if (span_equal_nocase(span_trim(unit), span_view_string(periods[i].name))) {
-                *out = (struct rate){count, periods[i].us};
-                return true;
-            }
+    uint64_t period_us = find_period_us(span_trim(unit));
+    if (span_parse_number(span_trim(count_text), RATE_MAX_COUNT, &count) && count && period_us) {
+        *out = (struct rate){count, period_us};
+        return true;
+    }
     error_set(error, NULL, "\"%.*s\" is not a rate", SPAN_ARG(text));
     return error_set_fix(error, "write a count from 1 to %d per s, min, h or day, such as 60/min", RATE_MAX_COUNT);
 }
@@ -95,22 +105,46 @@ bool units_parse_thousandths(struct span text, uint64_t *out, struct error *erro
     return true;
 }
 
+static bool is_in_number(char byte)
+{
+    return ascii_is_digit(byte) || byte == '.';
+}
+
+/* Takes what stands at the start of `text`: a number, or else all up to the next one. */
+static struct span take_part(struct span *text, bool is_number)
+{
+    size_t length = 0;
+    while (length < text->len && is_in_number(text->ptr[length]) == is_number)
+        length++;
+    struct span part = span_first(*text, length);
+    *text = span_skip(*text, length);
+    return span_trim(part);
+}
+
+static bool refuse_duration(struct span text, struct error *error)
+{
+    return error_set(error, "write numbers with d, h, m or s, the largest unit first, such as 15m or 1h30m",
+                     "\"%.*s\" is not a duration", SPAN_ARG(text));
+}
+
 bool units_parse_duration(struct span text, uint64_t *out_us, struct error *error)
 {
-    size_t digits = 0;
-    while (digits < text.len && (ascii_is_digit(text.ptr[digits]) || text.ptr[digits] == '.'))
-        digits++;
-    uint64_t thousandths = 0;
-    bool is_number = units_parse_thousandths(span_first(text, digits), &thousandths, error);
-    if (thousandths > DURATION_MAX_COUNT * UINT64_C(1000))
-        return error_set(error, "write it in a larger unit: m, h or d", "the number in \"%.*s\" is more than %d",
-                         SPAN_ARG(text), DURATION_MAX_COUNT);
-    if (is_number && thousandths)
-        for (size_t i = 0; i < COUNT(periods); i++)
-            if (span_equal_nocase(span_trim(span_skip(text, digits)), span_view_string(periods[i].name))) {
-                *out_us = thousandths * (periods[i].us / 1000);
-                return true;
-            }
-    return error_set(error, "write a number and s, m, h or d, such as 15m", "\"%.*s\" is not a duration",
-                     SPAN_ARG(text));
+    uint64_t total_us = 0, last_unit_us = UINT64_MAX;
+    for (struct span rest = span_trim(text); rest.len;) {
+        uint64_t thousandths = 0;
+        bool is_number = units_parse_thousandths(take_part(&rest, true), &thousandths, error);
+        if (thousandths > DURATION_MAX_COUNT * UINT64_C(1000))
+            return error_set(error, "write it in a larger unit: m, h or d", "the number in \"%.*s\" is more than %d",
+                             SPAN_ARG(text), DURATION_MAX_COUNT);
+        /* Each unit is smaller than the last, which also keeps the total from overflowing. */
+        uint64_t unit_us = find_period_us(take_part(&rest, false));
+        if (!is_number || !unit_us || unit_us >= last_unit_us)
+            return refuse_duration(text, error);
+        total_us += thousandths * (unit_us / 1000);
+        last_unit_us = unit_us;
+    }
+    if (!total_us)
+        return refuse_duration(text, error);
+    *out_us = total_us;
+    return true;
 }

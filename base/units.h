@@ -24,5 +24,5 @@ MUST_USE bool units_parse_count(struct span text, uint64_t *out, struct error *e
 /* Accepts "2" or "0.25", with at most three decimals. */
 MUST_USE bool units_parse_thousandths(struct span text, uint64_t *out, struct error *error);
 
-/* Accepts "90s", "15m" or "15min", "1.5h" and "2d", or the units' full words. */
+/* Accepts "90s", "15m" or "15min", "1.5h", "2 days" and "1h30m", with the largest unit first. Refuses 0. */
 MUST_USE bool units_parse_duration(struct span text, uint64_t *out_us, struct error *error);

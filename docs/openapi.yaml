@@ -299,7 +299,7 @@ components:
     Failure: {description: Any other failure., content: *error}
 
   schemas:
-    Time: {type: string, examples: [90s, 15m, 1.5h, 2d]}
+    Time: {type: string, examples: [90s, 15m, 1h30m, 1.5h, 2d]}
     Labels: {type: object, additionalProperties: {type: string}}
     Task:
       type: object
