@@ -5,6 +5,9 @@
 
 enum { EXIT_BAD_INPUT = 2 };
 
+/* What `init` writes by default. */
+#define FIRST_POLICY_FILE "lychgate.yaml"
+
 struct command {
     const char *name;
     const char *usage;   /* what follows the name */

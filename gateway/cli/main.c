@@ -51,7 +51,8 @@ static bool parse_and_run(const struct command *command, const char *prefix, con
         return print_help(command, prefix, error);
     if (options->operands.count > command->max_operands) {
         error_set(error, NULL, "unexpected argument \"%s\"", options->operands.items[command->max_operands]);
-        return error_set_fix(error, "write %s %s %s", prefix, command->name, command->usage);
+        return error_set_fix(error, "write %s %s %s%s", prefix, command->name, command->usage,
+                             strstr(command->usage, "RULE") ? ", with quotes around the whole RULE" : "");
     }
     return command->run(options, status, error);
 }

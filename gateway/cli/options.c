@@ -184,6 +184,8 @@ bool options_parse(const char *const *arguments, unsigned groups, struct options
         if (takes_flags && strcmp(*arguments, "--") == 0) {
             takes_flags = false;
             arguments++;
+            while (arguments[out->separated_count])
+                out->separated_count++;
         } else if (takes_flags && (*arguments)[0] == '-' && (*arguments)[1]) {
             is_valid &= parse_flag(&arguments, out, is_valid ? error : &later_error);
         } else {
@@ -222,6 +224,12 @@ bool options_load_policy(struct options *options, struct policy **out, struct er
     return is_read && policy_load(&options->input, out, error);
 }
 
+static const char *heading_text(const struct heading *heading, unsigned groups)
+{
+    return groups & OPTIONS_DRY_RUN && heading->groups == OPTIONS_TASK ? "Accepted as for run, with no effect"
+                                                                       : heading->text;
+}
+
 struct option_list options_list(unsigned groups, struct arena *arena)
 {
     struct option_list list = {0};
@@ -230,7 +238,7 @@ struct option_list options_list(unsigned groups, struct arena *arena)
         for (size_t index = 0; flag_at(index, &flag); index++)
             if (flag.group & heading->groups & (groups | OPTIONS_ALWAYS))
                 *ARENA_PUSH(arena, list.items, list.count) =
-                    (struct option_help){heading->text, flag.name, flag.argument, flag.help};
+                    (struct option_help){heading_text(heading, groups), flag.name, flag.argument, flag.help};
     return list;
 }
 

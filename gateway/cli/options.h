@@ -20,6 +20,7 @@ enum option_group {
     OPTIONS_JSON = 1 << 12,
     OPTIONS_ALWAYS = 1 << 13,       /* --help */
     OPTIONS_COMMAND_LINE = 1 << 14, /* no flag: the operands are a command line, so the first of them ends the flags */
+    OPTIONS_DRY_RUN = 1 << 15,      /* no flag: no task is started, whatever OPTIONS_TASK says of it */
 };
 
 /* The texts point into the arguments, and are NULL where a flag was not given. */
@@ -39,6 +40,7 @@ struct options {
     struct string_list labels;
     bool wants_help, wants_json, is_quiet;
     struct string_list operands;
+    size_t separated_count; /* of the last operands, which follow a "--" */
     struct arena arena;
 };
 

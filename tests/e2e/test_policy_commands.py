@@ -56,6 +56,37 @@ def test_check_fails_when_a_flag_changes_a_tested_verdict(lab):
     assert "task.yaml:17:5, expected: deny, got: allow, rule: www.example.org" in check.stdout
 
 
+def test_check_and_explain_take_the_flags_of_run_and_write_nothing(lab):
+    flags = ["--allow", "example.com", "--name", "job", "--label", "team=a", "--audit", "log", "--result", "result"]
+    for command in ("true", "ls --all"):
+        check = lab.lychgate("check", *flags, "--write", "--timeout", "1h30m", "--", *command.split()).check()
+        assert "  - example.com\n" in check.stdout and "timeout: 90m" in check.stdout
+    lab.lychgate("explain", *flags, "--", "https://example.com").check()
+    assert list(lab.work.iterdir()) == []
+
+
+@pytest.mark.parametrize("line, complaint", [
+    ("check --label team", "KEY=VALUE"),
+    ("explain --name a/b example.com", "cannot name a task"),
+    ("check -- absent.yaml", "cannot read absent.yaml"),
+    ("check --policy a.yaml b.yaml", 'unexpected argument "b.yaml"'),
+    ("check a.yaml b.yaml -- true", 'unexpected argument "b.yaml"'),
+    ("explain task.yaml https://example.com", "--policy FILE"),
+    ("grant job GET example.com", "quotes around the whole RULE"),
+])
+def test_a_mistake_in_the_arguments_is_named(lab, line, complaint):
+    answer = lab.lychgate(*line.split())
+    assert answer.status == 2 and complaint in answer.stderr
+
+
+def test_check_and_explain_say_that_the_file_from_init_is_not_read_unasked(lab):
+    assert lab.lychgate("check").stderr == ""
+    lab.lychgate("init").check()
+    assert "--policy lychgate.yaml" in lab.lychgate("check").stderr
+    assert "--policy lychgate.yaml" in lab.lychgate("explain", "example.com").stderr
+    assert lab.lychgate("check", "lychgate.yaml").stderr == ""
+
+
 def test_check_does_not_hold_a_policy_to_its_presets_tests(lab):
     assert lab.lychgate("check", "--use", "github-read", "--use", "github=acme/app", "--deny", "*.com").status == 0
 

@@ -2,6 +2,7 @@
 
 #include "gateway/cli/against.h"
 #include "gateway/cli/command.h"
+#include "gateway/cli/dry_run.h"
 #include "gateway/cli/policy_outline.h"
 #include "rules/presets.h"
 #include "rules/question.h"
@@ -54,14 +55,26 @@ static bool run_preset_tests(const struct policy_use *use, struct test_results *
     return preset_load(use, &policy, error) && run_tests(policy, results, error);
 }
 
+/* What follows "--" is the command of a line that was written for `run`, unless it can only be a policy's file. */
+static bool take_operands(struct options *options, struct error *error)
+{
+    const char *const *words = options->operands.items;
+    size_t count = options->operands.count;
+    struct span last = options->separated_count == 1 ? span_view_string(words[count - 1]) : SPAN("");
+    if (!span_ends_with(last, SPAN(".yaml")) && !span_ends_with(last, SPAN(".yml")))
+        count -= options->separated_count;
+    if (count > (options->policy ? 0 : 1))
+        return error_set(error, "name one policy, and put a task's command after --", "unexpected argument \"%s\"",
+                         words[options->policy ? 0 : 1]);
+    if (count)
+        options->policy = words[0];
+    return true;
+}
+
 static bool check(struct options *options, int *status, struct error *error)
 {
     CLEANUP(policy_free) struct policy *policy = NULL;
-    if (options->operands.count && options->policy)
-        return error_set(error, "name one policy", "both --policy and \"%s\" are given", options->operands.items[0]);
-    if (options->operands.count)
-        options->policy = options->operands.items[0];
-    if (!options_load_policy(options, &policy, error))
+    if (!take_operands(options, error) || !dry_run_load_policy(options, &policy, error))
         return false;
 
     json_auto_t *failures = json_array(), *assumptions = json_array();
@@ -96,9 +109,9 @@ static bool check(struct options *options, int *status, struct error *error)
 
 const struct command check_command = {
     .name = "check",
-    .usage = "[FILE|NAME] [FLAGS]",
+    .usage = "[FILE|NAME] [FLAGS] [-- COMMAND…]",
     .summary = "Validate a policy, print what it allows, warn of mistakes, and run its tests.",
-    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_AGAINST | OPTIONS_JSON,
-    .max_operands = 1,
+    .groups = OPTIONS_POLICY | OPTIONS_SANDBOX | OPTIONS_TASK | OPTIONS_DRY_RUN | OPTIONS_AGAINST | OPTIONS_JSON,
+    .max_operands = SIZE_MAX,
     .run = check,
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gateway/cli/command.h"
+#include "gateway/cli/dry_run.h"
 #include "gateway/cli/outline.h"
 #include "gateway/http/message.h"
 #include "rules/question.h"
@@ -81,12 +82,15 @@ static bool explain(struct options *options, int *status, struct error *error)
     const struct string_list *words = &options->operands;
     if (!words->count)
         return error_set(error, "write lychgate explain [FLAGS] [METHOD] URL", "no URL to explain");
+    if (words->count > 1 && strpbrk(words->items[0], "./"))
+        return error_set(error, "write lychgate explain [--policy FILE] [METHOD] URL", "\"%s\" is not an HTTP method",
+                         words->items[0]);
     CLEANUP(policy_free) struct policy *policy = NULL;
     struct span asked =
         arena_printf(&options->arena, "%s %s", words->items[0], words->count > 1 ? words->items[1] : "");
     struct question question;
     if (!question_parse(span_trim(asked), &options->arena, &question, error) ||
-        !options_load_policy(options, &policy, error))
+        !dry_run_load_policy(options, &policy, error))
         return false;
 
     struct rule_matches matches;
@@ -103,7 +107,7 @@ const struct command explain_command = {
     .name = "explain",
     .usage = "[FLAGS] [METHOD] URL",
     .summary = "Give the verdict on a request and the rule behind it; exit 0 for allow, 1 for deny.",
-    .groups = OPTIONS_POLICY | OPTIONS_JSON,
+    .groups = OPTIONS_POLICY | OPTIONS_TASK | OPTIONS_DRY_RUN | OPTIONS_JSON,
     .max_operands = 2,
     .run = explain,
 };

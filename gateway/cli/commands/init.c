@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "gateway/cli/command.h"
 #include "gateway/cli/survey.h"
-
-#define DEFAULT_PATH "lychgate.yaml"
 
 /* The text that leads up to each list's items. */
 static const struct part {
@@ -64,13 +63,18 @@ static bool create_file(const char *path, struct span text, struct error *error)
     CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
     if (fd < 0 && errno == EEXIST)
         return error_set(error, "name another file, or - to print the policy", "%s exists already", path);
-    return (fd >= 0 && fd_write_all(fd, text)) ||
-           error_set_errno(error, "name another file, or - to print the policy", "cannot write %s", path);
+    if (fd >= 0 && fd_write_all(fd, text))
+        return true;
+    error_set_errno(error, "name another file, or - to print the policy", "cannot write %s", path);
+    /* A cut file could pass for a policy, and would stand in the way of the next try. */
+    if (fd >= 0)
+        unlink(path);
+    return false;
 }
 
 static bool init(struct options *options, UNUSED int *status, struct error *error)
 {
-    const char *path = options->operands.count ? options->operands.items[0] : DEFAULT_PATH;
+    const char *path = options->operands.count ? options->operands.items[0] : FIRST_POLICY_FILE;
     CLEANUP(buffer_free) struct buffer text = {0}, word = {0};
     struct suggestions suggestions = survey_project(&options->arena);
     append_policy(&text, &suggestions);
@@ -93,7 +97,7 @@ static bool init(struct options *options, UNUSED int *status, struct error *erro
 const struct command init_command = {
     .name = "init",
     .usage = "[FILE]",
-    .summary = "Write a first policy for this project to " DEFAULT_PATH ", or to FILE; - prints it.",
+    .summary = "Write a first policy for this project to " FIRST_POLICY_FILE ", or to FILE; - prints it.",
     .max_operands = 1,
     .run = init,
 };
