@@ -1,10 +1,11 @@
-"""A resolver, a server, a client or the clock misbehaves. That costs the requests concerned, and the task goes on."""
+"""A resolver, a server, a client, the clock or a disk other than the log's fails. That costs only what needs it."""
 import datetime
 
 import pytest
 
+from issuer import Issuer, with_oauth2
 from keyed import API, KEY, bearer, call, keys_seen, with_key
-from lab import Request, Response, wait_until
+from lab import Request, Response, kernel, wait_until
 from lab.process import descriptor_count
 from traffic import reset
 
@@ -123,3 +124,53 @@ def test_a_clock_that_is_years_off_sends_no_key_and_does_no_lasting_harm(lab, or
     assert (response.status, api.requests) == (502, []) and complaint in response.text
     orders.clock_s = 0
     assert call(sandbox).status == 200
+
+
+@pytest.mark.release
+def test_a_jump_of_the_clock_ends_no_task_or_grant_of_a_gateway(lab, orders, serve):
+    lab.https(API)
+    server = serve({"build": {}}, env=orders.env)
+    task = server.book("build", ttl="10m")
+    server.json("POST", f"{task.path}/grants", {"rule": API, "for": "10m"}, by="admin")
+    for orders.clock_s in (DAY_S // 48, -DAY_S // 48):
+        assert server.ids() == [task.id] and task.request("GET", f"https://{API}/").status == 200
+
+
+@pytest.fixture
+def fill_disk(lab):
+    """Gives `lab.files` a disk of its own, and fills that when it is called."""
+    kernel.mount("small", lab.files, "tmpfs", options="size=16k,mode=777")
+    lab.defer(kernel.unmount, lab.files)
+
+    def fill():
+        with pytest.raises(OSError, match="No space left"):
+            lab.write(lab.files / "filler", bytes(1 << 15))
+    return fill
+
+
+def test_a_shared_budget_that_cannot_be_written_lets_nothing_through(lab, fill_disk):
+    api, options = lab.https(API), with_key(**{"shared-budget": {"requests": 10}, "shared-name": "team"})
+    sandbox = lab.sandbox(policy=options["policy"], env=options["env"] | {"XDG_STATE_HOME": lab.files})
+    fill_disk()
+    response = call(sandbox)
+    assert (response.status, response.reason, api.requests) == (503, "store-unavailable", [])
+    assert "No space left" in response.text
+    (lab.files / "filler").unlink()
+    assert call(sandbox).status == 200
+
+
+@pytest.mark.parametrize("line, status", [("run --result {} true", 125), ("proxy --env-file {}", 2), ("init {}", 2)])
+def test_a_file_that_does_not_fit_is_an_error_and_is_not_left_cut(lab, fill_disk, line, status):
+    fill_disk()
+    answer = lab.lychgate(*line.format(lab.files / "output").split())
+    assert answer.status == status and "No space left" in answer.stderr
+    assert [path.name for path in lab.files.iterdir()] == ["filler"]
+
+
+def test_a_refresh_token_that_does_not_fit_leaves_the_old_file_whole(lab, fill_disk):
+    issuer = Issuer(lab)
+    token = lab.write(lab.files / "token", issuer.refresh_token, 0o666)
+    fill_disk()
+    sandbox = lab.sandbox(**with_oauth2(**{"refresh-token": {"file": token}}))
+    assert call(sandbox).status == 200
+    assert "No space left" in sandbox.wait().check().stderr and token.read_text() == "refresh-token-0"

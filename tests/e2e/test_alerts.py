@@ -13,7 +13,7 @@ import pytest
 from alerted import DENIED, FLOOD, HOOKS, URL, Webhook, to_webhook, total
 from keyed import API, KEY, bearer, call, from_source, with_key
 from lab import Response, python, wait_until
-from lab.process import is_running, read_proc
+from lab.process import is_running
 
 SIGNING_KEY = b"thirty-two bytes that sign alerts"
 TOKEN = "receiver-7c1d90e2b6a4"
@@ -196,7 +196,7 @@ def test_a_task_does_not_go_on_without_its_alerts(lab):
     sandbox = lab.sandbox(policy=to_webhook())
     sandbox.query("evil.example.com")
     family = sandbox.family()
-    [courier] = [pid for pid in family[1:] if read_proc(pid, "cmdline") == read_proc(sandbox.pid, "cmdline")]
+    [courier] = sandbox.forks()
     os.kill(courier, signal.SIGKILL)
     wait_until(lambda: not any(map(is_running, family)), "every process of the task to end")
     assert (sandbox.wait().status, sandbox.result["ended_by"]) == (125, "error")

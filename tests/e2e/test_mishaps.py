@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from lab import kernel
+from lab import kernel, wait_until
 from ordeal import Ordeal
 
 pytestmark = pytest.mark.release
@@ -20,7 +20,10 @@ MOMENTS, SEED = int(os.environ.get("MOMENTS", 1)), os.environ.get("SEED", "")
 each_door = pytest.mark.parametrize("door", ["run", "proxy", "attach", "serve"])
 each_victim = pytest.mark.parametrize("door, victim", [
     ("run", "keeper"), ("run", "proxy"), ("run", "shim"), ("proxy", "keeper"), ("proxy", "proxy"),
-    ("attach", "keeper"), ("attach", "shim"), ("serve", "server"), ("serve", "keeper"), ("serve", "proxy")])
+    ("attach", "keeper"), ("attach", "proxy"), ("attach", "shim"),
+    ("serve", "server"), ("serve", "keeper"), ("serve", "proxy"), ("serve", "shim")])
+each_helper = pytest.mark.parametrize("door, helper", [
+    ("run", "courier"), ("run", "worker"), ("serve", "courier"), ("serve", "worker")])
 
 
 @pytest.fixture
@@ -62,6 +65,27 @@ def test_a_failed_allocation_ends_the_task(lab, orders, try_some, door, victim):
     try_some(ordeal, range(1, orders.allocations + 1), play)
 
 
+@each_helper
+def test_a_failed_allocation_in_a_courier_or_a_worker_is_named(lab, orders, try_some, door, helper):
+    def play(turn):
+        ordeal.prepare()
+        told_before = len(ordeal.server.process.stderr) if ordeal.server else 0
+        with orders.aimed("helper", turn):
+            is_done = ordeal.play()
+            wait_until(lambda: not ordeal.processes("helper"), "the last alert")
+        if 0 < turn <= orders.allocations:
+            wait_until(lambda: "out of memory" in ordeal.told[told_before:], "the cause")
+            assert is_done or (has_failed(ordeal) if helper == "courier" else "credential-error" in ordeal.reasons)
+        else:
+            assert is_done
+        assert ordeal.has_end
+
+    ordeal = Ordeal(lab, door, orders.env, helper)
+    play(0)
+    assert orders.allocations
+    try_some(ordeal, range(1, orders.allocations + 1), play)
+
+
 @each_door
 def test_too_few_descriptors_are_named_as_the_cause(lab, try_some, door):
     def play(limit):
@@ -72,8 +96,8 @@ def test_too_few_descriptors_are_named_as_the_cause(lab, try_some, door):
     try_some(ordeal, range(4, 64), play)
 
 
-@each_victim
-def test_a_process_may_be_killed_at_any_moment(lab, try_some, door, victim):
+def killer_of(ordeal, victim):
+    """Times the task. The result plays it with a kill after some thousandths of it, and gives (is_done, is_killed)."""
     def kill(share, is_over, killed):
         is_over.wait(share * duration_s)
         while not is_over.is_set() and not (candidates := ordeal.processes(victim)):
@@ -81,7 +105,7 @@ def test_a_process_may_be_killed_at_any_moment(lab, try_some, door, victim):
         with contextlib.suppress(ProcessLookupError):
             if not is_over.is_set():
                 os.kill(candidates[int(share * 1000) % len(candidates)], signal.SIGKILL)
-                killed.append(victim)
+                killed.set()
 
     def play(thousandths):
         @contextlib.contextmanager
@@ -95,19 +119,42 @@ def test_a_process_may_be_killed_at_any_moment(lab, try_some, door, victim):
                 is_over.set()
                 killer.join()
 
-        killed = []
-        is_done = ordeal.play(killing)
-        if killed and victim == "server":
-            ordeal.server.process.wait()
-        assert is_done or (killed and (ordeal.keeper.status == -signal.SIGKILL or has_failed(ordeal)))
-        assert not has_failed(ordeal) or "fix: " in ordeal.keeper.stderr
-        assert not ordeal.records or ordeal.has_end or victim == ("server" if door == "serve" else "keeper")
+        killed = threading.Event()
+        return ordeal.play(killing), killed.is_set()
 
-    ordeal = Ordeal(lab, door)
     ordeal.prepare()
     start_s = time.monotonic()
     assert ordeal.play()
     duration_s = (time.monotonic() - start_s) / 2
+    return play
+
+
+@each_victim
+def test_a_process_may_be_killed_at_any_moment(lab, try_some, door, victim):
+    def play(thousandths):
+        is_done, is_killed = play_and_kill(thousandths)
+        if is_killed and victim == "server":
+            ordeal.server.process.wait()
+        assert is_done or (is_killed and (ordeal.keeper.status == -signal.SIGKILL or has_failed(ordeal)))
+        assert not has_failed(ordeal) or "fix: " in ordeal.keeper.stderr
+        assert not ordeal.records or ordeal.has_end or victim == ("server" if door == "serve" else "keeper")
+
+    ordeal = Ordeal(lab, door)
+    play_and_kill = killer_of(ordeal, victim)
+    try_some(ordeal, range(1000), play)
+
+
+@each_helper
+def test_so_may_a_courier_or_a_worker(lab, try_some, door, helper):
+    """A courier takes its task with it, and a worker only the requests that wait for it."""
+    def play(thousandths):
+        is_done, is_killed = play_and_kill(thousandths)
+        is_explained = "fix: " in ordeal.keeper.stderr if has_failed(ordeal) else "killed" in ordeal.client.stdout
+        assert is_done or (is_killed and is_explained)
+        assert not ordeal.records or ordeal.has_end
+
+    ordeal = Ordeal(lab, door, helper=helper)
+    play_and_kill = killer_of(ordeal, "helper")
     try_some(ordeal, range(1000), play)
 
 

@@ -132,6 +132,11 @@ class Process:
     def signal(self, number: int) -> None:
         self._popen.send_signal(number)
 
+    def forks(self) -> list[int]:
+        """Those of its descendants that run no other program: for lychgate, its couriers and workers."""
+        command = read_proc(self.pid, "cmdline")
+        return [pid for pid in self.family()[1:] if command and read_proc(pid, "cmdline") == command]
+
     def family(self) -> list[int]:
         """Its id and those of its descendants, parents first."""
         parents, members = _parents(), [self.pid]

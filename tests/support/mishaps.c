@@ -2,6 +2,7 @@
  * clock. The orders are in a file that each process maps before it is confined; see mishaps.py. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,10 +14,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum role { NOBODY, KEEPER, PROXY, SHIM, SERVER };
+enum role { NOBODY, KEEPER, PROXY, SHIM, SERVER, HELPER };
 
 static struct orders {
-    int64_t victim;              /* a role; its forks have the same */
+    int64_t victim;              /* a role */
     _Atomic int64_t allocations; /* counts the victim's */
     int64_t failing_allocation;  /* from 1 */
     int64_t clock_s;             /* how far everyone's wall clock is ahead */
@@ -27,6 +28,12 @@ void *real_malloc(size_t size) __asm__("__libc_malloc");
 void *real_calloc(size_t count, size_t size) __asm__("__libc_calloc");
 void *real_realloc(void *memory, size_t size) __asm__("__libc_realloc");
 
+/* Couriers and workers are forks of a keeper or a server. The shim's forks keep its role. */
+static void become_helper(void)
+{
+    role = role == SHIM ? SHIM : HELPER;
+}
+
 __attribute__((constructor)) static void read_orders(int count, char **arguments)
 {
     const char *verb = count > 1 ? arguments[1] : "";
@@ -34,6 +41,7 @@ __attribute__((constructor)) static void read_orders(int count, char **arguments
            : strcmp(verb, "internal-proxy") == 0 ? PROXY
            : strcmp(verb, "serve") == 0          ? SERVER
                                                  : KEEPER;
+    pthread_atfork(NULL, NULL, become_helper);
     int fd = open("/srv/lab/files/orders", O_RDWR);
     orders = mmap(NULL, sizeof *orders, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (orders == MAP_FAILED)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lab.network import PATH, ROOT
 
-ROLES = ["nobody", "keeper", "proxy", "shim", "server"]
+ROLES = ["nobody", "keeper", "proxy", "shim", "server", "helper"]
 
 
 @contextlib.contextmanager

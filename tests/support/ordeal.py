@@ -4,9 +4,11 @@ import itertools
 import json
 import os
 import signal
+import time
 import uuid
 
-from keyed import API, KEY, with_key
+from alerted import Webhook, to_webhook
+from keyed import API, KEY, from_source, with_key
 from lab import Namespace, Response, Server, wait_until
 from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
@@ -27,14 +29,23 @@ def _role_of(pid):
 
 
 class Ordeal:
-    """The door is "run", "proxy", "attach", or "serve" with `run` as its client. The upstream echoes the key."""
+    """The door is "run", "proxy", "attach", or "serve" with `run` as its client. The upstream echoes the key.
 
-    def __init__(self, lab, door, env=None):
+    With a `helper`, the task also has a "courier" for its alerts, or a "worker" for each renewal of its key.
+    """
+
+    def __init__(self, lab, door, env=None, helper=None):
         self.lab, self.door, self.server, self._numbers = lab, door, None, itertools.count()
         self.api = lab.https(API, lambda request: Response(200, request.headers.get("Authorization") or "the end"))
         options = with_key()
         self._policy = options["policy"] | {"deny": [f"{API}/denied"]}
+        if helper == "courier":
+            Webhook(lab)
+            self._policy |= to_webhook()
+        elif helper == "worker":
+            self._policy |= from_source({"command": ["sh", "-c", "sleep 0.02; printenv REAL_KEY"], "ttl": "0.001s"})
         self._env = options["env"] | (env or {})
+        self.reasons, self._usual_reasons = set(), {"deny-rule", "credential-error" if helper == "worker" else None}
         self._namespace = Namespace(lab) if door == "attach" else None
         self.logs = lab.files / "logs"
         self.logs.mkdir()
@@ -43,9 +54,11 @@ class Ordeal:
 
     @property
     def told(self):
-        return self.keeper.stderr + (self.server.process.stderr if self.server else "")
+        return (self.server.process.stderr if self.server else "") + self.keeper.stderr
 
     def processes(self, role):
+        if role == "helper":
+            return (self.server.process if self.server else self.keeper).forks()
         family = self.keeper.family() + (self.server.process.family() if self.server else [])
         return [pid for pid in family if _role_of(pid) == role]
 
@@ -53,6 +66,10 @@ class Ordeal:
         """Starts the shared gateway, or another in place of one that has died."""
         if self.door == "serve" and not (self.server and is_running(self.server.process.pid)):
             self.server = Server(self.lab, {"task": self._policy}, {"audit": self.logs}, env=self._env)
+        elif self.server and "credential-error" in self.reasons:
+            # For so long it gives the same answer after a renewal has failed.
+            time.sleep(1)
+        self.reasons = set()
 
     def play(self, meanwhile=contextlib.nullcontext, label="none", launcher=None):
         """Says whether the task did all its work. `meanwhile` is entered once its command has been started."""
@@ -106,7 +123,8 @@ class Ordeal:
         requests = [record for record in self.records if record["event"] == "request"]
         allowed = {record["path"] for record in requests if record["verdict"] == "allow"}
         assert {request.path for request in self.api.requests} <= allowed <= {"/a", "/b", "/last"}
-        assert {record["reason"] for record in self.records if record.get("verdict") == "deny"} <= {"deny-rule"}
+        self.reasons = {record["reason"] for record in self.records if record.get("verdict") == "deny"}
+        assert self.reasons <= self._usual_reasons
         if self.records:
             faults = json.loads(self.lab.lychgate("audit", "verify", "--json", log).stdout)["faults"]
             self.has_end = self.records[-1]["event"] == "task.end"

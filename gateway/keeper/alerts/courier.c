@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "gateway/keeper/alerts/formats.h"
 #include "gateway/keeper/alerts/round.h"
@@ -161,7 +162,9 @@ struct courier_report courier_finish(struct courier *courier, uint64_t recalled_
     munmap(courier->report, sizeof report);
     courier->report = NULL;
     if (status && !is_late)
-        error_set(&report.failure, NULL, "the process that sends to it %s", child_describe(status).text);
+        error_set(&report.failure, NULL, "the process that sends to it %s",
+                  child_exit_status(status) == EXIT_LYCHGATE_FAILED ? "ran out of memory"
+                                                                    : child_describe(status).text);
     else if (!report.failure.cause[0])
         error_set(&report.failure, NULL, "it did not answer in time");
     return report;

@@ -49,7 +49,7 @@ void store_addresses_find(struct store_addresses *addresses)
     if (addresses->host.is_address || clock_steady_us() < addresses->stale_us)
         tell(addresses);
     else if (!addresses->lookup &&
-             !worker_start(addresses->events, &(struct worker_job){look_up, on_looked_up, addresses},
+             !worker_start(addresses->events, &(struct worker_job){look_up, on_looked_up, .context = addresses},
                            &addresses->lookup, &error))
         addresses->done(addresses, error.cause);
 }

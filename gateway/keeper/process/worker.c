@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -50,17 +52,26 @@ bool worker_fork(struct child *out, struct error *error)
     setsid();
     reset_signals();
     if (!keep_only(fd_take(&theirs)))
-        _exit(EXIT_LYCHGATE_FAILED);
+        _exit(EXIT_FAILURE);
     out->channel = ANSWER_FD;
     return true;
 }
 
-static _Noreturn void run(const struct worker_job *job)
+/* With the command that it may be waiting for, since there may be no keeper left to do that. */
+static void kill_own_group(UNUSED int number)
 {
+    kill(-getpid(), SIGKILL);
+}
+
+static _Noreturn void run(const struct worker_job *job, pid_t keeper)
+{
+    signal(SIGALRM, kill_own_group);
     alarm(LIMIT_S);
+    if (!job->outlives_keeper && (prctl(PR_SET_PDEATHSIG, SIGALRM, 0, 0, 0) < 0 || getppid() != keeper))
+        _exit(EXIT_FAILURE);
     struct parcel answer = {0};
     job->work(job->context, &answer);
-    _exit(parcel_send(ANSWER_FD, &answer, &(struct error){0}) ? 0 : EXIT_LYCHGATE_FAILED);
+    _exit(parcel_send(ANSWER_FD, &answer, &(struct error){0}) ? 0 : EXIT_FAILURE);
 }
 
 void worker_finish(struct worker **worker)
@@ -98,10 +109,11 @@ static void on_readable(int fd, UNUSED short what, void *context)
 bool worker_start(struct event_base *events, const struct worker_job *job, struct worker **out, struct error *error)
 {
     struct child process = {0};
+    pid_t keeper = getpid();
     if (!worker_fork(&process, error))
         return false;
     if (!process.pid)
-        run(job);
+        run(job, keeper);
     struct worker *worker = *out = memory_new(sizeof *worker);
     worker->job = *job;
     worker->process = process;

@@ -13,9 +13,11 @@ struct worker_job {
     /* Runs here, from the loop, and the worker is gone after it. `answer` is NULL if it died or took too long. */
     void (*done)(void *context, struct parcel *answer);
     void *context;
+    bool outlives_keeper; /* for a job that has something to save; others end at once if this process is killed */
 };
 
-/* Makes such a copy for a job that has no time limit. It returns in both, with a `pid` of 0 in the copy. */
+/* Makes such a copy for a job that has no time limit. It returns in both, with a `pid` of 0 in the copy. The
+ * copy exits with EXIT_LYCHGATE_FAILED only if it runs out of memory. */
 MUST_USE bool worker_fork(struct child *out, struct error *error);
 
 struct worker;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -132,7 +133,8 @@ static enum secret_finding run(struct child_program *program, struct buffer *out
     if (is_collected)
         error_set(error, TRY_IT, "%s", child_describe(status).text);
     error_set(error, error->fix, "the secret's command %s %s", program->path, error->cause);
-    return is_collected ? SECRET_ABSENT : SECRET_FAULTY;
+    /* One that was killed has not said that it has no secret. */
+    return is_collected && WIFEXITED(status) ? SECRET_ABSENT : SECRET_FAULTY;
 }
 
 struct string_list secret_command_resolve(const struct string_list *command, const struct view *view)

@@ -235,12 +235,18 @@ static bool awaits_another(const struct supply *supply)
     return false;
 }
 
+/* A server that gives a new refresh token may have withdrawn the old one. */
+static bool may_save_token(const struct supply *supply)
+{
+    return supply->renewal.credential->kind == CREDENTIAL_OAUTH2 && stock_follows_file(&supply->stock, PART_TOKEN);
+}
+
 static void serve_waiters(struct supply *supply)
 {
     if (supply->worker || LIST_EMPTY(&supply->waiters))
         return;
     uint64_t now_us = clock_steady_us();
-    const struct worker_job job = {renew_in_worker, on_worker_done, supply};
+    const struct worker_job job = {renew_in_worker, on_worker_done, supply, may_save_token(supply)};
     if (now_us < supply->lease.renew_us || now_us < supply->retry_us)
         answer_waiters(supply, now_us < supply->lease.renew_us);
     else if (!renewal_is_slow(&supply->renewal, &supply->stock))
@@ -261,9 +267,7 @@ void supply_close(struct supply **supply)
 {
     if (!*supply)
         return;
-    bool may_save =
-        (*supply)->renewal.credential->kind == CREDENTIAL_OAUTH2 && stock_follows_file(&(*supply)->stock, PART_TOKEN);
-    (may_save ? worker_finish : worker_cancel)(&(*supply)->worker);
+    (may_save_token(*supply) ? worker_finish : worker_cancel)(&(*supply)->worker);
     if ((*supply)->all)
         LIST_REMOVE(*supply, in_all);
     stock_free(&(*supply)->stock);

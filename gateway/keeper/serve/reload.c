@@ -77,7 +77,7 @@ static void on_read(void *context, struct parcel *answer)
     struct server *server = context;
     server->reading = NULL;
     CLEANUP(secret_answers_free) struct secret_answers answers = {0};
-    struct error error = {"reading them took too long", "see that each secret's command works"};
+    struct error error = {"reading them took too long, or was killed", "see that each secret's command works"};
     if (answer && answer->type)
         secret_answers_unpack(answer, &answers);
     else if (answer)
@@ -93,8 +93,8 @@ void reload_begin(struct server *server)
     if (!server->api.is_draining)
         notify_reloading();
     struct error error;
-    if (!worker_start(server->loop.events, &(struct worker_job){read_in_worker, on_read, server}, &server->reading,
-                      &error))
+    if (!worker_start(server->loop.events, &(struct worker_job){read_in_worker, on_read, .context = server},
+                      &server->reading, &error))
         conclude(server, &error);
 }
 
