@@ -65,7 +65,7 @@ static bool run_task(single_task_conduct *conduct, struct options *options, stru
     if (!options_load_policy(options, &policy, error) ||
         !view_plan(has_sandbox(options) ? &policy->sandbox : NULL, &caller, &options->arena, &view, error))
         return false;
-    if (result->name && !(view_check_links(&view, &result->folder, error) && result_file_clear(result, error))) {
+    if (result->name && !(view_check_destination(&view, &result->folder, error) && result_file_clear(result, error))) {
         result->name = NULL;
         return error_wrap(error, "--result");
     }

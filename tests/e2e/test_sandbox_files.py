@@ -147,6 +147,35 @@ def test_a_link_that_a_task_left_does_not_bring_the_users_keys_to_the_next(lab, 
     assert task.status == 125 and f"if {lab.home}/.ssh is what you mean" in task.stderr
 
 
+@pytest.mark.parametrize("end, flags", [
+    (".env", ["--mount", "data:/input"]),
+    ("../other/.env", ["--mount", "data:/input"]),
+    ("keys/a.pem", ["--mount", "data:/input"]),
+    ("lefthook.yml", ["--mount", "data:rw"]),
+    (".git/hooks", ["--mount", "data:rw"]),
+])
+def test_nor_what_is_hidden_or_protected(lab, end, flags):
+    for name in (".env", "../other/.env", "keys/a.pem", "lefthook.yml", ".git/hooks/pre-push"):
+        lab.write(name, "x")
+    policy = {"sandbox": {"hide": ["keys/*.pem"]}}
+    lab.run(["ln", "-s", end, "data"], "--write", policy=policy).check()
+    task = lab.run("true", *flags, policy=policy)
+    assert task.status == 125 and f"if {(lab.work / end).resolve()} is what you mean" in task.stderr
+
+
+def test_nor_does_it_lead_the_next_ones_log_into_a_shells_settings(lab):
+    lab.run("ln -s ~/.bash_aliases log", "--write").check()
+    assert lab.run("true", log=lab.work / "log").status == 125 and not (lab.home / ".bash_aliases").exists()
+
+
+def test_a_link_in_the_place_of_a_target_cannot_lead_the_guards_astray(lab):
+    lab.write(lab.home / "other/.env", "hunter2")
+    lab.write(lab.home / "other/src/a", "")
+    lab.run("mkdir -p d/x/y; ln -s x/y d/src; ln -s d/src/../.. place; touch .env", "--write").check()
+    task = lab.run("cat d/.env", "--mount", f"~/other:{lab.work}/place")
+    assert (task.status, task.stdout) == (125, "") and "symbolic link" in task.stderr
+
+
 def test_a_link_never_brings_in_what_lies_outside(lab, user):
     outside = lab.write(lab.files / "outside", "x")
     lab.write("real/file", "x")

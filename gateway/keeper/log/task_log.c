@@ -49,7 +49,7 @@ bool task_log_open(struct task_log *log, const struct task_order *order, struct 
                            : arena_printf(view->arena, "%s/%s.jsonl", folder, id).ptr;
     }
     struct route route = view_trace(view, path);
-    if (!view_check_links(view, &route, error))
+    if (!(order->audit ? view_check_destination : view_check_links)(view, &route, error))
         return error_wrap(error, "--audit");
     if (!audit_log_open(caller_expand(view->caller, path, view->arena), &log->file, error))
         return false;

@@ -1,6 +1,7 @@
 #include "gateway/keeper/paths/view.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -142,32 +143,59 @@ static bool add_mount(struct view *view, const struct policy_mount *wanted, cons
     return true;
 }
 
-/* The first link on a route that lies in the current folder or a mount, and leads out of it. */
-static const char *find_link_outwards(const struct view *view, const struct route *route)
+static bool is_in_project(const struct view *view, const char *path)
 {
-    for (size_t i = 0; i < route->link_count; i++) {
-        const struct sandbox_mount *mount = find_mount(view, route->links[i], false);
-        bool is_in_current =
-            route_is_within(route->links[i], view->current_folder) && !view_is_too_wide(view, view->current_folder);
-        const char *folder = mount ? mount->source : is_in_current ? view->current_folder : NULL;
-        if (folder && !route_is_within(route->end, folder))
-            return route->links[i];
-    }
-    return NULL;
+    return find_mount(view, path, false) ||
+           (route_is_within(path, view->current_folder) && !view_is_too_wide(view, view->current_folder));
 }
 
-/* Such a link may have come with a clone, or from an earlier task that could write there. */
-static bool check_link_outwards(const struct view *view, const struct route *route, struct error *error)
+static bool starts_with_any(const char *path, const struct string_list *patterns)
 {
-    const char *link = find_link_outwards(view, route);
-    if (!link)
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+            return true;
+    return false;
+}
+
+/* Only the folders of `end` that the link does not lie in count. */
+static bool leads_to_settings(const struct view *view, const char *link, const char *end)
+{
+    for (const char *slash = end; slash; slash = strchr(slash + 1, '/')) {
+        const char *rest = slash + 1;
+        const char *path = arena_copy(view->arena, (struct span){end, strchrnul(rest, '/') - end}).ptr;
+        if (!route_is_within(link, path) &&
+            (rest[0] == '.' || strcmp(path, "/etc") == 0 || strcmp(path, "/run") == 0 ||
+             starts_with_any(rest, &view->sandbox->hide) || starts_with_any(rest, &view->sandbox->protect)))
+            return true;
+    }
+    return false;
+}
+
+bool view_check_destination(const struct view *view, const struct route *route, struct error *error)
+{
+    if (!view_check_links(view, route, error))
+        return false;
+    for (size_t i = 0; i < route->link_count; i++) {
+        const char *link = route->links[i];
+        if (!is_in_project(view, link) || !leads_to_settings(view, link, route->end))
+            continue;
+        error_set(error, NULL, "%s is a symbolic link to where keys and settings are kept, and may be a task's work",
+                  link);
+        return error_set_fix(error, "if %s is what you mean, write that path", route->end);
+    }
+    return true;
+}
+
+/* A link could lead elsewhere once the mount is in place, and the guards within that would then miss their files. */
+static bool check_target(const struct view *view, const struct sandbox_mount *mount, struct error *error)
+{
+    const struct sandbox_mount *outer = view_find_topmost(view, route_tidy(mount->target, "..", view->arena));
+    if (!outer)
         return true;
-    struct span dotfiles = arena_printf(view->arena, "%s/.", view_trace(view, "~").end);
-    if (!span_starts_with(span_view_string(route->end), dotfiles) && !route_is_within(route->end, "/etc") &&
-        !route_is_within(route->end, "/run"))
-        return true;
-    error_set(error, NULL, "%s is a symbolic link to where keys and settings are kept, and may be a task's work", link);
-    return error_set_fix(error, "if %s is what you mean, write that path", route->end);
+    struct route route = route_trace(outer->source, mount->target + strlen(outer->target) + 1, view->arena);
+    return !route.link_count ||
+           error_set(error, "give the mount a target with no link in it",
+                     "cannot mount at %s, since %s is a symbolic link", mount->target, route.links[0]);
 }
 
 /* A link that the task sees cannot be mounted over. It works once its end is there. */
@@ -191,10 +219,13 @@ static bool add_mounts(struct view *view, const struct policy_sandbox *sandbox, 
     }
     /* An earlier task may have put a link to ~/.ssh in the place of a folder that is mounted by name. */
     for (size_t i = 0; i < sandbox->mount_count; i++) {
-        if (!view_check_links(view, &routes[i], error) || !check_link_outwards(view, &routes[i], error))
+        if (!view_check_destination(view, &routes[i], error))
             return error_wrap(error, "%s", sandbox->mounts[i].place);
         follow_shown_link(view, &routes[i]);
     }
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (!check_target(view, &view->mounts[i], error))
+            return false;
     return true;
 }
 
@@ -241,6 +272,7 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
     const char *home = route_tidy("/", caller->home, arena);
     *out = (struct view){.arena = arena,
                          .caller = caller,
+                         .sandbox = sandbox,
                          .current_folder = arena_printf(arena, "%s", current).ptr,
                          .home = home[1] ? home : "/home/lychgate"};
 

@@ -10,6 +10,7 @@
 struct view {
     struct arena *arena;
     const struct caller *caller;
+    const struct policy_sandbox *sandbox;
     const char *current_folder;      /* on the host */
     const char *home, *workdir;      /* inside */
     bool is_current_folder_withheld; /* since it holds a home, or belongs to the whole system */
@@ -19,8 +20,8 @@ struct view {
     struct string_list covered, read_only;
 };
 
-/* Resolves the mounts and covers lychgate's own folders. `caller` must outlive the view. Where there is no
- * sandbox, `sandbox` is NULL and nothing is mounted. */
+/* Resolves the mounts and covers lychgate's own folders. `sandbox` and `caller` must outlive the view. Where there is
+ * no sandbox, `sandbox` is NULL and nothing is mounted. */
 MUST_USE bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller, struct arena *arena,
                         struct view *out, struct error *error);
 
@@ -41,6 +42,10 @@ const struct sandbox_mount *view_find_changing(const struct view *view, const st
 
 /* Fails if one of the route's links lies in an `rw` mount, where a task may have planted it or could replace it. */
 MUST_USE bool view_check_links(const struct view *view, const struct route *route, struct error *error);
+
+/* As that, and also fails for a link in the current folder or any mount that leads to keys or settings. Such a link
+ * may have come with a clone, or from an earlier task that could write there. */
+MUST_USE bool view_check_destination(const struct view *view, const struct route *route, struct error *error);
 
 bool view_is_covered(const struct view *view, const char *path);
 

@@ -103,7 +103,8 @@ static void write_order(struct slot *slot, const struct application *application
     slot->caller = served->caller;
     slot->caller.user = claim_name(&slot->claim, arena);
     slot->caller.state_folder = arena_printf(arena, "%s", server->edition->config.state).ptr;
-    slot->view = (struct view){arena, &slot->caller, .current_folder = served->view.current_folder};
+    slot->view =
+        (struct view){arena, &slot->caller, served->view.sandbox, .current_folder = served->view.current_folder};
     slot->alerts.is_shared = true;
     slot->order = (struct task_order){.policy = slot->narrowed ? slot->narrowed : served->policy,
                                       .input = &slot->input,
