@@ -55,3 +55,22 @@ def test_a_pointer_that_a_task_wrote_is_not_followed(lab, user, host, forgery):
     task = lab.run("ls -A ~", "--write", user=user).check()
     assert task.stdout == "" and len(task.records[0]["mounts"]) == 1
     assert "does not point back" in task.stderr
+
+
+@pytest.mark.parametrize("forgery", [
+    'mkdir -p worktrees/x; echo ../.. >worktrees/x/commondir; echo "$PWD/app/.git" >worktrees/x/gitdir; '
+    'echo "gitdir: $PWD/worktrees/x" >app/.git',
+    'echo "[core] worktree = app" >config; echo "gitdir: $PWD" >app/.git',
+])
+def test_a_folder_that_a_task_dressed_up_as_a_git_folder_is_not_brought_along(lab, forgery):
+    lab.write("app/a", "")
+    lab.run(f"mkdir objects refs; touch HEAD; {forgery}", "--write").check()
+    task = lab.run("ls ..", "--write", cwd=lab.work / "app").check()
+    assert task.stdout == "app\n" and "--mount" in task.stderr
+
+
+@pytest.mark.parametrize("name", ["app.git", "app/.bare"])
+def test_commits_work_in_a_worktree_of_a_bare_repository(lab, user, host, name):
+    host(f'new ~/main; git clone -q --bare ~/main ~/{name}; git -C ~/{name} worktree add -q "$PWD"')
+    assert lab.run(COMMIT, "--write", user=user).check().stderr == ""
+    assert host(f"git -C ~/{name} log -1 --format=%s work") == "second\n"

@@ -25,6 +25,13 @@ static bool is_submodule(const struct repository *repository, struct arena *aren
            leads_to(own, repository_read_setting(own, "core", "worktree", arena), repository->top, arena);
 }
 
+/* A task can dress up any folder that it can write, such as the parent of the next task's, but cannot rename it. */
+static bool is_named_for_git(const char *folder, struct arena *arena)
+{
+    const char *path = arena_printf(arena, "%s/", folder).ptr;
+    return strstr(path, ".git/") || strstr(path, "/.bare/");
+}
+
 static bool is_provided(const struct view *view, const struct sandbox_mount *wanted)
 {
     for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
@@ -41,7 +48,9 @@ static void tell_of_refusal(struct guard *guard, const struct repository *reposi
     text_append_printable(&guard->notice, span_view_string(repository->top));
     buffer_append_string(&guard->notice, ": its .git leads to ");
     text_append_printable(&guard->notice, span_view_string(repository->own));
-    buffer_append_string(&guard->notice, ", which does not point back; if you know that to be right, --mount it\n");
+    buffer_append_string(
+        &guard->notice,
+        ", which does not point back or lies in no folder named *.git; if you know that to be right, --mount it\n");
 }
 
 void worktree_follow(struct guard *guard, struct sandbox_mount mount)
@@ -60,7 +69,8 @@ void worktree_follow(struct guard *guard, struct sandbox_mount mount)
         return;
     struct route route = route_trace(mount.source, pointer, arena);
     if ((is_linked || is_submodule(&repository, arena)) && repository_is_git_folder(repository.common) &&
-        view_check_links(view, &route, &(struct error){0}) && wanted.target[1])
+        is_named_for_git(repository.common, arena) && view_check_links(view, &route, &(struct error){0}) &&
+        wanted.target[1])
         *ARENA_PUSH(arena, view->mounts, view->mount_count) = wanted;
     else
         tell_of_refusal(guard, &repository);
