@@ -6,6 +6,9 @@ from repositories import each_fails
 SECRETS = [".env", ".env.local", ".env.production.local", ".env-ci", ".envrc", ".netrc", ".npmrc", ".pypirc",
            ".git-credentials", ".aws/credentials", ".ssh/id_ed25519"]
 SEARCH = "grep -Rl hunter2 . 2>/dev/null | sort"
+# With enough entries before .env that the bitmaps have runs.
+SPLIT = ("echo A=1 >.env; seq -f .%g 200 | xargs touch; git add .env .[0-9]*; "
+         "git config splitIndex.maxPercentChange 100; git update-index --split-index")
 
 
 @pytest.mark.parametrize("mode", ["ro", "rw", "scratch"])
@@ -45,9 +48,17 @@ def test_a_file_that_is_mounted_by_name_is_shown(lab, user):
 
 def test_a_virtual_environment_is_not_hidden(lab):
     lab.write(".env/pyvenv.cfg", "home = /usr/bin")
-    assert lab.run("cat .env/pyvenv.cfg").check().stdout == "home = /usr/bin"
+    lab.write(".env/lib/a.py", "")
+    task = lab.run("touch .env/lib/b.py .env/new; cat .env/pyvenv.cfg", "--write").check()
+    assert (task.stdout, task.stderr) == ("home = /usr/bin", "")
     (lab.work / ".env/pyvenv.cfg").unlink()
     assert not lab.run("touch .env/pyvenv.cfg", "--mount", ".env:rw").check().events("file")
+
+
+def test_a_folder_that_a_task_has_marked_as_one_still_hides_what_is_put_there(lab):
+    lab.run("mkdir .env.d; touch .env.d/pyvenv.cfg", "--write").check()
+    lab.write(".env.d/production", "hunter2")
+    assert lab.run(SEARCH).check().stdout == ""
 
 
 @pytest.mark.parametrize("options, then", [
@@ -55,6 +66,8 @@ def test_a_virtual_environment_is_not_hidden(lab):
     ("", "git update-index --index-version 4"),
     ("", "touch .a; git add -N .a"),
     ("", "git update-index --split-index"),
+    ("", f"{SPLIT}; git rm -qf .[0-9]* .env; echo hunter2 >>.npmrc; git add .npmrc; echo hunter2 >.env"),
+    ("", "mkdir far; touch far/a; git add far; git commit -qm far; git sparse-checkout set --sparse-index .aws"),
     ("--object-format=sha256", "true"),
     ("", "git config core.autocrlf true; rm .npmrc; git checkout -q ."),
 ])
@@ -65,6 +78,14 @@ def test_a_tracked_file_is_shown_and_no_program_of_the_repository_runs(lab, user
          "git config core.fsmonitor 'touch ~/ran; false'")
     assert lab.run(SEARCH, user=user).check().stdout.split() == ["./.aws/task.json", "./.npmrc"]
     assert not (lab.home / "ran").exists()
+
+
+def test_the_guards_hold_in_a_folder_with_an_odd_name_that_is_entered_by_a_link(lab, user, host):
+    lab.write("a b\nc/.env", "hunter2")
+    host("new a*c; ln -s a*c link")
+    script = each_fails("grep hunter2 .env", "touch .git/hooks/x") + "; touch a; git add -A; git commit -qm a"
+    task = lab.run(script, "--write", cwd=lab.work / "link", env={"PWD": lab.work / "link"}, user=user)
+    assert task.check().stdout == "" and host("git -C link ls-files") == "a\n"
 
 
 def test_a_tracked_file_is_known_from_below_the_top_of_its_repository(lab, user, host):
@@ -84,6 +105,8 @@ def test_a_tracked_file_is_committed_with_its_changes(lab, user, host):
     "echo A=1 >.env; git add .env; git update-index --assume-unchanged .env",
     "echo A=1 >.env; git add .env; git update-index --skip-worktree .env",
     "touch .env; git add .env",
+    f"{SPLIT}; git update-index --assume-unchanged .env",
+    f"{SPLIT}; git rm -q --cached .env",
 ])
 def test_what_was_never_meant_for_the_history_stays_hidden(lab, user, host, tracking):
     host(f"new .; {tracking}; git commit -qm env; echo hunter2 >.env")
@@ -196,6 +219,34 @@ def test_nor_from_a_linked_worktree(lab, user, host):
     assert lab.run(SEARCH, cwd=lab.home / "main", user=user).check().stdout == ""
 
 
+@pytest.mark.parametrize("index, name, folder", [("index", "app/.env", "app"), ("index", "live", "."),
+                                                 ("modules/library/index", ".env", "library")])
+def test_nor_from_there_for_a_task_further_down_the_main_one(lab, user, host, index, name, folder):
+    host(f"new ~/library; new ~/main; cd ~/main; git submodule -q add ~/library; git worktree add -q $OLDPWD; "
+         f"mkdir app; ln -s live .env; echo hunter2 >{folder}/.env")
+    lab.run(f"export GIT_INDEX_FILE=~/main/.git/{index}; {forge(name)}", "--write", user=user).check()
+    assert lab.run(SEARCH, cwd=lab.home / "main" / folder, user=user).check().stdout == ""
+
+
+def test_a_task_in_a_linked_worktree_leaves_no_doubt_on_the_main_one(lab, user, host):
+    host("new ~/main; cd ~/main; git worktree add -q $OLDPWD; mkdir app; echo A=1 | tee .env app/.env; git add .; "
+         "echo B=2 >>.env")
+    lab.run("true", "--write", user=user).check()
+    assert not list(lab.home.rglob("hidden"))
+
+
+@pytest.mark.parametrize("script, then", [
+    ("mv .git/index .git/other; ln -s /proc/self/cwd/.git/other .git/index", "true"),
+    ("chmod 0 .git/index", "chmod 600 .git/index"),
+])
+def test_nor_by_keeping_the_index_out_of_sight_for_a_while(lab, script, then):
+    lab.shell("git init -q; mkdir ~/elsewhere; echo hunter2 >.env").check()
+    lab.run(f"{forge('.env')}; {script}", "--write").check()
+    lab.run("true", cwd=lab.home / "elsewhere").check()
+    lab.shell(then).check()
+    assert lab.run(SEARCH).check().stdout == ""
+
+
 def test_no_note_on_a_hidden_file_outlasts_its_use(lab, user, host):
     host("new .; echo A=1 >.env")
     lab.run("true", "--write", user=user).check()
@@ -211,22 +262,34 @@ def test_a_task_cannot_uncover_a_file_for_the_next_by_removing_what_marks_it(lab
     lab.write("config/live", "hunter2")
     host("ln -s config/live .env; new ~/library; new .; git submodule -q add ~/library; "
          "git -C library config http.extraheader hunter2")
-    lab.run("rm .env .git/HEAD .git/modules/library/HEAD; true", "--write", user=user).check()
+    host("mkdir aws; touch aws/shared; git add aws; echo hunter2 >aws/keys; ln -s aws .aws; "
+         "git init -q --bare mirror; git -C mirror config http.extraheader hunter2")
+    lab.run("rm .env .aws .git/HEAD .git/modules/library/HEAD mirror/HEAD; true", "--write", user=user).check()
+    assert lab.run(SEARCH, "--write", user=user).check().stdout == ""
+    host("rm -r mirror")
     assert lab.run(SEARCH, user=user).check().stdout == ""
 
 
 @pytest.mark.parametrize("mode", ["rw", "scratch"])
-@pytest.mark.parametrize("closing", ["100 .", "100 .aws", "100 .git/modules", "0 config", "0 keys"])
+@pytest.mark.parametrize("closing", ["100 .", "100 .aws", "100 .git/modules", "0 config", "0 keys", "0 team"])
 def test_a_task_cannot_uncover_a_file_for_the_next_by_closing_its_folder(lab, closing, mode):
-    names = [".env.local", ".aws/credentials", "config/live", "keys/master", ".git/modules/a/config"]
+    names = [".env.local", ".aws/credentials", "config/live", "keys/master", ".git/modules/a/config", "team/git"]
     lab.write(".aws/task.json", "{}")
-    lab.shell("git init -q; git add .aws; ln -s config/live .env").check()
+    lab.shell("git init -q; git add .aws; ln -s config/live .env; git config include.path ../team/git").check()
     for name in names:
         lab.write(name, "token = hunter2")
     policy = {"sandbox": {"hide": ["keys/master"]}}
     lab.run(f"chmod {closing}", "--write", policy=policy).check()
-    task = lab.run(f"chmod 700 config keys; cat {' '.join(names)}; echo ran", "--mount", f".:{mode}", policy=policy)
+    script = f"chmod 700 config keys team; cat {' '.join(names)}; echo ran"
+    task = lab.run(script, "--mount", f".:{mode}", policy=policy)
     assert task.stdout.strip() == "ran", task.stderr
+
+
+def test_a_task_cannot_have_a_key_copied_to_the_next_as_the_users_ignore_file(lab, user, host):
+    lab.write(lab.home / ".ssh/key", "hunter2")
+    host("new .; echo '*.swp' >ignore; git config --global core.excludesFile $PWD/ignore")
+    lab.run("ln -sf ~/.ssh/key ignore; true", "--write", user=user).check()
+    assert lab.run("cat /etc/gitignore", user=user).check().stdout == "*.swp\n"
 
 
 def test_a_closed_folder_of_another_user_stops_nothing(lab):

@@ -84,6 +84,13 @@ def test_a_repository_in_a_closed_folder_is_protected(lab, user, host):
     assert task.check().stdout == ""
 
 
+def test_a_task_cannot_take_a_repository_out_of_the_next_ones_search(lab, user, host):
+    host("new .; new logs/app; git init -q --bare mirror")
+    lab.run("mkdir objects refs; touch HEAD; rm -r mirror/HEAD mirror/refs", "--write", user=user).check()
+    script = each_fails("echo >>logs/app/.git/config", "touch mirror/hooks/x")
+    assert lab.run(script, "--write", user=user).check().stdout == ""
+
+
 def test_the_policy_adds_to_the_list_and_takes_from_it(lab, host, user):
     host("new .; touch Makefile .mcp.json")
     script = each_fails("echo >Makefile", "echo >.mcp.json", "git config a.b c", "touch .git/hooks/x")

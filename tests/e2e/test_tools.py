@@ -262,6 +262,14 @@ def test_the_summary_names_it_on_a_terminal_too(lab, nvm):
     assert "--tool agent" in lab.shell(["script", "-qec", "lychgate run -- ./build", "/dev/null"], **nvm).stdout
 
 
+def test_a_task_cannot_narrow_the_project_for_the_next(lab):
+    private = lab.home / "private/tool"
+    script(private, "echo private")
+    lab.shell("git init -q").check()
+    lab.run(f"mkdir -p bin app/.git; ln -s {private} bin/lint", "--write").check()
+    assert lab.run(["lint"], cwd=lab.work / "app", env=on_path(lab.work / "bin")).status == 127
+
+
 def test_a_projects_script_gets_a_well_known_interpreter(lab, nvm):
     script(lab.work / "build.js", "echo built", "/usr/bin/env node")
     assert lab.run(["./build.js"], "--write", **nvm).check().stdout == "built\n"

@@ -86,6 +86,10 @@ static bool check_index(struct span bytes, size_t hash_bytes)
                 !span_has_byte(buffer_view(&index.path), '\0'));
     bool is_whole = !index.cursor.failed;
     REQUIRE(git_index_find_shared(&index).len <= hash_bytes);
+    CLEANUP(git_index_free) struct git_index shared = git_index_new(bytes, hash_bytes);
+    CLEANUP(git_index_free) struct git_index amendments = git_index_new(bytes, hash_bytes);
+    while (git_index_next_shared(&shared, &index, &amendments))
+        REQUIRE(shared.hash.len == hash_bytes);
     return is_whole;
 }
 

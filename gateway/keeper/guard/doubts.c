@@ -37,6 +37,30 @@ static void look_for_change(void *context, const char *path, const struct git_in
     *(bool *)context |= !repository_file_matches(path, entry->hash);
 }
 
+struct work_tree_check {
+    const char *top;
+    struct arena *arena;
+    bool has_change;
+};
+
+static void look_for_changed_dotfile(void *context, struct git_index *entry)
+{
+    struct work_tree_check *check = context;
+    if (!span_contains(buffer_view(&entry->path), SPAN("/.")))
+        return;
+    const char *path = route_tidy(check->top, buffer_view_string(&entry->path), check->arena);
+    if (access(path, F_OK) == 0)
+        look_for_change(&check->has_change, path, entry);
+}
+
+/* The note on a work tree's subfolders goes by the path of its .git. */
+static bool are_subfolders_clear(const char *path, struct arena *arena)
+{
+    struct work_tree_check check = {.top = route_tidy(path, "..", arena), .arena = arena};
+    struct repository repository = repository_at(check.top, arena);
+    return repository_list(&repository, look_for_changed_dotfile, &check) && !check.has_change;
+}
+
 /* It is, once no index names anything there but content that the history has anyway. The nearest repository is not
  * enough, since a task can make an empty one on the way. */
 static bool is_needless(const char *note, struct arena *arena)
@@ -45,9 +69,12 @@ static bool is_needless(const char *note, struct arena *arena)
     if (!file_read(note, PATH_MAX, &text, &(struct error){0}) || !buffer_size(&text))
         return false;
     const char *path = buffer_view_string(&text);
+    if (strcmp(basename(path), ".git") == 0)
+        return are_subfolders_clear(path, arena);
     bool has_change = false;
     for (struct repository holder = {.top = path}; repository_find_above(holder.top, arena, &holder);)
-        repository_list_within(&holder, path, arena, look_for_change, &has_change);
+        if (!repository_list_within(&holder, path, arena, look_for_change, &has_change))
+            return false;
     return !has_change;
 }
 
@@ -119,4 +146,14 @@ bool doubts_cover(const struct doubts *doubts, const char *path)
         if (access(note_for(doubts->view, path), F_OK) == 0)
             return true;
     return !has_place(doubts->view);
+}
+
+void doubts_raise_subfolders(struct doubts *doubts, const char *top)
+{
+    doubts_raise(doubts, route_tidy(top, ".git", doubts->view->arena));
+}
+
+bool doubts_cover_subfolders(const struct doubts *doubts, const char *top)
+{
+    return doubts_cover(doubts, route_tidy(top, ".git", doubts->view->arena));
 }

@@ -54,6 +54,9 @@ static void include_for(const struct file_list *list, struct buffer *config, con
         buffer_append_string(&condition, "gitdir:");
         route_append_escaped(&condition, route_move(git_folder, mount->source, mount->target, list->arena));
         buffer_append_string(&condition, suffix);
+        /* A section's header has no way to spell a line break. */
+        for (char *found; (found = memchr(condition.data, '\n', condition.end));)
+            *found = '?';
         git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", path);
     }
 }
@@ -98,9 +101,11 @@ static void exclude(struct file_list *list, const struct git_exclusion *exclusio
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
     CLEANUP(buffer_free) struct buffer excludes = {0};
-    /* A task may have put a link to some secret in the place of a file that it could reach. */
+    /* A task may have put a link to some secret in the place of a file that it could reach, as any can a relative one.
+     */
     struct route route = view_trace(guard->view, guard->git_excludes_file);
-    if (!view_find_changing(guard->view, &route) && !view_is_covered(guard->view, route.end) &&
+    bool is_within_reach = view_find_changing(guard->view, &route) || guard->git_excludes_file[0] != '/';
+    if (!(route.link_count && is_within_reach) && !view_is_covered(guard->view, route.end) &&
         repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &excludes)) {
         list->users_excludes = arena_copy(list->arena, buffer_view(&excludes));
         add(list, NULL, SYSTEM_EXCLUDES, list->users_excludes);

@@ -47,14 +47,68 @@ bool git_index_next(struct git_index *index)
     return !cursor->failed;
 }
 
+static struct git_bitmap read_bitmap(struct cursor *cursor)
+{
+    enum { BIT_COUNT_BYTES = 4, LAST_MARKER_BYTES = 4 };
+    cursor_bytes(cursor, BIT_COUNT_BYTES);
+    struct git_bitmap bitmap = {.words.rest = cursor_bytes(cursor, cursor_number(cursor, 4) * sizeof(uint64_t))};
+    cursor_bytes(cursor, LAST_MARKER_BYTES);
+    return bitmap;
+}
+
+/* A marker word tells of a run of equal words, and of how many literal ones follow that. Past the end, all is 0. */
+static uint64_t next_word(struct git_bitmap *bitmap)
+{
+    while (!bitmap->run_left && !bitmap->literals_left && !bitmap->words.failed) {
+        uint64_t marker = cursor_number(&bitmap->words, sizeof marker);
+        bitmap->run_word = marker & 1 ? UINT64_MAX : 0;
+        bitmap->run_left = marker >> 1 & UINT32_MAX;
+        bitmap->literals_left = marker >> 33;
+    }
+    if (bitmap->run_left) {
+        bitmap->run_left--;
+        return bitmap->run_word;
+    }
+    bitmap->literals_left -= bitmap->literals_left > 0;
+    return cursor_number(&bitmap->words, sizeof(uint64_t));
+}
+
+static bool next_bit(struct git_bitmap *bitmap)
+{
+    if (!bitmap->bits_left) {
+        bitmap->word = next_word(bitmap);
+        bitmap->bits_left = 64;
+    }
+    return bitmap->word >> (64 - bitmap->bits_left--) & 1;
+}
+
 struct span git_index_find_shared(struct git_index *index)
 {
     while (!index->cursor.failed) {
         struct span signature = cursor_bytes(&index->cursor, 4), content = cursor_counted(&index->cursor, 4);
-        if (span_equal(signature, SPAN("link")))
-            return span_first(content, index->hash_bytes);
+        if (!span_equal(signature, SPAN("link")))
+            continue;
+        struct cursor link = {.rest = content};
+        struct span hash = cursor_bytes(&link, index->hash_bytes);
+        index->deleted = read_bitmap(&link);
+        index->replaced = read_bitmap(&link);
+        return hash;
     }
     return (struct span){0};
+}
+
+bool git_index_next_shared(struct git_index *shared, struct git_index *split, struct git_index *amendments)
+{
+    while (git_index_next(shared)) {
+        if (next_bit(&split->replaced) && git_index_next(amendments)) {
+            shared->mode = amendments->mode;
+            shared->hash = amendments->hash;
+            shared->ignores_changes = amendments->ignores_changes;
+        }
+        if (!next_bit(&split->deleted))
+            return true;
+    }
+    return false;
 }
 
 void git_index_free(struct git_index *index)

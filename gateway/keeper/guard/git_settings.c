@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "gateway/keeper/guard/git_config.h"
+#include "gateway/keeper/guard/hide.h"
 #include "gateway/keeper/guard/protect.h"
 
 /* git's own limit. */
@@ -15,6 +16,7 @@ struct reading {
     struct guard *guard;
     struct map seen[2]; /* by whether the file counts as the user's own */
     struct string_list *hooks;
+    struct string_list excludes_files;
 };
 
 static void reading_free(struct reading *reading)
@@ -67,6 +69,13 @@ static bool is_about_current_repository(const struct view *view, const char *fol
     return fnmatch(pattern.ptr, repository.own, ignores_case ? FNM_CASEFOLD : 0) == 0;
 }
 
+static void note_excludes_file(struct reading *reading, const char *path, bool is_in_force)
+{
+    string_list_add(&reading->excludes_files, path, reading->guard->view->arena);
+    if (is_in_force)
+        reading->guard->git_excludes_file = path;
+}
+
 static void read_file(struct reading *reading, const char *from, const char *name, unsigned depth, bool is_users)
 {
     struct guard *guard = reading->guard;
@@ -81,6 +90,8 @@ static void read_file(struct reading *reading, const char *from, const char *nam
     if (!repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &text)) {
         if (errno == EFBIG)
             view_cover(view, route.end);
+        else if (errno == EACCES)
+            hide_closed_above(view, route.end);
         return;
     }
     if (view_find_showing(view, &route))
@@ -105,8 +116,8 @@ static void read_file(struct reading *reading, const char *from, const char *nam
             guard->git_name = copy_value(guard, &config);
         else if (is_in_force && git_config_is(&config, "user", "email"))
             guard->git_email = copy_value(guard, &config);
-        else if (is_in_force && git_config_is(&config, "core", "excludesfile"))
-            guard->git_excludes_file = copy_path(guard, &config);
+        else if (git_config_is(&config, "core", "excludesfile"))
+            note_excludes_file(reading, copy_path(guard, &config), is_in_force);
     }
 }
 
@@ -119,15 +130,19 @@ static void protect_hooks(struct guard *guard, const struct string_list *hooks, 
 void git_settings_read_users(struct guard *guard)
 {
     struct view *view = guard->view;
-    guard->git_excludes_file = route_tidy(view->caller->config_folder, "../git/ignore", view->arena);
     const char *const paths[] = {"/etc/gitconfig",
                                  route_tidy(view->caller->config_folder, "../git/config", view->arena),
                                  caller_expand(view->caller, "~/.gitconfig", view->arena), getenv("GIT_CONFIG_GLOBAL")};
     CLEANUP(reading_free) struct reading reading = {.guard = guard, .hooks = &guard->users_hooks};
+    note_excludes_file(&reading, route_tidy(view->caller->config_folder, "../git/ignore", view->arena), true);
     for (size_t i = 0; i < COUNT(paths); i++)
         if (paths[i] && paths[i][0])
             read_file(&reading, view->current_folder, paths[i], 0, true);
     protect_hooks(guard, &guard->users_hooks, "/");
+    /* Later tasks get a copy of the ignore file, so a link in its place would hand them any file of the user's. */
+    for (size_t i = 0; i < reading.excludes_files.count && protect_lists(guard, ".git/config"); i++)
+        if (reading.excludes_files.items[i][0] == '/')
+            protect_path(guard, "/", reading.excludes_files.items[i]);
     /* As in git, and as CI jobs set them. */
     guard->git_name = getenv("GIT_AUTHOR_NAME") ? getenv("GIT_AUTHOR_NAME") : guard->git_name;
     guard->git_email = getenv("GIT_AUTHOR_EMAIL") ? getenv("GIT_AUTHOR_EMAIL") : guard->git_email;

@@ -51,9 +51,29 @@ static void guard_repository(struct guard *guard, struct repository repository)
         search_add(&guard->search, repository.common);
 }
 
+/* From a linked worktree, a task can write the indexes of the main one and its submodules without seeing their files.
+ */
+static void doubt_unseen_work_tree(struct guard *guard, const char *git_folder)
+{
+    struct view *view = guard->view;
+    if (!protect_find_root(view, git_folder))
+        return;
+    bool is_in_work_tree = strcmp(basename(git_folder), ".git") == 0;
+    const char *way = is_in_work_tree ? ".." : repository_read_setting(git_folder, "core", "worktree", view->arena);
+    if (!way)
+        return;
+    struct route top = route_trace(git_folder, way, view->arena);
+    if (view_find_showing(view, &top) || strcmp(repository_at(top.end, view->arena).own, git_folder) != 0)
+        return;
+    hide_top(guard, top.end);
+    doubts_raise_subfolders(&guard->doubts, top.end);
+}
+
 static void on_find(void *context, enum search_find find, const char *folder)
 {
     struct guard *guard = context;
+    if (find == SEARCH_GIT_FOLDER)
+        doubt_unseen_work_tree(guard, folder);
     if (find == SEARCH_WORK_TREE)
         guard_repository(guard, repository_at(folder, guard->view->arena));
     else if (find == SEARCH_GIT_FOLDER)
@@ -72,9 +92,6 @@ static void guard_mount(struct guard *guard, const struct sandbox_mount *mount)
     protect_top(guard, mount->source);
     protect_from_above(guard, mount->source);
     bool is_writable = mount->access == SANDBOX_READ_WRITE;
-    /* From a linked worktree, a task can write the main one's index without seeing its files. */
-    if (is_writable && span_ends_with(span_view_string(mount->source), SPAN("/.git")))
-        hide_top(guard, route_tidy(mount->source, "..", guard->view->arena));
     struct repository repository;
     if ((is_writable || repository_has(mount->source, ".git")) &&
         repository_find(mount->source, guard->view->arena, &repository))

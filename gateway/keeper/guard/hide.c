@@ -8,11 +8,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "gateway/keeper/guard/protect.h"
-
-#define VIRTUAL_ENVIRONMENT_MARK "pyvenv.cfg"
 
 enum { MAX_TOLD = 8 };
+
+/* What venv, virtualenv, uv and pip put at the top of a virtual environment. The first marks one. */
+static const char *const pythons_parts[] = {"pyvenv.cfg", "bin", "lib", "lib64",      "include", "share",
+                                            "etc",        "man", "src", ".gitignore", ".lock",   "CACHEDIR.TAG"};
 
 static int on_unlisted(const char *folder, int number)
 {
@@ -41,11 +42,22 @@ static bool is_closed_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && access(path, R_OK | X_OK) != 0 && errno == EACCES;
 }
 
+void hide_closed_above(struct view *view, const char *path)
+{
+    for (; path[1]; path = route_tidy(path, "..", view->arena))
+        if (view_find_showing(view, &(struct route){.end = path}) && is_closed_folder(path) &&
+            !view_is_covered(view, path))
+            view_cover(view, path);
+}
+
 /* One path that a pattern matches, and what at or below it stays in sight. */
 struct match {
     struct view *view;
     struct doubts *doubts;
+    const char *top; /* that the pattern starts from */
+    struct repository repository;
     struct string_list kept;
+    bool hides_some;
 };
 
 static void keep(struct match *match, const char *path)
@@ -58,8 +70,10 @@ static void keep(struct match *match, const char *path)
 static bool may_show_changes(const struct match *match, const char *path, const struct git_index *entry)
 {
     struct stat status;
+    bool is_from_top = strcmp(match->top, match->repository.top) == 0;
     return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && !entry->ignores_changes &&
-           !repository_is_blob(entry->hash, SPAN("")) && !doubts_cover(match->doubts, path);
+           !repository_is_blob(entry->hash, SPAN("")) && !doubts_cover(match->doubts, path) &&
+           (is_from_top || !doubts_cover_subfolders(match->doubts, match->repository.top));
 }
 
 static void keep_if_tracked(void *context, const char *path, const struct git_index *entry)
@@ -68,15 +82,23 @@ static void keep_if_tracked(void *context, const char *path, const struct git_in
         keep(context, path);
 }
 
-static void hide_whole(const struct match *match, const char *path)
+/* ".env" is also a usual name for one. A task can forge the mark, so no more than the environment's parts is kept. */
+static void keep_virtual_environment(struct match *match, const char *folder)
 {
+    for (size_t i = 0; i < COUNT(pythons_parts) && repository_has(folder, pythons_parts[0]); i++)
+        keep(match, route_tidy(folder, pythons_parts[i], match->view->arena));
+}
+
+static void hide_whole(struct match *match, const char *path)
+{
+    match->hides_some = true;
     doubts_raise(match->doubts, path);
     if (view_find_showing(match->view, &(struct route){.end = path}) && !view_is_covered(match->view, path))
         view_cover(match->view, arena_printf(match->view->arena, "%s", path).ptr);
 }
 
 /* Covers a folder whole unless something in it is kept. */
-static void hide_path(const struct match *match, const char *path)
+static void hide_path(struct match *match, const char *path)
 {
     bool holds_some = false;
     for (size_t i = 0; i < match->kept.count; i++) {
@@ -95,30 +117,23 @@ static void hide_path(const struct match *match, const char *path)
             hide_path(match, entries.gl_pathv[i]);
 }
 
-static void hide_match(struct guard *guard, const char *path)
+static void hide_match(struct guard *guard, const char *top, const char *path)
 {
     struct view *view = guard->view;
-    /* What a link leads to is the secret. If no mount shows that, the link dangles inside. */
+    /* What a link leads to is the secret. If that lies elsewhere, the link dangles inside. */
     struct route route = route_trace("/", path, view->arena);
-    if (route.link_count && !view_find_showing(view, &route))
+    if (!route_is_within(route.end, top) && !view_find_showing(view, &route))
         return;
-    /* ".env" is also a usual name for Python's virtual environment. */
-    bool may_be_pythons = span_starts_with(span_view_string(basename(path)), SPAN(".env"));
-    if (may_be_pythons && repository_has(route.end, VIRTUAL_ENVIRONMENT_MARK))
-        return;
-    struct match match = {.view = view, .doubts = &guard->doubts};
+    struct match match = {.view = view, .doubts = &guard->doubts, .top = top};
+    if (span_starts_with(span_view_string(basename(path)), SPAN(".env")))
+        keep_virtual_environment(&match, route.end);
     for (size_t i = 0; i < view->mount_count; i++)
         keep(&match, view->mounts[i].source);
-    struct repository repository;
-    if (repository_find_above(route.end, view->arena, &repository))
-        repository_list_within(&repository, route.end, view->arena, keep_if_tracked, &match);
-    size_t covered_before = view->covered.count;
+    if (repository_find_above(route.end, view->arena, &match.repository))
+        repository_list_within(&match.repository, route.end, view->arena, keep_if_tracked, &match);
     hide_path(&match, route.end);
-    /* A folder that is only partly hidden can be written, and must not pass for Python's in the next task. */
-    if (may_be_pythons && view->covered.count > covered_before && !view_is_covered(view, route.end))
-        protect_path(guard, route.end, VIRTUAL_ENVIRONMENT_MARK);
     /* Without its link, the next task would find the file under a name that is not hidden. */
-    for (size_t i = 0; i < route.link_count && view_is_covered(view, route.end); i++)
+    for (size_t i = 0; i < route.link_count && match.hides_some; i++)
         view_hold(view, route.links[i]);
 }
 
@@ -130,15 +145,14 @@ static bool is_taken_back(const struct string_list *patterns, size_t first, cons
     return false;
 }
 
-/* The folders that a pattern spells out, from the top down. */
-static void hide_closed_on_the_way(struct guard *guard, const char *top, const char *pattern)
+/* The folders that a pattern spells out. */
+static void hide_closed_on_the_way(struct view *view, const char *top, const char *pattern)
 {
-    struct span rest = span_first(span_view_string(pattern), strcspn(pattern, "*?[")), name;
-    for (const char *folder = top; span_split(rest, '/', &name, &rest);) {
-        folder = route_trace(folder, arena_copy(guard->view->arena, name).ptr, guard->view->arena).end;
-        if (is_closed_folder(folder) && !view_is_covered(guard->view, folder))
-            view_cover(guard->view, folder);
-    }
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?["));
+    if (!slash)
+        return;
+    const char *folder = arena_copy(view->arena, (struct span){pattern, slash - pattern}).ptr;
+    hide_closed_above(view, route_trace(top, folder, view->arena).end);
 }
 
 void hide_top(struct guard *guard, const char *top)
@@ -149,12 +163,12 @@ void hide_top(struct guard *guard, const char *top)
     for (size_t i = 0; i < patterns->count; i++) {
         if (patterns->items[i][0] == '!')
             continue;
-        hide_closed_on_the_way(guard, top, patterns->items[i]);
+        hide_closed_on_the_way(guard->view, top, patterns->items[i]);
         CLEANUP(globfree) glob_t matches = {0};
         expand(top, patterns->items[i], &matches);
         for (char **match = matches.gl_pathv; matches.gl_pathc && *match; match++)
             if (!is_dot_entry(*match) && !is_taken_back(patterns, i, *match + strlen(top) + 1))
-                hide_match(guard, *match);
+                hide_match(guard, top, *match);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "gateway/keeper/guard/hide.h"
 
 #define GIT_PREFIX ".git/"
 
@@ -59,6 +60,8 @@ static void protect_place(struct guard *guard, const char *path)
             protect_link_targets(guard, path);
     } else if (errno == ENOENT || errno == ENOTDIR) {
         *ARENA_PUSH(view->arena, guard->vacancies, guard->vacancy_count) = (struct vacancy){root, path};
+    } else if (errno == EACCES) {
+        hide_closed_above(view, path);
     }
 }
 

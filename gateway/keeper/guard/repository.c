@@ -39,10 +39,20 @@ bool repository_read(const char *path, size_t max_bytes, struct buffer *out)
     return false;
 }
 
+/* A link in /proc leads elsewhere for each process, so the way ends at it. */
+static const char *follow(const char *from, const char *path, struct arena *arena)
+{
+    struct route route = route_trace(from, path, arena);
+    for (size_t i = 0; i < route.link_count; i++)
+        if (route_is_within(route.links[i], "/proc"))
+            return route.links[i];
+    return route.end;
+}
+
 static bool read_within(const char *folder, const char *name, size_t max_bytes, struct buffer *out)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    return repository_has(folder, name) && repository_read(route_trace(folder, name, &arena).end, max_bytes, out);
+    return repository_has(folder, name) && repository_read(follow(folder, name, &arena), max_bytes, out);
 }
 
 const char *repository_read_pointer(const char *folder, const char *name, const char *prefix, struct arena *arena)
@@ -81,16 +91,19 @@ bool repository_has(const char *folder, const char *name)
 
 bool repository_is_git_folder(const char *folder)
 {
-    return repository_has(folder, "HEAD") && (repository_has(folder, "commondir") ||
-                                              (repository_has(folder, "objects") && repository_has(folder, "refs")));
+    if (repository_has(folder, "HEAD") &&
+        (repository_has(folder, "commondir") || (repository_has(folder, "objects") && repository_has(folder, "refs"))))
+        return true;
+    CLEANUP(arena_free) struct arena arena = {0};
+    return repository_read_setting(folder, "core", "repositoryformatversion", &arena);
 }
 
 struct repository repository_at(const char *top, struct arena *arena)
 {
     const char *pointer = repository_read_pointer(top, ".git", "gitdir: ", arena);
-    const char *own = route_trace(top, pointer ? pointer : ".git", arena).end;
+    const char *own = follow(top, pointer ? pointer : ".git", arena);
     const char *common = repository_read_pointer(own, "commondir", "", arena);
-    return (struct repository){top, own, common ? route_trace(own, common, arena).end : own};
+    return (struct repository){top, own, common ? follow(own, common, arena) : own};
 }
 
 bool repository_find(const char *folder, struct arena *arena, struct repository *out)
@@ -102,30 +115,42 @@ bool repository_find(const char *folder, struct arena *arena, struct repository 
     return true;
 }
 
+const char *repository_find_project(const struct view *view)
+{
+    const char *top = NULL;
+    for (const char *folder = view->current_folder; folder[1]; folder = route_tidy(folder, "..", view->arena))
+        if (repository_has(folder, ".git") && !view_is_too_wide(view, folder))
+            top = folder;
+    return top;
+}
+
 bool repository_find_above(const char *path, struct arena *arena, struct repository *out)
 {
     return path[1] && repository_find(route_tidy(path, "..", arena), arena, out);
 }
 
-void repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
+bool repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
                      void *context)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     const char *format = repository_read_setting(repository->common, "extensions", "objectformat", &arena);
     size_t hash_bytes = span_equal(span_view_string(format), SPAN("sha256")) ? GIT_SHA256_BYTES : GIT_SHA1_BYTES;
-    CLEANUP(buffer_free) struct buffer name = {0};
-    buffer_append_string(&name, "index");
-    for (int part = 0; part < 2; part++) {
-        CLEANUP(buffer_free) struct buffer bytes = {0};
-        if (!read_within(repository->own, buffer_view_string(&name), INDEX_MAX_BYTES, &bytes))
-            return;
-        CLEANUP(git_index_free) struct git_index index = git_index_new(buffer_view(&bytes), hash_bytes);
-        while (git_index_next(&index))
-            visit(context, &index);
-        buffer_clear(&name);
-        buffer_append_string(&name, "sharedindex.");
-        hex_encode(&name, git_index_find_shared(&index));
-    }
+    CLEANUP(buffer_free) struct buffer bytes = {0}, name = {0}, shared_bytes = {0};
+    if (!read_within(repository->own, "index", INDEX_MAX_BYTES, &bytes))
+        return errno == ENOENT || errno == ENOTDIR;
+    CLEANUP(git_index_free) struct git_index index = git_index_new(buffer_view(&bytes), hash_bytes);
+    while (git_index_next(&index))
+        visit(context, &index);
+
+    buffer_append_string(&name, "sharedindex.");
+    hex_encode(&name, git_index_find_shared(&index));
+    if (!read_within(repository->own, buffer_view_string(&name), INDEX_MAX_BYTES, &shared_bytes))
+        return errno == ENOENT;
+    CLEANUP(git_index_free) struct git_index shared = git_index_new(buffer_view(&shared_bytes), hash_bytes);
+    CLEANUP(git_index_free) struct git_index amendments = git_index_new(buffer_view(&bytes), hash_bytes);
+    while (git_index_next_shared(&shared, &index, &amendments))
+        visit(context, &shared);
+    return true;
 }
 
 struct selection {
@@ -146,14 +171,14 @@ static void visit_if_selected(void *context, struct git_index *entry)
         selection->visit(selection->context, path, entry);
 }
 
-void repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
+bool repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
                             void (*visit)(void *context, const char *path, const struct git_index *entry),
                             void *context)
 {
     struct span name = span_view_string(path + strlen(repository->top));
     span_drop_prefix(&name, SPAN("/"));
-    repository_list(repository, visit_if_selected,
-                    &(struct selection){repository->top, path, name, arena, visit, context});
+    return repository_list(repository, visit_if_selected,
+                           &(struct selection){repository->top, path, name, arena, visit, context});
 }
 
 bool repository_is_blob(struct span hash, struct span content)

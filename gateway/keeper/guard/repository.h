@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/keeper/guard/git_index.h"
-#include "gateway/keeper/paths/route.h"
+#include "gateway/keeper/paths/view.h"
 
 enum { REPOSITORY_CONFIG_MAX_BYTES = 4 << 20 };
 
@@ -25,7 +25,7 @@ const char *repository_read_setting(const char *git_folder, const char *section,
 /* Whether `folder` has an entry `name`, of any kind. Sets errno if not. */
 bool repository_has(const char *folder, const char *name);
 
-/* Whether git could take the folder for a repository's own. */
+/* Whether git could take the folder for a repository's own, or could again if a task put back what it has removed. */
 bool repository_is_git_folder(const char *folder);
 
 /* Follows `top`'s .git wherever it leads, unchecked. */
@@ -37,12 +37,16 @@ MUST_USE bool repository_find(const char *folder, struct arena *arena, struct re
 /* The same for one that holds `path` below its top. */
 MUST_USE bool repository_find_above(const char *path, struct arena *arena, struct repository *out);
 
-/* Calls `visit` for each entry of the index, and of its shared part. */
-void repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
+/* The top of the outermost work tree that holds the current folder and is not too wide, or NULL. A task can make a
+ * nearer one. */
+const char *repository_find_project(const struct view *view);
+
+/* Calls `visit` for each entry of the index, and of its shared part. False if one is there but cannot be read. */
+bool repository_list(const struct repository *repository, void (*visit)(void *context, struct git_index *entry),
                      void *context);
 
 /* The same for the entries at or below `path`, which lies in the work tree. Their paths live in `arena`. */
-void repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
+bool repository_list_within(const struct repository *repository, const char *path, struct arena *arena,
                             void (*visit)(void *context, const char *path, const struct git_index *entry),
                             void *context);
 

@@ -49,13 +49,13 @@ static bool is_leaf(struct search *search, const char *path, const struct stat *
     return search->device_counts_subfolders && status->st_nlink == 2;
 }
 
-static bool is_passed_over(const char *name, bool is_in_git_folder)
+static bool is_passed_over(const char *name, bool skips_stores)
 {
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-           (is_in_git_folder && span_is_among(span_view_string(name), git_stores, COUNT(git_stores)));
+           (skips_stores && span_is_among(span_view_string(name), git_stores, COUNT(git_stores)));
 }
 
-static bool add_subfolders(struct search *search, const char *path, bool is_git_folder)
+static bool add_subfolders(struct search *search, const char *path, bool skips_stores)
 {
     CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     _Alignas(struct dirent64) char listing[LISTING_BYTES];
@@ -65,7 +65,7 @@ static bool add_subfolders(struct search *search, const char *path, bool is_git_
             const struct dirent64 *entry = (const struct dirent64 *)next;
             next += entry->d_reclen;
             if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-                !is_passed_over(entry->d_name, is_git_folder))
+                !is_passed_over(entry->d_name, skips_stores))
                 search_add(search, arena_printf(search->arena, "%s/%s", path, entry->d_name).ptr);
         }
     }
@@ -83,6 +83,12 @@ static bool is_git_folder_by_place(const char *path)
     return stat(buffer_view_string(&config), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* By the name too, or a task could dress any folder up as one, and so hide the repositories in its "logs". */
+static bool has_stores(const char *git_folder)
+{
+    return span_ends_with(span_view_string(git_folder), SPAN(".git")) || strstr(git_folder, "/.git/");
+}
+
 static unsigned look_into(struct search *search, const char *path, const struct stat *status, bool is_first_search)
 {
     struct span spelled = span_view_string(path);
@@ -92,7 +98,8 @@ static unsigned look_into(struct search *search, const char *path, const struct 
     bool is_git_folder = is_git_folder_by_place(path) || repository_is_git_folder(path);
     bool is_skipped = is_first_search && span_ends_with(spelled, SPAN("/node_modules"));
     search->has_skipped_packages |= is_skipped;
-    bool is_open = is_skipped || is_leaf(search, path, status) || add_subfolders(search, path, is_git_folder);
+    bool is_open =
+        is_skipped || is_leaf(search, path, status) || add_subfolders(search, path, is_git_folder && has_stores(path));
     return (is_work_tree ? SEARCH_WORK_TREE : 0) | (is_git_folder ? SEARCH_GIT_FOLDER : 0) |
            (is_open ? 0 : SEARCH_CLOSED);
 }

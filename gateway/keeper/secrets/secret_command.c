@@ -29,13 +29,13 @@ static const struct sandbox_mount *find_changing(struct span path, const struct 
 /* As .venv/bin does, which an earlier task may have written, whatever this one may. */
 static bool lies_in_repository(struct span path, const struct view *view)
 {
-    struct repository repository;
-    if (!repository_find(view->current_folder, view->arena, &repository) || view_is_too_wide(view, repository.top))
+    const char *top = repository_find_project(view);
+    if (!top)
         return false;
     struct route route = route_trace("/", arena_copy(view->arena, path).ptr, view->arena);
-    bool is_within = route_is_within(route.end, repository.top);
+    bool is_within = route_is_within(route.end, top);
     for (size_t i = 0; i < route.link_count; i++)
-        is_within |= route_is_within(route.links[i], repository.top);
+        is_within |= route_is_within(route.links[i], top);
     return is_within;
 }
 

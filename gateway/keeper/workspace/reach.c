@@ -14,12 +14,11 @@ bool reach_is_systems(const char *path)
 static const char *find_project(struct tools *tools)
 {
     const struct view *view = tools->view;
-    struct repository repository;
-    if (tools->project)
-        return tools->project;
-    if (repository_find(view->current_folder, view->arena, &repository) && !view_is_too_wide(view, repository.top))
-        return tools->project = repository.top;
-    return tools->project = view_is_too_wide(view, view->current_folder) ? "" : view->current_folder;
+    if (!tools->project)
+        tools->project = repository_find_project(view);
+    if (!tools->project)
+        tools->project = view_is_too_wide(view, view->current_folder) ? "" : view->current_folder;
+    return tools->project;
 }
 
 /* The route's links in turn, and then its end. */
