@@ -10,6 +10,8 @@
     "times and inode go here.\0\0\x81\xa4"                                                                             \
     "owner & size"                                                                                                     \
     "a hash of twenty ..."
+/* Two bits, as a marker and one literal word. */
+#define BITMAP(byte) "\0\0\0\2\0\0\0\2\0\0\0\2\0\0\0\0\0\0\0\0\0\0\0" byte "\0\0\0\0"
 
 /* An index is known by its signature, and a config by a first "[" or "#". */
 const struct seed fuzz_seeds[] = {
@@ -20,6 +22,8 @@ const struct seed fuzz_seeds[] = {
                           "[core]\nbare\n editor = a \\t b # ssh://me:pw@h\n")},
     {"an_index", ACCEPTED("DIRC\0\0\0\3\0\0\0\1" ENTRY "\x40\x03\x40\0a/b\0\0\0\0\0link\0\0\0\x14"
                           "a hash of twenty ...")},
+    {"a_split_index", ACCEPTED("DIRC\0\0\0\4\0\0\0\2" ENTRY "\0\0\0\0" ENTRY "\0\1\0c\0link\0\0\0\x4c"
+                               "a hash of twenty ..." BITMAP("\2") BITMAP("\1"))},
     {"an_index_of_version_4", ACCEPTED("DIRC\0\0\0\4\0\0\0\2" ENTRY "\0\3\0a/b\0" ENTRY "\0\3\1c\0")},
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
