@@ -94,7 +94,7 @@ def test_a_refusal_explains_itself_and_reaches_nobody(visit):
     for step, reason in reasons.items():
         status, body = visit.answers[step]
         assert status == 403 and f"({reason})" in body, step
-    assert f"--allow 'GET {OTHER}/" in visit.answers["unlisted"][1]
+    assert f"GET {OTHER}/" in visit.answers["unlisted"][1].partition("To allow it")[2]
     assert [reason for reason, _ in visit.denials] == list(reasons.values())
     assert visit.servers[OTHER].connections == 0 and OTHER not in visit.lookups
 
