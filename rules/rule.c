@@ -151,8 +151,9 @@ static bool find_range(struct span rest, struct span *address, struct span *bits
 {
     struct address unused;
     span_split(rest, '/', address, after);
-    bool closes_late = span_drop_prefix(address, SPAN("[")) && !span_ends_with(*address, SPAN("]"));
-    *address = span_first(*address, span_find_byte(*address, ']'));
+    bool has_brackets = span_drop_prefix(address, SPAN("["));
+    bool closes_late = has_brackets && !span_ends_with(*address, SPAN("]"));
+    address->len -= has_brackets && !closes_late;
     *bits = span_first(*after, count_digits(*after));
     *after = span_skip(*after, bits->len);
     if (!bits->len || (closes_late && !span_drop_prefix(after, SPAN("]"))))

@@ -34,6 +34,7 @@ const struct seed fuzz_seeds[] = {
      ACCEPTED(ASK "upstream: {ca: [a], dns: ['192.0.2.1:53'], hosts: {a.test: 192.0.2.2}, private: [10.0.0.0/8],\n"
                   "  proxy: 'http://p:1'}\nalerts: [{webhook: 'https://h.test/a'}, {command: [a]}]\n"
                   "stop-on: [out-of-scope]\ntests: [{request: a.test, expect: deny}]\naudit: {max-size: 1G}\n")},
+    {"a_path_that_ends_like_a_range", ACCEPTED("[::]/1]\n")},
     {"a_preset", ACCEPTED("pypi.org/simple\npypi.org\nuse: [pypi]\n")},
     {"an_unknown_key", REFUSED(ASK "alow: &a [*a]\n---\n")},
 };

@@ -32,6 +32,7 @@ static const struct verdict_row {
     {"range_takes_a_port_and_a_path", ALLOW("'192.0.2.0/24:81/a'"), "192.0.2.9:81/a", YES},
     {"ipv6_range_bare", ALLOW("'2001:db8::/32'"), "[2001:db8::1]", YES},
     {"ipv6_range_in_brackets", ALLOW("'tcp://[2001:db8::/32]:22'"), "tcp://[2001:db8::1]:22", YES},
+    {"a_path_after_a_port_is_no_range", ALLOW("'[::]:443/1]'"), "https://[2001:db8::1]/", NO},
     {"ipv6_range_after_brackets", ALLOW("'tcp://[2001:db8::]/32:22'"), "tcp://[2001:db9::1]:22", NO},
     {"digits_after_a_port_are_a_path", ALLOW("'192.0.2.1:443/24'"), "192.0.2.1/24", YES},
     {"localhost_is_one_port", ALLOW("'http://localhost:8080'"), "http://localhost:8081", NO},
