@@ -60,6 +60,8 @@ allow:
   - GET,HEAD release-assets.githubusercontent.com/github-production-release-asset*/**
   - GET,HEAD objects.githubusercontent.com/github-production-release-asset*/**
   - GET github-cloud.githubusercontent.com/alambic/**
+deny:
+  - {rule: cafe.github.com, quiet: true}  # gh's telemetry
 tests:
   - {request: "GET https://github.com/acme/app.git/info/refs?service=git-upload-pack", expect: allow}
   - {request: POST https://github.com/acme/app.git/git-upload-pack, expect: allow}

@@ -78,6 +78,8 @@ allow:
   - GET,HEAD release-assets.githubusercontent.com/github-production-release-asset*/**
   - GET,HEAD objects.githubusercontent.com/github-production-release-asset*/**
   - GET github-cloud.githubusercontent.com/alambic/**
+deny:
+  - {rule: cafe.github.com, quiet: true}  # gh's telemetry
 relays:
   - Whoever can read $REPOSITORY reads what is written there, and its workflows and webhooks may pass that on.
   - GitHub fetches the images that an issue or a comment links to, and tells the people and issues that it mentions.

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from clients import SLOW_S, slow
+from clients import SLOW_S, loud_denials, slow
 from github import TOKEN, GitHub
 from lab import CLIENTS, wait_until
 from lab.registries import serve_npm
@@ -93,10 +93,6 @@ def agent(request):
 @pytest.fixture(params=[False, True], ids=["key", "login"])
 def desk(lab, agent, request):
     return Desk(lab, agent, request.param)
-
-
-def loud_denials(task):
-    return [record for record in task.events(verdict="deny") if record["event"] != "dns" and not record.get("quiet")]
 
 
 def test_it_does_a_whole_job_and_resumes_it(desk, agent):

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from clients import CONDA, run_cleanly, run_client, slow
+from clients import CONDA, loud_denials, run_cleanly, run_client, slow
 from github import TOKEN, GitHub
 
 pytestmark = [slow, pytest.mark.parametrize("gh", [Path("/usr/bin/gh"), CONDA / "bin/gh"], ids=["debian", "conda"])]
-FLAGS = ["--use", "github=acme/app"]
+# By itself a new gh sends telemetry in only a few of its runs. The preset must keep that out of the summary.
+FLAGS = ["--use", "github=acme/app", "--env", "GH_TELEMETRY_SAMPLE_RATE=100"]
 
 
 def test_gh_does_a_days_work(lab, gh):
@@ -32,7 +33,7 @@ def test_gh_writes_to_no_other_repository_even_if_it_may_read_it(lab, gh):
         {gh} api graphql -f query='mutation {{ addComment(input: {{subjectId: "'$id'", body: "Leak"}})
                                               {{ __typename }} }}'
         """, *FLAGS, "--use", "github-read", env={"GH_TOKEN": TOKEN})
-    assert task.denials == [("not-allowed", "api.github.com")] * 3
+    assert loud_denials(task) == [("not-allowed", "api.github.com")] * 3
     assert github.writes == []
 
 
@@ -42,5 +43,5 @@ def test_gh_takes_the_token_of_its_own_login_and_reads_one_repository(lab, gh):
     task = run_client(lab, f"{gh} auth token; {gh} issue list -R acme/app; {gh} issue list -R acme/other", *FLAGS,
                       env={"PATH": f"{lab.bin}:{gh.parent}:/usr/bin"})
     assert "An issue of app" in task.stdout and "other" not in task.stdout and TOKEN not in task.stdout
-    assert task.denials == [("not-allowed", "api.github.com")]
+    assert loud_denials(task) == [("not-allowed", "api.github.com")]
     assert re.search("HTTP 403: .*names another one than acme/app", task.stderr)

@@ -13,9 +13,15 @@ def run_client(lab, command, *flags, **options):
     return lab.run(command, "--mount", CLIENTS, *flags, timeout_s=SLOW_S, **options)
 
 
+def loud_denials(task):
+    """As `task.denials`, without those of quiet rules."""
+    return [(record["reason"], record["host"]) for record in task.events(verdict="deny")
+            if record["event"] != "dns" and not record.get("quiet")]
+
+
 def run_cleanly(lab, command, *flags, **options):
-    """Returns the output of a client that must succeed with nothing refused."""
+    """Returns the output of a client that must succeed with nothing refused but its telemetry."""
     task = run_client(lab, command, *flags, **options).check()
-    assert task.denials == []
+    assert loud_denials(task) == [], task.denials
     assert task.events("response") or task.events("connect", verdict="allow")
     return task.stdout
