@@ -1,4 +1,5 @@
 """Connections that are relayed unopened: tcp://, passthrough://, the host's own ports and published ones."""
+import contextlib
 import socket
 import ssl
 
@@ -114,7 +115,8 @@ def test_a_client_that_only_abandons_its_handshake_is_not_pointed_to_passthrough
         client.sendall(hello.read())
         assert client.recv(1) == b"\x16"
         client.sendall(last_words)
-        client.shutdown(socket.SHUT_WR)
+        with contextlib.suppress(OSError):  # a bad record may have drawn a reset already
+            client.shutdown(socket.SHUT_WR)
         wait_until(lambda: sandbox.events("close"))
     [close] = sandbox.wait().events("close")
     assert close["error"] and "suggest" not in close
