@@ -110,6 +110,12 @@ void job_await(struct job *job)
 
 void job_close(struct job *job)
 {
+    /* The handlers are about to go, and a signal that asks for the end must not cost the result. */
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (size_t i = 0; i < COUNT(caught_signals); i++)
+        sigaddset(&ending, caught_signals[i]);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
     task_end(&job->task);
     control_close(&job->control);
     for (size_t i = 0; i < COUNT(job->signals) && job->signals[i]; i++)
@@ -132,11 +138,5 @@ void job_run(const struct task_order *order, struct front *front, struct outcome
     struct job job = {order, outcome, .on_signal = end_on_signal};
     if (job_open(&job, front) && job_start(&job))
         job_await(&job);
-    /* The handlers are about to go, and a signal that asks for the end must not cost the result. */
-    sigset_t ending;
-    sigemptyset(&ending);
-    for (size_t i = 0; i < COUNT(caught_signals); i++)
-        sigaddset(&ending, caught_signals[i]);
-    sigprocmask(SIG_BLOCK, &ending, NULL);
     job_close(&job);
 }

@@ -106,6 +106,14 @@ def test_a_link_that_an_earlier_task_could_have_left_is_refused(lab, flag, path)
     assert "symbolic link in an rw mount" in run.stderr
 
 
+@pytest.mark.release
+def test_a_signal_in_the_last_moment_does_not_cost_the_result(lab):
+    signalled = ["strace", "-o", lab.home / "trace", "--trace=/^rename", "--inject=/^rename:signal=TERM"]
+    task = lab.run("exit 7", under=signalled)
+    assert (task.status, task.result["exit"]) == (7, 7)
+    assert "rename" in (lab.home / "trace").read_text()
+
+
 def test_the_result_can_go_to_a_stream(lab):
     assert json.loads(lab.lychgate("run", "--result", "/dev/stderr", "true").check().stderr)["exit"] == 0
 
