@@ -23,6 +23,12 @@ void single_task_tell(const struct options *options, const struct buffer *text)
         tell(text);
 }
 
+void single_task_announce(const struct options *options, const struct buffer *text, struct outcome *outcome)
+{
+    outcome->early_failure_status = 0;
+    single_task_tell(options, text);
+}
+
 void single_task_serve(const struct task_order *order, struct front *front, struct env_file *file,
                        struct outcome *outcome)
 {

@@ -18,5 +18,8 @@ int single_task_fail(const struct options *options, const struct error *error);
 void single_task_serve(const struct task_order *order, struct front *front, struct env_file *file,
                        struct outcome *outcome);
 
+/* Says that the file is written. From now on, a failure is no longer one to start. */
+void single_task_announce(const struct options *options, const struct buffer *text, struct outcome *outcome);
+
 /* Writes to standard error, unless the flags ask for quiet. */
 void single_task_tell(const struct options *options, const struct buffer *text);

@@ -25,7 +25,7 @@ struct outcome {
     bool has_failed;           /* lychgate itself */
     bool has_sandbox_failed;   /* and that is why */
     bool was_dismissed;        /* by a signal, which is the good end of a task with no workload of ours */
-    int early_failure_status;  /* in the place of the usual one until the task is running; or 0 */
+    int early_failure_status;  /* in the place of the usual one until the command is ready; or 0 */
     struct error error;
 };
 

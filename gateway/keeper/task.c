@@ -47,13 +47,11 @@ static void fail(struct task *task, const struct error *error)
 
 static void open_front(struct task *task, struct span ca_pem)
 {
-    if (task->is_running || task->is_winding_down)
+    if (task->is_running || task->is_winding_down || task->front->peer.is_done)
         return;
     struct error error;
     task->is_running = task->front->kind->open(task->front, ca_pem, &error);
-    if (task->is_running)
-        task->outcome->early_failure_status = 0;
-    else
+    if (!task->is_running)
         fail(task, &error);
 }
 

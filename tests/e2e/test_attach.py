@@ -125,6 +125,18 @@ def test_a_network_with_another_way_out_is_refused_and_left_alone(lab):
     assert not container.shell("ip route show table all").check().stdout
 
 
+@pytest.mark.release
+@pytest.mark.parametrize("late", ["landlock_restrict_self", "setns"], ids=["proxy", "shim"])
+def test_a_refusal_is_a_failure_to_start_whichever_process_answers_last(lab, late):
+    container = Namespace(lab)
+    container.shell("ip link add out0 type veth peer name out1").check()
+    # The keeper looks only when both have answered.
+    slowed = ["strace", "-f", "-o", "/dev/null", f"--inject={late}:delay_exit=100ms:when=1",
+              "--inject=epoll_wait:delay_enter=400ms:when=1"]
+    task = lab.run(None, "--env-file", "env", "--pid", container.pid, verb="attach", user=container.user, under=slowed)
+    assert (task.status, task.result["exit"]) == (2, 2) and "another way out" in task.stderr
+
+
 def test_a_network_has_one_gateway_at_a_time(lab):
     container, api = Namespace(lab), lab.https(API)
     container.attach("--allow", API)

@@ -14,7 +14,7 @@ enum { MIN_PREFIX_BITS = 8, PAIR_PREFIX_BITS = 31, LOOPBACK_OCTET = 127, FIRST_M
 
 struct opening {
     const struct options *options;
-    const struct outcome *outcome;
+    struct outcome *outcome;
     struct attachment_target target;
     struct env_file file;
 };
@@ -32,7 +32,7 @@ static bool on_ready(void *context, const struct string_list *variables, const s
     buffer_append_string(&text, "; its variables are in ");
     text_append_printable(&text, span_view_string(opening->options->env_file));
     buffer_append_string(&text, " and at http://" ATTACHMENT_HOST "/env\n");
-    single_task_tell(opening->options, &text);
+    single_task_announce(opening->options, &text, opening->outcome);
     return true;
 }
 

@@ -7,7 +7,7 @@
 
 struct opening {
     const struct options *options;
-    const struct outcome *outcome;
+    struct outcome *outcome;
     struct door_place place;
     struct env_file file;
 };
@@ -24,7 +24,7 @@ static bool on_ready(void *context, const struct door_offer *offer, struct error
     buffer_append_byte(&text, '\n');
     if (!address_is_loopback(&opening->place.address) && !opening->place.certificates.len)
         buffer_append_string(&text, "  the token crosses the network in the clear; --tls-cert prevents that\n");
-    single_task_tell(opening->options, &text);
+    single_task_announce(opening->options, &text, opening->outcome);
     return true;
 }
 

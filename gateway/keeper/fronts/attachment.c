@@ -31,7 +31,6 @@ struct attachment_front {
     int namespace;   /* the container's; or the one that the interface is in */
     const char *pin; /* for an interface: the path that keeps its namespace when no gateway does */
     struct event *look;
-    int early_failure_status; /* the outcome's, which holds until the shim has said that all works */
     struct arena arena;
 };
 
@@ -76,7 +75,6 @@ static bool prepare(struct front *front, struct error *error)
 {
     struct attachment_front *self = own(front);
     const struct policy *policy = front->order->policy;
-    self->early_failure_status = front->outcome->early_failure_status;
     if (self->target.interface)
         return check_subnet(&self->target, &policy->sandbox.addresses, error) && find_interface(self, error);
     return sandbox_check_localhost_ports(policy->localhost_port_count, error) && find_container(self, error);
@@ -167,7 +165,6 @@ static void keep_interface(struct attachment_front *self, int namespace)
 static void begin(struct attachment_front *self, struct parcel *works)
 {
     struct error error;
-    self->early_failure_status = 0;
     if (self->target.interface)
         keep_interface(self, parcel_take_fd(works));
     if ((self->target.interface || watch_container(self, &error)) &&
@@ -193,7 +190,6 @@ static bool hear_shim(struct peer *peer, struct parcel *parcel)
             netns_unpin(self->pin);
         return false;
     default:
-        self->front.outcome->early_failure_status = self->early_failure_status;
         parcel_error(parcel, &peer->failure);
         return false;
     }
