@@ -22,7 +22,7 @@ static bool conduct(struct options *options, const struct task_order *order, str
     if (order->view->is_current_folder_withheld)
         tell_of_empty_home(options, order->view);
     CLEANUP(guard_free) struct guard guard = {0};
-    guard_plan(&guard, &order->policy->sandbox, order->view);
+    guard_plan(&guard, order->view);
     struct tools tools;
     if (!tools_plan(&tools, &guard, options->operands.items[0], error))
         return false;

@@ -27,8 +27,7 @@ static struct string_list list_replaced(const struct guard *guard, struct sandbo
             string_list_add(&paths, path, view->arena);
     }
     for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
-        const struct sandbox_mount *below = view_find_topmost(view, route_tidy(mount->target, "..", view->arena));
-        const char *path = find_on_host(view, below, mount->target);
+        const char *path = find_on_host(view, view_find_outer(view, mount), mount->target);
         if (path && strcmp(path, mount->source) != 0)
             string_list_add(&paths, path, view->arena);
     }

@@ -109,9 +109,9 @@ static void note_files(struct guard *guard, const struct string_list *paths, siz
                 (struct guarded_file){.path = paths->items[i], .inode = status.st_ino};
 }
 
-void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view)
+void guard_plan(struct guard *guard, struct view *view)
 {
-    *guard = (struct guard){.view = view, .sandbox = sandbox, .search = {.arena = view->arena}};
+    *guard = (struct guard){.view = view, .search = {.arena = view->arena}};
     doubts_open(&guard->doubts, view);
     size_t first_hidden = view->covered.count, first_held = view->read_only.count;
     for (size_t i = 0, count = view->mount_count; i < count; i++)

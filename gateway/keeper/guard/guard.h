@@ -23,7 +23,6 @@ struct guarded_file {
 /* What is not freed by `guard_free` lives in the view's arena. */
 struct guard {
     struct view *view;
-    const struct policy_sandbox *sandbox;
     struct buffer notice; /* lines for the user, before the task starts */
 
     struct vacancy *vacancies;
@@ -44,7 +43,7 @@ struct guard {
 };
 
 /* Adds to the view what is hidden and protected, and the git folders of linked worktrees. Writes nothing in a mount. */
-void guard_plan(struct guard *guard, const struct policy_sandbox *sandbox, struct view *view);
+void guard_plan(struct guard *guard, struct view *view);
 
 /* Call it once the workload has gone. */
 void guard_find_new_repositories(struct guard *guard, struct findings *findings);

@@ -157,7 +157,7 @@ static void hide_closed_on_the_way(struct view *view, const char *top, const cha
 
 void hide_top(struct guard *guard, const char *top)
 {
-    const struct string_list *patterns = &guard->sandbox->hide;
+    const struct string_list *patterns = &guard->view->sandbox->hide;
     if (patterns->count && is_closed_folder(top))
         view_cover(guard->view, top);
     for (size_t i = 0; i < patterns->count; i++) {

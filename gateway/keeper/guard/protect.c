@@ -20,7 +20,8 @@ const char *protect_find_root(const struct view *view, const char *path)
 
 bool protect_lists(const struct guard *guard, const char *name)
 {
-    return span_is_among(span_view_string(name), guard->sandbox->protect.items, guard->sandbox->protect.count);
+    const struct string_list *names = &guard->view->sandbox->protect;
+    return span_is_among(span_view_string(name), names->items, names->count);
 }
 
 /* Whoever mounts the very path as `rw` means it to be written. */
@@ -80,7 +81,7 @@ void protect_path(struct guard *guard, const char *from, const char *path)
 
 static void protect_names(struct guard *guard, const char *folder, bool is_git_folder)
 {
-    const struct string_list *names = &guard->sandbox->protect;
+    const struct string_list *names = &guard->view->sandbox->protect;
     for (size_t i = 0; i < names->count && protect_find_root(guard->view, folder); i++) {
         struct span name = span_view_string(names->items[i]);
         if (span_drop_prefix(&name, SPAN(GIT_PREFIX)) == is_git_folder)
@@ -95,7 +96,7 @@ void protect_top(struct guard *guard, const char *top)
 
 void protect_from_above(struct guard *guard, const char *source)
 {
-    const struct string_list *names = &guard->sandbox->protect;
+    const struct string_list *names = &guard->view->sandbox->protect;
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];
         for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/'))

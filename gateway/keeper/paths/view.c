@@ -46,6 +46,11 @@ const struct sandbox_mount *view_find_showing(const struct view *view, const str
     return find_mount(view, route->end, false);
 }
 
+const struct sandbox_mount *view_find_outer(const struct view *view, const struct sandbox_mount *mount)
+{
+    return view_find_topmost(view, route_tidy(mount->target, "..", view->arena));
+}
+
 const struct sandbox_mount *view_find_changing(const struct view *view, const struct route *route)
 {
     const struct sandbox_mount *mount = find_mount(view, route->end, true);
@@ -189,7 +194,7 @@ bool view_check_destination(const struct view *view, const struct route *route, 
 /* A link could lead elsewhere once the mount is in place, and the guards within that would then miss their files. */
 static bool check_target(const struct view *view, const struct sandbox_mount *mount, struct error *error)
 {
-    const struct sandbox_mount *outer = view_find_topmost(view, route_tidy(mount->target, "..", view->arena));
+    const struct sandbox_mount *outer = view_find_outer(view, mount);
     if (!outer)
         return true;
     struct route route = route_trace(outer->source, mount->target + strlen(outer->target) + 1, view->arena);

@@ -37,6 +37,9 @@ bool view_is_too_wide(const struct view *view, const char *folder);
 /* The mount that is seen at a path inside, or NULL if that lies in none. */
 const struct sandbox_mount *view_find_topmost(const struct view *view, const char *inside);
 
+/* The mount in which that one's target lies, or NULL. */
+const struct sandbox_mount *view_find_outer(const struct view *view, const struct sandbox_mount *mount);
+
 /* An `rw` mount in which the route's end or one of its links lies, or NULL. */
 const struct sandbox_mount *view_find_changing(const struct view *view, const struct route *route);
 

@@ -193,8 +193,8 @@ bool tools_plan(struct tools *out, struct guard *guard, const char *command, str
 {
     *out = (struct tools){.view = guard->view};
     CLEANUP(gathering_free) struct gathering gathering = {.tools = out, .installation = {.view = guard->view}};
-    for (size_t i = 0; i < guard->sandbox->tool_count; i++)
-        if (!gather_tool(&gathering, &guard->sandbox->tools[i], error))
+    for (size_t i = 0; i < guard->view->sandbox->tool_count; i++)
+        if (!gather_tool(&gathering, &guard->view->sandbox->tools[i], error))
             return false;
     const char *path = gather_by_name(&gathering, command);
     if (path && !strchr(command, '/') && !reach_is_systems(path))
