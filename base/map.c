@@ -3,6 +3,11 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/random.h"
+
+/* A workload chooses many keys, and must not know which collide. Most maps stay too small for that to matter, and are
+ * spared the system call that a seed costs. */
+enum { SEEDED_CAPACITY = 128 };
 
 /* Open addressing with linear probing. A slot with no value is free. */
 struct map_slot {
@@ -11,14 +16,14 @@ struct map_slot {
     void *value;
 };
 
-static uint64_t hash_of(struct span key)
+static uint64_t hash_of(const struct map *map, struct span key)
 {
-    uint64_t hash = key.len;
+    uint64_t hash = map->seed + key.len, factor = (map->seed ^ 0x9e3779b97f4a7c15) | 1;
     for (; key.len; key = span_skip(key, 8)) {
         uint64_t word = 0;
         memcpy(&word, key.ptr, key.len < 8 ? key.len : 8);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 32;
+        unsigned __int128 product = (unsigned __int128)(hash ^ word) * factor;
+        hash = (uint64_t)product ^ (uint64_t)(product >> 64);
     }
     return hash * 0x9e3779b97f4a7c15 >> 24;
 }
@@ -40,22 +45,29 @@ static void grow(struct map *map)
     /* A page from calloc would fault twice: when it is probed, and again when it is written. */
     map->slots = memory_resize(NULL, map->capacity, sizeof *map->slots);
     memset(map->slots, 0, map->capacity * sizeof *map->slots);
-    for (size_t i = 0; i < old.capacity; i++)
-        if (old.slots[i].value)
-            *find(map, old.slots[i].key, old.slots[i].hash) = old.slots[i];
+    if (map->capacity == SEEDED_CAPACITY)
+        random_fill(&map->seed, sizeof map->seed);
+    for (size_t i = 0; i < old.capacity; i++) {
+        struct map_slot slot = old.slots[i];
+        if (!slot.value)
+            continue;
+        if (map->seed != old.seed)
+            slot.hash = hash_of(map, slot.key);
+        *find(map, slot.key, slot.hash) = slot;
+    }
     free(old.slots);
 }
 
 void *map_get(const struct map *map, struct span key)
 {
-    return map->count ? find(map, key, hash_of(key))->value : NULL;
+    return map->count ? find(map, key, hash_of(map, key))->value : NULL;
 }
 
 void map_put(struct map *map, struct span key, void *value)
 {
     if (4 * map->count >= 3 * map->capacity)
         grow(map);
-    uint64_t hash = hash_of(key);
+    uint64_t hash = hash_of(map, key);
     struct map_slot *slot = find(map, key, hash);
     map->count += !slot->value;
     *slot = (struct map_slot){key, hash, value};
@@ -63,7 +75,7 @@ void map_put(struct map *map, struct span key, void *value)
 
 void map_remove(struct map *map, struct span key)
 {
-    struct map_slot *slot = map->count ? find(map, key, hash_of(key)) : NULL;
+    struct map_slot *slot = map->count ? find(map, key, hash_of(map, key)) : NULL;
     if (!slot || !slot->value)
         return;
     slot->value = NULL;

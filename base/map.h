@@ -1,12 +1,15 @@
 /* A hash table from byte strings to pointers. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/span.h"
 
 /* All zeros is an empty map. It owns neither keys nor values, which must stay valid while they are in it. */
 struct map {
     struct map_slot *slots;
     size_t capacity, count;
+    uint64_t seed;
 };
 
 /* NULL if the key is absent. */

@@ -59,6 +59,22 @@ static void a_map_agrees_with_an_array(UNUSED void **state)
     }
 }
 
+static void large_maps_place_the_same_keys_differently(UNUSED void **state)
+{
+    enum { KEYS = 100 };
+    uint8_t keys[KEYS];
+    CLEANUP(map_free) struct map first = {0}, second = {0};
+    for (size_t i = 0; i < KEYS; i++) {
+        keys[i] = i;
+        map_put(&first, (struct span){(const char *)&keys[i], 1}, &keys[i]);
+        map_put(&second, (struct span){(const char *)&keys[i], 1}, &keys[i]);
+    }
+    size_t alike = 0;
+    for (size_t i = 0, in_first = 0, in_second = 0; i < KEYS; i++)
+        alike += map_next(&first, &in_first) == map_next(&second, &in_second);
+    assert_in_range(alike, 0, KEYS - 1);
+}
+
 static void send_sample(int socket)
 {
     CLEANUP(parcel_free) struct parcel parcel = {.type = 7};
@@ -100,6 +116,7 @@ static void a_parcel_is_read_only_as_it_was_written(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_map_agrees_with_an_array),
+                                       cmocka_unit_test(large_maps_place_the_same_keys_differently),
                                        cmocka_unit_test(a_parcel_is_read_only_as_it_was_written)};
     return RUN_ROWS(rows, check_row) + cmocka_run_group_tests(tests, NULL, NULL);
 }
