@@ -87,6 +87,8 @@ static bool wire(struct attachment *attachment, struct error *error)
         (is_segment(attachment) && !segment_prepare(spec->interface, &attachment->segment, error)))
         return false;
     attachment->network = network_plan(&spec->addresses, is_segment(attachment) ? NETWORK_SEGMENT : NETWORK_CONTAINER);
+    attachment->network.gateway = spec->address;
+    attachment->network.prefix_bits = spec->prefix_bits;
     return watch_links(attachment, error) && (is_segment(attachment) || check_links(attachment, error)) &&
            claim(attachment, error) && network_wire(&attachment->network, error);
 }
@@ -126,7 +128,7 @@ static bool open_up(struct attachment *attachment, struct error *error)
     struct parcel works = {.type = SANDBOX_WORKS};
     parcel_add_fd(&works, namespace);
     return hand_over(attachment, error) &&
-           (!is_segment(attachment) || segment_connect(&attachment->segment, attachment->spec, namespace, error)) &&
+           (!is_segment(attachment) || segment_connect(&attachment->segment, &attachment->network, namespace, error)) &&
            privileges_keep_networking(error) && parcel_send(SANDBOX_CHANNEL_FD, &works, error);
 }
 

@@ -99,13 +99,13 @@ bool network_start(const struct address_range *addresses, gid_t gid, struct netw
            setting_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", error) && network_wire(out, error);
 }
 
-bool network_add_subnet(int interface, const struct address *own, unsigned prefix_bits)
+bool network_add_subnet(const struct network *network, int interface)
 {
     struct netlink_batch batch = {0};
-    struct address_range subnet = attachment_subnet(own, prefix_bits);
-    bring_up(&batch, interface, own, prefix_bits);
+    struct address_range subnet = attachment_subnet(&network->gateway, network->prefix_bits);
+    bring_up(&batch, interface, &network->gateway, network->prefix_bits);
     /* The kernel's own route to the subnet is in a later table than the one that makes every address local. */
-    add_route(&batch, interface, own)->rtm_dst_len = prefix_bits;
+    add_route(&batch, interface, &network->gateway)->rtm_dst_len = network->prefix_bits;
     add_address_attribute(&batch, RTA_DST, &subnet.first);
     return send_changes(&batch);
 }

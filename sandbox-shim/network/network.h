@@ -15,6 +15,8 @@ struct network {
     struct address own;              /* the source of what the workload sends over IPv4 */
     struct address door_v4, door_v6; /* where the transparent listeners are */
     bool has_ipv6;
+    struct address gateway; /* on a segment: our address there, and its subnet's size */
+    unsigned prefix_bits;
 };
 
 /* Unassigned, so that no server of the workload wants it. */
@@ -31,7 +33,7 @@ MUST_USE bool network_start(const struct address_range *addresses, gid_t gid, st
 
 /* Brings a segment's interface up, and makes the others in its subnet the only addresses that are not local. Sets
  * errno. */
-MUST_USE bool network_add_subnet(int interface, const struct address *own, unsigned prefix_bits);
+MUST_USE bool network_add_subnet(const struct network *network, int interface);
 
 /* Opens the sockets and sends them to the proxy, keeping none. Sets errno. */
 MUST_USE bool network_hand_over(const struct network *network, const uint16_t *localhost_ports, size_t count, int proxy,

@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "sandbox-shim/network/network.h"
 #include "sandbox-shim/setting.h"
 
 struct setting {
@@ -66,14 +65,15 @@ bool segment_prepare(const char *interface, struct segment *out, struct error *e
            (access(ipv6_settings[0].path, F_OK) != 0 || apply(ipv6_settings, COUNT(ipv6_settings), error));
 }
 
-bool segment_connect(struct segment *segment, const struct attachment_spec *spec, int namespace, struct error *error)
+bool segment_connect(struct segment *segment, const struct network *network, int namespace, struct error *error)
 {
+    const char *name = segment->link.name;
     if (!links_move(segment->origin, &segment->link, namespace))
         return error_set_errno(error, "name a veth, a tap or a wired interface; for a bridge, plug a veth into it",
-                               "cannot move %s into a namespace of its own", spec->interface);
+                               "cannot move %s into a namespace of its own", name);
     segment_close(segment);
-    return network_add_subnet((int)if_nametoindex(spec->interface), &spec->address, spec->prefix_bits) ||
-           error_set_errno(error, NULL, "cannot set up %s", spec->interface);
+    return network_add_subnet(network, (int)if_nametoindex(name)) ||
+           error_set_errno(error, NULL, "cannot set up %s", name);
 }
 
 void segment_close(struct segment *segment)

@@ -1,8 +1,8 @@
 /* Takes an interface into a fresh network namespace, which then holds nothing else for its guests to reach. */
 #pragma once
 
-#include "base/attachment_link.h"
 #include "sandbox-shim/network/links.h"
+#include "sandbox-shim/network/network.h"
 
 struct segment {
     struct mnl_socket *origin; /* of the namespace that the interface comes from */
@@ -13,7 +13,7 @@ struct segment {
 MUST_USE bool segment_prepare(const char *interface, struct segment *out, struct error *error);
 
 /* Moves the interface into `namespace`, the fresh one, and brings it up with the gateway's address. */
-MUST_USE bool segment_connect(struct segment *segment, const struct attachment_spec *spec, int namespace,
+MUST_USE bool segment_connect(struct segment *segment, const struct network *network, int namespace,
                               struct error *error);
 
 void segment_close(struct segment *segment);

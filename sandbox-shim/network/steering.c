@@ -26,6 +26,11 @@ enum { TARGET_REVISION = 3, MLD2_LISTENER_REPORT = 143 };
 static const uint8_t chatter_types[] = {MLD_LISTENER_REPORT, MLD_LISTENER_REDUCTION, MLD2_LISTENER_REPORT,
                                         ND_ROUTER_SOLICIT,   ND_NEIGHBOR_SOLICIT,    ND_NEIGHBOR_ADVERT};
 
+/* The IPv4 destinations that routing takes from an interface: all but 0/8, loopback and multicast. */
+static const struct ipv4_range {
+    uint32_t first, last;
+} routed_ranges[] = {{0x01000000, 0x7effffff}, {0x80000000, 0xdfffffff}, {0xf0000000, 0xffffffff}};
+
 /* Writes rules into a batch, an expression at a time. */
 struct writer {
     struct netlink_batch batch;
@@ -76,11 +81,11 @@ static void end_rule(struct writer *writer)
     writer->rule = NULL;
 }
 
-static void compare(struct writer *writer, const void *value, size_t size)
+static void compare(struct writer *writer, enum nft_cmp_ops relation, const void *value, size_t size)
 {
     struct nftnl_expr *comparison = add_expression(writer, "cmp");
     nftnl_expr_set_u32(comparison, NFTNL_EXPR_CMP_SREG, NFT_REG_1);
-    nftnl_expr_set_u32(comparison, NFTNL_EXPR_CMP_OP, NFT_CMP_EQ);
+    nftnl_expr_set_u32(comparison, NFTNL_EXPR_CMP_OP, relation);
     nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, size);
 }
 
@@ -89,17 +94,30 @@ static void match_meta(struct writer *writer, uint32_t key, const void *value, s
     struct nftnl_expr *meta = add_expression(writer, "meta");
     nftnl_expr_set_u32(meta, NFTNL_EXPR_META_KEY, key);
     nftnl_expr_set_u32(meta, NFTNL_EXPR_META_DREG, NFT_REG_1);
-    compare(writer, value, size);
+    compare(writer, NFT_CMP_EQ, value, size);
 }
 
-static void match_bytes(struct writer *writer, uint32_t header, size_t offset, const void *value, size_t size)
+static void load_bytes(struct writer *writer, uint32_t header, size_t offset, size_t size)
 {
     struct nftnl_expr *payload = add_expression(writer, "payload");
     nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_BASE, header);
     nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_OFFSET, offset);
     nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_LEN, size);
     nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
-    compare(writer, value, size);
+}
+
+static void match_bytes(struct writer *writer, uint32_t header, size_t offset, const void *value, size_t size)
+{
+    load_bytes(writer, header, offset, size);
+    compare(writer, NFT_CMP_EQ, value, size);
+}
+
+/* The address stays loaded. */
+static void match_ipv4_range(struct writer *writer, size_t offset, struct ipv4_range range)
+{
+    load_bytes(writer, NFT_PAYLOAD_NETWORK_HEADER, offset, sizeof(in_addr_t));
+    compare(writer, NFT_CMP_GTE, &(in_addr_t){htonl(range.first)}, sizeof(in_addr_t));
+    compare(writer, NFT_CMP_LTE, &(in_addr_t){htonl(range.last)}, sizeof(in_addr_t));
 }
 
 static void match_protocol(struct writer *writer, uint8_t protocol)
@@ -187,10 +205,15 @@ static void write_sort(struct writer *writer, const struct network *network, boo
     then_queue(writer, uses_target);
 }
 
+static void match_refused(struct writer *writer)
+{
+    match_meta(writer, NFT_META_MARK, &(uint32_t){STEERING_REFUSED_MARK}, sizeof(uint32_t));
+}
+
 static void write_refuse(struct writer *writer, const struct network *network)
 {
     begin_chain(writer, "refuse", sorting_hook(network), 1);
-    match_meta(writer, NFT_META_MARK, &(uint32_t){STEERING_REFUSED_MARK}, sizeof(uint32_t));
+    match_refused(writer);
     struct nftnl_expr *reject = add_expression(writer, "reject");
     nftnl_expr_set_u32(reject, NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_ICMPX_UNREACH);
     nftnl_expr_set_u8(reject, NFTNL_EXPR_REJECT_CODE, NFT_REJECT_ICMPX_PORT_UNREACH);
@@ -221,29 +244,44 @@ static void write_divert(struct writer *writer, const struct network *network)
         divert_to(writer, &network->door_v6);
 }
 
-static void accept_all_but_guests_ipv6(struct writer *writer)
+static void accept_routed(struct writer *writer, const struct network *network)
 {
-    match_meta(writer, NFT_META_NFPROTO, &(uint8_t){NFPROTO_IPV4}, sizeof(uint8_t));
-    then(writer, NF_ACCEPT);
-    match_loopback(writer, NFT_META_IIF);
-    then(writer, NF_ACCEPT);
+    uint32_t gateway = address_to_ipv4(&network->gateway), host_mask = UINT32_MAX >> network->prefix_bits;
+    struct ipv4_range guests = {gateway & ~host_mask, gateway | host_mask};
+    for (size_t i = 0; i < COUNT(routed_ranges); i++) {
+        match_meta(writer, NFT_META_NFPROTO, &(uint8_t){NFPROTO_IPV4}, sizeof(uint8_t));
+        match_ipv4_range(writer, offsetof(struct iphdr, saddr), guests);
+        compare(writer, NFT_CMP_NEQ, address_view(&network->gateway).ptr, sizeof(in_addr_t));
+        match_ipv4_range(writer, offsetof(struct iphdr, daddr), routed_ranges[i]);
+        then(writer, NF_ACCEPT);
+    }
 }
 
-/* With no address to send it from, there can be no rejection. */
-static void write_screen_and_bar(struct writer *writer, bool uses_target)
+static void drop_chatter(struct writer *writer)
 {
-    begin_chain(writer, "screen", NF_INET_PRE_ROUTING, -2);
-    accept_all_but_guests_ipv6(writer);
+    match_protocol(writer, IPPROTO_IGMP);
+    then(writer, NF_DROP);
     for (size_t i = 0; i < COUNT(chatter_types); i++) {
         match_protocol(writer, IPPROTO_ICMPV6);
         match_bytes(writer, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct icmp6_hdr, icmp6_type), &chatter_types[i],
                     sizeof chatter_types[i]);
         then(writer, NF_DROP);
     }
+}
+
+/* Guests' IPv6, and the IPv4 that routing would drop in silence, go on record first. There is no address to send a
+ * rejection from, or none to send it to. */
+static void write_screen_and_bar(struct writer *writer, const struct network *network, bool uses_target)
+{
+    begin_chain(writer, "screen", NF_INET_PRE_ROUTING, -2);
+    match_loopback(writer, NFT_META_IIF);
+    then(writer, NF_ACCEPT);
+    accept_routed(writer, network);
+    drop_chatter(writer);
     then_queue(writer, uses_target);
 
     begin_chain(writer, "bar", NF_INET_PRE_ROUTING, -1);
-    accept_all_but_guests_ipv6(writer);
+    match_refused(writer);
     then(writer, NF_DROP);
 }
 
@@ -285,8 +323,8 @@ static bool send_rules(struct mnl_socket *socket, const struct network *network,
         write_table(&writer, NFT_MSG_NEWTABLE);
         write_wall(&writer);
     }
-    if (network->kind == NETWORK_SEGMENT && network->has_ipv6)
-        write_screen_and_bar(&writer, uses_target);
+    if (network->kind == NETWORK_SEGMENT)
+        write_screen_and_bar(&writer, network, uses_target);
     write_sort(&writer, network, uses_target);
     write_refuse(&writer, network);
     write_divert(&writer, network);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from guests import ATTACHED, CABLE, GATEWAY, PREFIX, Podman, attach_cable, plug_in
+from guests import ATTACHED, CABLE, GATEWAY, GUEST, PREFIX, Podman, attach_cable, plug_in
 from keyed import API, KEY, with_key
 from lab import USERS, Namespace, python, wait_until
 from lab.namespace import ROOTLESS
@@ -32,6 +32,20 @@ for attempt in sys.argv[1:]:
     except OSError as error:
         print(attempt, "silent" if isinstance(error, TimeoutError) else "refused")
 """ % PORT
+STRAY_PACKETS = [(GUEST, "239.255.255.250", 1900), (GUEST, "127.0.0.1", PORT), (GUEST, "0.1.2.3", PORT),
+                 ("10.77.1.0", HOST_ADDRESS, PORT), ("10.76.255.255", HOST_ADDRESS, 53), (GATEWAY, HOST_ADDRESS, 9)]
+STRAYS = f"""
+import socket, struct
+member = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+member.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton("239.1.1.1") + bytes(4))
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+for source, host, port in {STRAY_PACKETS}:
+    head = struct.pack("!BBHIBB", 0x45, 0, 28, 0, 64, socket.IPPROTO_UDP)
+    addresses = socket.inet_aton(source) + socket.inet_aton(host)
+    checksum = 0xffff - sum(struct.unpack("!9H", head + addresses)) % 0xffff
+    packet = head + struct.pack("!H", checksum) + addresses + struct.pack("!4H", 4000, port, 8, 0)
+    wire.sendto(packet, ("eth0", 0x800, 0, 0, bytes([0xff] * 6)))
+"""
 FLOOD = """
 import itertools, socket, sys
 sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -241,6 +255,17 @@ if "root" in USERS:
         # The search for the neighbour 2001:db8::3 is not among them.
         assert denied == {("icmp", HOST_ADDRESS6, 0), ("tcp", HOST_ADDRESS6, PORT), ("udp", HOST_ADDRESS6, PORT),
                           ("udp", "ff02::1", PORT)}
+
+    def test_ipv4_that_cannot_be_answered_is_recorded_and_goes_nowhere(lab):
+        guest, listeners, gateway = plug_in(lab), Listeners(lab), attach_cable(lab)
+        guest.shell(python(STRAYS)).check()
+        # This one is answered, and so the others have arrived.
+        guest.shell(python(PROBE, f"udp={GATEWAY}")).check()
+        denied = {(record["protocol"], record["host"], record.get("port"))
+                  for record in gateway.end().check().events("connect", verdict="deny")}
+        # The report of joining the group is not among them.
+        assert denied == {("udp", host, port) for _, host, port in STRAY_PACKETS} | {("udp", GATEWAY, PORT)}
+        assert not listeners.reached()
 
     def test_an_interface_that_is_missing_or_in_use_is_refused(lab):
         plug_in(lab)
