@@ -12,7 +12,7 @@
 #define UNUSED __attribute__((unused))
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
 /* The exit status of a run in which lychgate itself failed. */
 enum { EXIT_LYCHGATE_FAILED = 125 };

@@ -144,7 +144,7 @@ const char *receiver_kind_name(enum receiver_kind kind)
 static bool settle_kind(struct loader *loader, const struct node *map, struct receiver *receiver)
 {
     size_t count = 0;
-    for (enum receiver_kind kind = 0; kind < (enum receiver_kind)KIND_COUNT; kind++) {
+    for (size_t kind = 0; kind < KIND_COUNT; kind++) {
         if (node_find(map, keys[kind].name)) {
             receiver->kind = kind;
             count++;

@@ -58,7 +58,7 @@ const char *credential_kind_name(enum credential_kind kind);
 struct pair_list {
     struct string_pair {
         const char *name, *value;
-    } * items;
+    } *items;
     size_t count;
 };
 

@@ -6,7 +6,7 @@ FUZZ_SHARED := $(call objects,$(filter-out tests/fuzz/fuzz_% %/search.c %/replay
 COMMA := ,
 FUZZ_LIBRARIES = -lhttp_parser $(patsubst %,-Wl$(COMMA)--wrap=%,socket $(WRAPPED)) \
 	$(call libraries,$(GATEWAY_PACKAGES) $(SHIM_PACKAGES))
-FUZZED := BUILD=build/fuzz SANITIZE=1 CC=clang-14 CFLAGS='-g1 -fsanitize=fuzzer-no-link'
+FUZZED := BUILD=build/fuzz SANITIZE=1 CC=clang-19 CFLAGS='-g1 -fsanitize=fuzzer-no-link'
 TARGETS ?= $(FUZZ_TARGETS)
 FUZZ_SECONDS ?= 600
 

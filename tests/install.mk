@@ -16,7 +16,7 @@ endef
 
 test-clang:
 	@$(INSTALL_PACKAGES) test install
-	$(call test_build,build/clang,CC=clang-14)
+	$(call test_build,build/clang,CC=clang-19)
 
 # The lab shows build/clients at a path of its own, since its ordinary user may not be able to enter the checkout.
 NEWEST := $(CURDIR)/build/clients/newest

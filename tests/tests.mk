@@ -32,10 +32,10 @@ test-clients:
 	@$(MAKE) --silent $(JOBS) all build/vm/root
 	BUILD=$(BUILD) $(PYTEST) -m 'clients and not vm'
 
-# Each release of the clang tools has its own opinions, and Debian 12 and Ubuntu 24.04 both have 14.
+# Each release of the clang tools has its own opinions, and 19 is the one that Debian 12, 13 and Ubuntu 24.04 all have.
 lint:
-	@$(INSTALL_PACKAGES) test
-	@clang-format-14 --dry-run --Werror $(C_FILES)
+	@$(INSTALL_PACKAGES) test lint
+	@clang-format-19 --dry-run --Werror $(C_FILES)
 	@$(PYTHON) tests/check_includes.py $(filter-out tests/%,$(C_FILES))
 	@$(PYTHON) tests/check_bounds.py
 	@$(PYTHON) -m flake8
@@ -47,6 +47,6 @@ tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # The object stands for the headers and generated files that the source includes.
 $(BUILD)/tidy/%.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy-14 --quiet $< -- $(LANGUAGE) $(CPPFLAGS) \
+	@clang-tidy-19 --quiet $< -- $(LANGUAGE) $(CPPFLAGS) \
 		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@

@@ -55,7 +55,7 @@ MUST_USE bool options_load_policy(struct options *options, struct policy **out, 
 struct option_list {
     struct option_help {
         const char *heading, *name, *argument /* NULL for a switch */, *text;
-    } * items;
+    } *items;
     size_t count;
 };
 

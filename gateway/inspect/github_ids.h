@@ -14,7 +14,7 @@ struct github_ids {
     struct github_id {
         struct span text;
         struct span repository; /* "OWNER/REPO"; empty if it has none, or GitHub did not say */
-    } * items;
+    } *items;
     size_t count;
     bool is_answered;
     struct span trouble; /* why there was no usable answer */

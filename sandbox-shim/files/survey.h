@@ -8,7 +8,7 @@ struct survey {
         const char *path;
         const char *source; /* where the path really leads; or, if it is to stay a link, that link's text */
         bool is_link;
-    } * entries;
+    } *entries;
     size_t count;
 };
 

@@ -21,7 +21,7 @@ static struct orders {
     _Atomic int64_t allocations; /* counts the victim's */
     int64_t failing_allocation;  /* from 1 */
     int64_t clock_s;             /* how far everyone's wall clock is ahead */
-} * orders;
+} *orders;
 static enum role role;
 
 void *real_malloc(size_t size) __asm__("__libc_malloc");

@@ -15,7 +15,7 @@ enum { MILLISECOND_NS = 1000 * 1000, SECOND_NS = 1000 * MILLISECOND_NS, LONGEST_
 
 static const struct {
     _Atomic int64_t held_ns, ahead_ns; /* it stands at the first, unless that is 0 */
-} * dial;
+} *dial;
 static __typeof__(clock_gettime) *real_clock_gettime;
 static __typeof__(epoll_wait) *real_epoll_wait;
 static __typeof__(poll) *real_poll;

@@ -2,10 +2,7 @@
 #include "sandbox-shim/files/plan.h"
 #include "tests/unit/unit.h"
 
-#define PATHS(...)                                                                                                     \
-    {                                                                                                                  \
-        (const char *[]){__VA_ARGS__}, COUNT(((const char *[]){__VA_ARGS__}))                                          \
-    }
+#define PATHS(...) {(const char *[]){__VA_ARGS__}, COUNT(((const char *[]){__VA_ARGS__}))}
 
 static const struct row {
     const char *behaviour;

@@ -15,8 +15,8 @@
 
 #define REINSTALL "install lychgate and lychgate-shim together"
 
-enum { CHANNEL_FD = PROXY_CHANNEL_FD };
-_Static_assert(CHANNEL_FD == (int)SANDBOX_CHANNEL_FD, "both children find their channel in the same place");
+enum { CHANNEL_FD = PROXY_CHANNEL_FD, SHIMS_CHANNEL_FD = SANDBOX_CHANNEL_FD };
+_Static_assert(CHANNEL_FD == SHIMS_CHANNEL_FD, "both children find their channel in the same place");
 
 /* From the folder of our own program. */
 static const char *const shim_places[] = {"lychgate-shim", "../libexec/lychgate/lychgate-shim",

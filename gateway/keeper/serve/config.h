@@ -31,7 +31,7 @@ struct config_client {
     const char *name; /* of a client with a token */
     struct config_policy {
         const char *name, *place;
-    } * policies;
+    } *policies;
     size_t policy_count;
     uint64_t max_tasks;
     bool is_admin;
