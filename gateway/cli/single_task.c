@@ -135,7 +135,7 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
     tell(&outcome.undelivered);
     if (outcome.has_failed)
         error_report(&outcome.error);
-    if (outcome.has_sandbox_failed)
+    if (outcome.has_sandbox_failed && has_sandbox(options))
         fputs("  `lychgate doctor` checks all that a sandbox needs of this machine\n", stderr);
     return true;
 }

@@ -23,7 +23,7 @@ struct outcome {
     bool was_stopped;          /* by a person */
     bool was_shown_secret;     /* it could not start, since its workload would have seen one */
     bool has_failed;           /* lychgate itself */
-    bool has_sandbox_failed;   /* and that is why */
+    bool has_sandbox_failed;   /* and the shim's failure is why */
     bool was_dismissed;        /* by a signal, which is the good end of a task with no workload of ours */
     int early_failure_status;  /* in the place of the usual one until the command is ready; or 0 */
     struct error error;

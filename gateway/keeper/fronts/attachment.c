@@ -190,6 +190,7 @@ static bool hear_shim(struct peer *peer, struct parcel *parcel)
             netns_unpin(self->pin);
         return false;
     default:
+        self->front.outcome->has_sandbox_failed = true;
         parcel_error(parcel, &peer->failure);
         return false;
     }
