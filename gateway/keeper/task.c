@@ -47,7 +47,7 @@ static void fail(struct task *task, const struct error *error)
 
 static void open_front(struct task *task, struct span ca_pem)
 {
-    if (task->is_running || task->is_winding_down || task->front->peer.is_done)
+    if (task->is_running || task_is_ending(task))
         return;
     struct error error;
     task->is_running = task->front->kind->open(task->front, ca_pem, &error);
@@ -199,7 +199,8 @@ void task_stop(struct task *task)
 
 bool task_is_ending(const struct task *task)
 {
-    return task->is_winding_down;
+    /* A peer's end is heard before its `on_done` runs, and other events can come between. */
+    return task->is_winding_down || task->front->peer.is_done || task->gate->peer.is_done;
 }
 
 void task_admit(struct task *task, int connection)

@@ -1,9 +1,26 @@
 """A task ends in the same way, in whichever order its processes hear from each other."""
+import os
+import re
 import signal
+
+import pytest
 
 from lab import wait_until
 from lab.namespace import Namespace
 from lab.process import is_running, read_proc
+
+
+class Hold:
+    """Stops each process of a lychgate that runs `under` it, after that process's call number `when` of `call`."""
+
+    def __init__(self, lab, call, when=1):
+        self.trace = lab.write(lab.home / "trace", "")
+        self.under = ["strace", "-f", "-o", self.trace, f"--trace={call}", f"--inject={call}:signal=STOP:when={when}"]
+
+    def wait(self, word):
+        """Gives the id of a process with that word in its command line, once it has stopped."""
+        return wait_until(lambda: [int(pid) for pid in re.findall(r"(\d+) +--- stopped by", self.trace.read_text())
+                                   if word in read_proc(pid, "cmdline")], f"{word} to stop")[0]
 
 
 def test_attach_is_stopped_by_its_gateway_though_the_shim_notices_first(lab, serve):
@@ -18,3 +35,20 @@ def test_attach_is_stopped_by_its_gateway_though_the_shim_notices_first(lab, ser
     client.signal(signal.SIGCONT)
     assert (client.wait().status, client.result["ended_by"], client.records[-1]["ended_by"]) == (137, "stop", "stop")
     server.process.wait().check()
+
+
+@pytest.mark.release
+def test_attach_is_not_ready_if_the_proxy_has_gone_before_the_shim_answers(lab):
+    container, hold = Namespace(lab), Hold(lab, "landlock_restrict_self")
+    task = lab.start(None, "--env-file", "env", "--pid", container.pid, verb="attach", user=container.user,
+                     under=hold.under)
+    proxy = hold.wait("internal-proxy")
+    os.kill(proxy, signal.SIGCONT)
+    shim, keeper = hold.wait("lychgate-shim"), task.family()[1]
+    os.kill(keeper, signal.SIGSTOP)
+    hold.wait("--env-file")
+    for pid, number in (proxy, signal.SIGKILL), (shim, signal.SIGCONT):
+        os.kill(pid, number)
+        wait_until(lambda: not is_running(pid), "the process's end")
+    os.kill(keeper, signal.SIGCONT)
+    assert task.wait().status == 2 and "proxy was killed" in task.stderr and "is the network of" not in task.stderr

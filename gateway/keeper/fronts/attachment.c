@@ -167,6 +167,8 @@ static void begin(struct attachment_front *self, struct parcel *works)
     struct error error;
     if (self->target.interface)
         keep_interface(self, parcel_take_fd(works));
+    if (task_is_ending(self->front.task))
+        return;
     if ((self->target.interface || watch_container(self, &error)) &&
         self->listener.ready(self->listener.context, &self->handout->variables, &self->trust, &error))
         return;
