@@ -35,6 +35,6 @@ struct gate_kind {
     /* The front is ending. May be NULL. */
     void (*wind_down)(struct gate *gate);
 
-    /* Writes `task.end` from `outcome`, and frees the gate. The front has gone by then. */
-    void (*end)(struct gate *gate, struct outcome *outcome);
+    /* Ends the log as `task_log_end` does, and frees the gate. The front has gone by then. */
+    void (*end)(struct gate *gate, struct span notes, struct outcome *outcome);
 };

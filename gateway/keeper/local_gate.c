@@ -111,14 +111,14 @@ static bool follow_log(struct gate *gate)
     return task_log_follow(&own(gate)->log.follower, &gate->records, gate->front->outcome);
 }
 
-static void end_gate(struct gate *gate, struct outcome *outcome)
+static void end_gate(struct gate *gate, struct span notes, struct outcome *outcome)
 {
     struct local_gate *self = own(gate);
     peer_close(&gate->peer);
     lender_stop(&self->lender);
     broker_close(&self->broker);
     struct error error;
-    if (!task_log_end(&self->log, outcome, &error))
+    if (!task_log_end(&self->log, notes, outcome, &error))
         outcome_fail(outcome, &error);
     alerts_finish(&self->alerts, &outcome->undelivered);
     provisions_free(&self->provisions);

@@ -246,10 +246,12 @@ void task_end(struct task **pointer)
         return;
     event_free(task->tick);
     event_free(task->catching_up);
+    CLEANUP(buffer_free) struct buffer notes = {0};
+    steering_queue_append_open_notes(&task->gate->steering, &notes);
     steering_queue_stop(&task->gate->steering);
     task->outcome->duration_us = clock_steady_us() - task->started_us;
     front_discard(task->front);
     task->gate->front = NULL;
-    task->gate->kind->end(task->gate, task->outcome);
+    task->gate->kind->end(task->gate, buffer_view(&notes), task->outcome);
     memory_free(pointer);
 }

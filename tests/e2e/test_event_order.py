@@ -8,6 +8,7 @@ import pytest
 from lab import wait_until
 from lab.namespace import Namespace
 from lab.process import is_running, read_proc
+from steering import actions
 
 
 class Hold:
@@ -52,3 +53,16 @@ def test_attach_is_not_ready_if_the_proxy_has_gone_before_the_shim_answers(lab):
         wait_until(lambda: not is_running(pid), "the process's end")
     os.kill(keeper, signal.SIGCONT)
     assert task.wait().status == 2 and "proxy was killed" in task.stderr and "is the network of" not in task.stderr
+
+
+def test_a_stop_is_on_record_though_the_proxy_ends_before_it_hears_of_it(lab, serve, steer):
+    server = serve({"task": {}})
+    client = lab.gateway("proxy", "--name", "job", server=server, env=steer.env)
+    [proxy] = server.proxies()
+    server.process.signal(signal.SIGSTOP)
+    lab.defer(server.process.signal, signal.SIGCONT)
+    stop = lab.spawn(["lychgate", "stop", "job"], env=steer.env)
+    wait_until(lambda: not is_running(proxy), "the proxy's end")
+    server.process.signal(signal.SIGCONT)
+    stop.wait().check()
+    assert (client.wait().result["ended_by"], actions(client)) == ("stop", ["stop"])

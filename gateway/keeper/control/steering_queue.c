@@ -12,7 +12,8 @@ enum { MAX_WAITERS = 128 };
 struct steering_waiter {
     void (*done)(void *context, const struct steering_answer *answer);
     void *context;
-    struct buffer policy; /* the text of a reload */
+    enum steering_verb verb;
+    struct buffer text; /* of a reload or a note */
     struct steering_waiter *next;
 };
 
@@ -23,9 +24,9 @@ static void answer_oldest(struct steering_queue *steering, const struct steering
         return;
     steering->waiters = waiter->next;
     steering->waiter_count--;
-    if (steering->broker && buffer_size(&waiter->policy) && answer->json.len)
-        broker_reload(steering->broker, buffer_view(&waiter->policy));
-    buffer_free(&waiter->policy);
+    if (steering->broker && waiter->verb == STEER_RELOAD && buffer_size(&waiter->text) && answer->json.len)
+        broker_reload(steering->broker, buffer_view(&waiter->text));
+    buffer_free(&waiter->text);
     if (waiter->done)
         waiter->done(waiter->context, answer);
     free(waiter);
@@ -38,9 +39,9 @@ void steering_queue_order(struct steering_queue *steering, const struct steering
     while (*last)
         last = &(*last)->next;
     *last = memory_new(sizeof **last);
-    **last = (struct steering_waiter){done, .context = context};
-    if (order->verb == STEER_RELOAD)
-        buffer_append(&(*last)->policy, order->text);
+    **last = (struct steering_waiter){done, context, .verb = order->verb};
+    if (order->verb == STEER_RELOAD || order->verb == STEER_NOTE)
+        buffer_append(&(*last)->text, order->text);
     CLEANUP(parcel_free) struct parcel parcel = {0};
     steering_order_pack(order, &parcel);
     steering->waiter_count++;
@@ -55,6 +56,13 @@ bool steering_queue_is_swamped(const struct steering_queue *steering)
 void steering_queue_note(struct steering_queue *steering, struct span action)
 {
     steering_queue_order(steering, &(struct steering_order){STEER_NOTE, .text = action}, NULL, NULL);
+}
+
+void steering_queue_append_open_notes(const struct steering_queue *steering, struct buffer *out)
+{
+    for (const struct steering_waiter *waiter = steering->waiters; waiter; waiter = waiter->next)
+        if (waiter->verb == STEER_NOTE)
+            buffer_printf(out, "%.*s\n", SPAN_ARG(buffer_view(&waiter->text)));
 }
 
 static bool read_again(const struct task_order *order, struct buffer *text, struct error *error)

@@ -23,6 +23,9 @@ bool steering_queue_is_swamped(const struct steering_queue *steering);
 /* Puts on record something that a person did. */
 void steering_queue_note(struct steering_queue *steering, struct span action);
 
+/* The actions of the notes that the proxy has not answered, a line each. */
+void steering_queue_append_open_notes(const struct steering_queue *steering, struct buffer *out);
+
 /* Reads the order's policy file again. If that cannot take effect, standard error says why. */
 void steering_queue_reload(struct steering_queue *steering, const struct task_order *order);
 

@@ -114,7 +114,7 @@ bool task_log_follow(struct audit_follower *follower, const struct record_listen
     return false;
 }
 
-bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error)
+bool task_log_end(struct task_log *log, struct span notes, struct outcome *outcome, struct error *error)
 {
     CLEANUP(audit_log_close) struct audit_log file = log->file;
     if (!log->is_open)
@@ -125,6 +125,10 @@ bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *e
         continue;
     CLEANUP(audit_writer_free)
     struct audit_writer *writer = audit_writer_new(file.append_fd, outcome->task, &log->follower.chain);
+    for (struct span action; span_next(&notes, '\n', &action);) {
+        emit_span(audit_begin(writer, "policy"), "action", action);
+        audit_end(writer);
+    }
     for (size_t i = outcome->findings.recorded_count; i < outcome->findings.file_count; i++) {
         struct buffer *record = audit_begin(writer, "file");
         proxy_file_emit(record, &outcome->findings.files[i]);

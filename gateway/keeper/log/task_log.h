@@ -35,5 +35,6 @@ MUST_USE bool task_log_start(struct task_log *log, const struct front *front, st
 MUST_USE bool task_log_follow(struct audit_follower *follower, const struct record_listener *listener,
                               struct outcome *outcome);
 
-/* Writes `task.end`, if the log was started, and closes it. Call it once the proxy has gone. */
-MUST_USE bool task_log_end(struct task_log *log, struct outcome *outcome, struct error *error);
+/* Writes `task.end`, if the log was started, and closes it. Call it once the proxy has gone. `notes` has a line for
+ * the action of each `policy` record that the proxy did not get to. */
+MUST_USE bool task_log_end(struct task_log *log, struct span notes, struct outcome *outcome, struct error *error);

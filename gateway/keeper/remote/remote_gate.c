@@ -198,7 +198,8 @@ static bool settle(struct peer *peer, struct outcome *outcome, struct error *err
     return true;
 }
 
-static void end_gate(struct gate *gate, struct outcome *outcome)
+/* The gateway has been sent the notes, and sees to their records. */
+static void end_gate(struct gate *gate, UNUSED struct span notes, struct outcome *outcome)
 {
     struct remote_gate *self = own(gate);
     struct error error;
