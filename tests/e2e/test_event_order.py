@@ -66,3 +66,18 @@ def test_a_stop_is_on_record_though_the_proxy_ends_before_it_hears_of_it(lab, se
     server.process.signal(signal.SIGCONT)
     stop.wait().check()
     assert (client.wait().result["ended_by"], actions(client)) == ("stop", ["stop"])
+
+
+@pytest.mark.release
+def test_a_client_that_loses_its_policy_as_it_starts_is_stopped(lab, serve):
+    container = Namespace(lab)
+    server = serve({"task": {}, "other": {}}, {"clients": [{"user": container.user, "policies": ["task"]}]})
+    # Two messages get the gateway's terms, and the third goes to the shim.
+    hold = Hold(lab, "sendmsg", when=3)
+    task = lab.start(None, "--env-file", "env", "--pid", container.pid, verb="attach", user=container.user,
+                     server=server, under=hold.under)
+    keeper = hold.wait("--gateway")
+    assert server.proxies() and not task.records
+    server.change_client(container.user, {"policies": ["other"]})
+    os.kill(keeper, signal.SIGCONT)
+    assert (task.wait().status, task.result["ended_by"]) == (137, "stop"), task

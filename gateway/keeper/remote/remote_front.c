@@ -93,6 +93,13 @@ static bool send_terms(struct front *front, const struct handout *handout, int l
     return true;
 }
 
+static void send_eviction(struct remote_front *remote)
+{
+    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_STOP};
+    parcel_add_number(&parcel, remote->front.outcome->stopped_on);
+    outbox_send(&remote->outbox, &parcel);
+}
+
 static bool answer_start(struct remote_front *remote, struct parcel *parcel, struct error *error)
 {
     remote->description = parcel_bytes(parcel);
@@ -105,6 +112,9 @@ static bool answer_start(struct remote_front *remote, struct parcel *parcel, str
     CLEANUP(parcel_free) struct parcel answer = {.type = GATEWAY_START};
     parcel_add_value(&answer, &origin.chain, sizeof origin.chain);
     outbox_send(&remote->outbox, &answer);
+    /* The client passes over all that comes before the answer. */
+    if (remote->is_evicted)
+        send_eviction(remote);
     return true;
 }
 
@@ -233,14 +243,11 @@ static bool hear_client(struct peer *peer, struct parcel *parcel)
 static void wind_down(struct front *front)
 {
     struct remote_front *remote = own(front);
-    struct outcome *outcome = front->outcome;
     shutdown(remote->link, SHUT_RDWR);
     if (front->peer.is_done)
         return;
     remote->is_evicted = true;
-    CLEANUP(parcel_free) struct parcel parcel = {.type = PROXY_STOP};
-    parcel_add_number(&parcel, outcome->stopped_on);
-    outbox_send(&remote->outbox, &parcel);
+    send_eviction(remote);
 }
 
 static void end(struct front *front)
