@@ -13,6 +13,7 @@ struct foreground {
     struct job job;
     struct streams streams;
     int ending_signal; /* the last that would have ended a program */
+    bool came_late;    /* too late for the workload to get it */
     bool is_asked_to_stop;
 };
 
@@ -23,10 +24,12 @@ static void on_signal(struct job *job, int number)
         terminal_order(&self->streams.terminal, TERMINAL_RESIZE);
         return;
     }
-    if (number == SIGCONT)
+    if (number == SIGCONT) {
         terminal_order(&self->streams.terminal, TERMINAL_RESUME);
-    else if (number != SIGTSTP)
+    } else if (number != SIGTSTP) {
         self->ending_signal = number;
+        self->came_late = task_is_ending(job->task);
+    }
     self->is_asked_to_stop = number == SIGTSTP;
     task_signal(job->task, number);
 }
@@ -73,7 +76,7 @@ static void await_end(struct foreground *self)
 /* A slow reader gets all the time it needs, unless a signal has asked for the end. */
 static void finish_streams(struct foreground *self, struct outcome *outcome)
 {
-    if (!WIFSIGNALED(outcome->ending.wait_status))
+    if (!WIFSIGNALED(outcome->ending.wait_status) && !self->came_late)
         self->ending_signal = 0;
     bool is_finished;
     while (!(is_finished = streams_finish(&self->streams))) {

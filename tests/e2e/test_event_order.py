@@ -81,3 +81,19 @@ def test_a_client_that_loses_its_policy_as_it_starts_is_stopped(lab, serve):
     server.change_client(container.user, {"policies": ["other"]})
     os.kill(keeper, signal.SIGCONT)
     assert (task.wait().status, task.result["ended_by"]) == (137, "stop"), task
+
+
+def test_a_signal_while_the_proxy_finishes_ends_a_task_whose_reader_is_stuck(lab):
+    reader, writer = os.pipe()
+    lab.defer(os.close, reader)
+    task = lab.start("head -c 100000 /dev/zero; echo written >&2; read -r _", stdout=writer)
+    os.close(writer)
+    wait_until(lambda: task.stderr)
+    pids = task.pids()
+    os.kill(pids["proxy"], signal.SIGSTOP)
+    task.send("\n")
+    wait_until(lambda: not is_running(pids["shim"]), "the shim's end")
+    task.signal(signal.SIGTERM)
+    wait_until(lambda: int(read_proc(task.pid, "status").partition("ShdPnd:")[2].split()[0], 16) == 0, "the signal")
+    os.kill(pids["proxy"], signal.SIGCONT)
+    assert (task.wait().status, task.result["ended_by"]) == (143, "signal")
