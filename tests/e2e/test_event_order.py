@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from keyed import with_key
 from lab import wait_until
 from lab.namespace import Namespace
 from lab.process import is_running, read_proc
@@ -97,3 +98,15 @@ def test_a_signal_while_the_proxy_finishes_ends_a_task_whose_reader_is_stuck(lab
     wait_until(lambda: int(read_proc(task.pid, "status").partition("ShdPnd:")[2].split()[0], 16) == 0, "the signal")
     os.kill(pids["proxy"], signal.SIGCONT)
     assert (task.wait().status, task.result["ended_by"]) == (143, "signal")
+
+
+@pytest.mark.release
+def test_a_client_keeps_the_policy_that_it_was_shown_before_a_reload(lab, serve):
+    keyed = with_key()
+    server, hold = serve({"task": {}}, env=keyed["env"]), Hold(lab, "epoll_create1")
+    task = lab.start("echo ran $KEY", server=server, under=hold.under)
+    keeper = hold.wait("--gateway")
+    server.write_policy("task", keyed["policy"])
+    assert server.reload()
+    os.kill(keeper, signal.SIGCONT)
+    assert task.wait().check().stdout == "ran\n"

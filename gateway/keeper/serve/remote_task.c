@@ -14,9 +14,8 @@ struct remote_task {
 
 static const struct policy_input *find_policy(void *context, const char *name, struct error *error)
 {
-    const struct slot *slot = ((struct remote_task *)context)->slot;
-    const struct served_policy *served = claim_find_policy(slot->server->edition, &slot->claim, name, error);
-    return served ? &served->input : NULL;
+    struct slot *slot = ((struct remote_task *)context)->slot;
+    return slot_choose_policy(slot, name, error) ? &slot->first->input : NULL;
 }
 
 static bool open_task(void *context, const char *policy, const struct gateway_request *request, struct front *front,

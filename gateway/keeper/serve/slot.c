@@ -120,13 +120,20 @@ static void write_order(struct slot *slot, const struct application *application
                                       .alerts = &slot->alerts};
 }
 
+bool slot_choose_policy(struct slot *slot, const char *name, struct error *error)
+{
+    struct served_policy *served = claim_find_policy(slot->server->edition, &slot->claim, name, error);
+    if (served && !slot->first) {
+        slot->first = slot->current = served;
+        served->holder_count += 2; /* once as each */
+    }
+    return served != NULL;
+}
+
 static enum status accept_application(struct slot *slot, const struct application *application, struct error *error)
 {
-    slot->first = claim_find_policy(slot->server->edition, &slot->claim, application->policy, error);
-    if (!slot->first)
+    if (!slot_choose_policy(slot, application->policy, error))
         return STATUS_FORBIDDEN;
-    slot->current = slot->first;
-    slot->first->holder_count += 2; /* once as each */
     if (!check_bounds(application, error) || !narrow(slot, &application->denials, error))
         return STATUS_BAD_REQUEST;
     write_order(slot, application);

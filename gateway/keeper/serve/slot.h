@@ -38,6 +38,10 @@ struct slot {
 MUST_USE enum status slot_new(struct server *server, int local, struct span authorization, struct slot **out,
                               struct error *error);
 
+/* Checks that the client may use that policy. The first call sets `first`, and a reload after it counts as one that
+ * came after the task's start. */
+MUST_USE bool slot_choose_policy(struct slot *slot, const char *name, struct error *error);
+
 /* Takes `front`, also when it fails. After a failure of either step, `slot_end` must follow. */
 MUST_USE enum status slot_open(struct slot *slot, const struct application *application, struct front *front,
                                struct error *error);
