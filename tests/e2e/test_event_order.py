@@ -110,3 +110,16 @@ def test_a_client_keeps_the_policy_that_it_was_shown_before_a_reload(lab, serve)
     assert server.reload()
     os.kill(keeper, signal.SIGCONT)
     assert task.wait().check().stdout == "ran\n"
+
+
+@pytest.mark.release
+def test_a_second_signal_in_the_gateways_last_moment_does_not_kill_it(lab, serve):
+    trace = lab.files / "trace"
+    strace = ["strace", "-o", trace, "--trace=rt_sigaction"]
+    first = serve({"task": {}}, launcher=strace).process
+    at_start = trace.read_text().count("rt_sigaction(")
+    os.kill(first.family()[1], signal.SIGTERM)
+    first.wait().check()
+    second = serve({"task": {}}, launcher=[*strace, f"--inject=rt_sigaction:signal=TERM:when={at_start + 1}+"]).process
+    os.kill(second.family()[1], signal.SIGTERM)
+    second.wait().check()

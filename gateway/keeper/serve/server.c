@@ -157,9 +157,13 @@ static void close_life(struct life *life)
     struct server *server = &life->server;
     if (server->edition)
         entrances_remove(&server->edition->config, life->entrance_count);
+    /* Freeing an event gives its signal the default action back. */
+    sigset_t caught;
+    sigemptyset(&caught);
     for (size_t i = 0; i < COUNT(life->signals); i++) {
+        sigaddset(&caught, caught_signals[i]);
+        sigprocmask(SIG_BLOCK, &caught, NULL);
         loop_event_free(&life->signals[i]);
-        signal(caught_signals[i], SIG_IGN);
     }
     worker_cancel(&server->reading);
     api_close(&server->api);
