@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from keyed import with_key
+from keyed import KEY, from_source, with_key
 from lab import wait_until
 from lab.namespace import Namespace
 from lab.process import is_running, read_proc
@@ -110,6 +110,18 @@ def test_a_client_keeps_the_policy_that_it_was_shown_before_a_reload(lab, serve)
     assert server.reload()
     os.kill(keeper, signal.SIGCONT)
     assert task.wait().check().stdout == "ran\n"
+
+
+@pytest.mark.release
+def test_and_its_mounts_are_checked_against_that_policys_files(lab, serve):
+    command = lab.write(lab.home / "vault/command", f"echo {KEY}")
+    server, hold = serve({"task": from_source({"command": ["sh", command]})}), Hold(lab, "epoll_create1")
+    task = lab.start("echo ran", "--mount", f"{command.parent}:rw", server=server, under=hold.under)
+    keeper = hold.wait("--gateway")
+    server.write_policy("task", {})
+    assert server.reload()
+    os.kill(keeper, signal.SIGCONT)
+    assert (task.wait().status, task.stdout) == (125, "") and str(command) in task.stderr
 
 
 @pytest.mark.release

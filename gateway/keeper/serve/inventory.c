@@ -65,3 +65,12 @@ void inventory_take(struct edition *edition, const char *config_path, const stru
     for (size_t i = 0; (command = secret_answers_command_at(answers, i)); i++)
         add_copies(&files->words, command, view->arena);
 }
+
+struct gateway_files inventory_copy(const struct gateway_files *files, struct arena *arena)
+{
+    struct gateway_files copy = {0};
+    add_copies(&copy.hidden, &files->hidden, arena);
+    add_copies(&copy.held, &files->held, arena);
+    add_copies(&copy.words, &files->words, arena);
+    return copy;
+}

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "gateway/keeper/remote/remote_front.h"
+#include "gateway/keeper/serve/inventory.h"
 #include "gateway/keeper/serve/slot.h"
 
 /* It lives in the slot's arena. */
@@ -10,12 +11,19 @@ struct remote_task {
     struct slot *slot;
     struct visitor *visitor;
     struct remote_front *remote;
+    struct gateway_files files; /* of the edition that its policy is from */
 };
 
 static const struct policy_input *find_policy(void *context, const char *name, struct error *error)
 {
-    struct slot *slot = ((struct remote_task *)context)->slot;
-    return slot_choose_policy(slot, name, error) ? &slot->first->input : NULL;
+    struct remote_task *self = context;
+    struct slot *slot = self->slot;
+    if (!slot_choose_policy(slot, name, error))
+        return NULL;
+    const struct edition *edition = slot->server->edition;
+    bool may_read_all = slot->claim.uid == 0 || slot->claim.uid == geteuid();
+    self->files = inventory_copy(may_read_all ? &edition->files : &edition->shown_files, &slot->arena);
+    return &slot->first->input;
 }
 
 static bool open_task(void *context, const char *policy, const struct gateway_request *request, struct front *front,
@@ -28,9 +36,7 @@ static bool open_task(void *context, const char *policy, const struct gateway_re
 
 static const struct gateway_files *list_files(void *context)
 {
-    const struct slot *slot = ((struct remote_task *)context)->slot;
-    const struct edition *edition = slot->server->edition;
-    return slot->claim.uid == 0 || slot->claim.uid == geteuid() ? &edition->files : &edition->shown_files;
+    return &((struct remote_task *)context)->files;
 }
 
 static bool launch(void *context, struct error *error)
@@ -76,7 +82,8 @@ void remote_task_begin(void *context, struct visitor *visitor)
     }
     visitor_exempt(visitor);
     struct remote_task *self = slot->context = arena_alloc(&slot->arena, 1, sizeof *self);
-    *self = (struct remote_task){slot, visitor, remote_front_new(server->loop.events, visitor->fd, &host, self)};
+    *self =
+        (struct remote_task){slot, visitor, .remote = remote_front_new(server->loop.events, visitor->fd, &host, self)};
     slot->on_ended = on_ended;
     if (!self->remote)
         slot_end(slot);
