@@ -29,12 +29,35 @@ void single_task_announce(const struct options *options, const struct buffer *te
     single_task_tell(options, text);
 }
 
-void single_task_serve(const struct task_order *order, struct front *front, struct env_file *file,
-                       struct outcome *outcome)
+bool single_task_serve(const struct options *options, const struct task_order *order, struct front *front,
+                       struct env_file *file, struct outcome *outcome, struct error *error)
 {
-    env_file_clear(file);
+    CLEANUP(buffer_free) struct buffer notice = {0};
+    if (!env_file_clear(file, &notice, error)) {
+        front_discard(front);
+        return false;
+    }
+    single_task_tell(options, &notice);
     job_run(order, front, outcome);
     env_file_remove(file);
+    return true;
+}
+
+/* The result and the env file replace what has their names. */
+static bool check_outputs(const struct options *options, struct error *error)
+{
+    enum { OUTPUTS = 2 };
+    const char *const files[][2] = {
+        {"result", options->result}, {"env-file", options->env_file},        {"audit", options->audit},
+        {"policy", options->policy}, {"tls-cert", options->tls_certificate}, {"tls-key", options->tls_key},
+    };
+    for (size_t i = 0; i < OUTPUTS; i++)
+        for (size_t k = i + 1; files[i][1] && k < COUNT(files); k++)
+            if (files[k][1] && route_is_same_file(files[i][1], files[k][1])) {
+                error_set(error, NULL, "--%s and --%s name the same file, %s", files[i][0], files[k][0], files[k][1]);
+                return error_set_fix(error, "give --%s a file of its own", files[i][0]);
+            }
+    return true;
 }
 
 static bool has_sandbox(const struct options *options)
@@ -108,7 +131,8 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
 {
     options->is_quiet |= options->wants_json;
     struct result_file result = {0};
-    if (options->result && !result_file_locate(options->result, &options->arena, &result, error))
+    if (!check_outputs(options, error) ||
+        (options->result && !result_file_locate(options->result, &options->arena, &result, error)))
         return false;
     CLEANUP(outcome_free) struct outcome outcome = new_outcome(options);
     if (!run_task(conduct, options, &result, &outcome, error))
@@ -146,7 +170,9 @@ int single_task_fail(const struct options *options, const struct error *error)
     struct outcome outcome = new_outcome(options);
     outcome_fail(&outcome, error);
     struct result_file result;
-    if (options->result && result_file_locate(options->result, &arena, &result, &(struct error){0}))
-        conclude(options, &result, &outcome);
+    struct error also;
+    bool has_place =
+        options->result && check_outputs(options, &also) && result_file_locate(options->result, &arena, &result, &also);
+    conclude(options, has_place ? &result : &(struct result_file){0}, &outcome);
     return outcome_exit_status(&outcome);
 }

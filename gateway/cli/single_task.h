@@ -15,8 +15,8 @@ MUST_USE bool single_task_run(single_task_conduct *conduct, struct options *opti
 int single_task_fail(const struct options *options, const struct error *error);
 
 /* For a front that writes `file` once it is ready. Takes `front`, and leaves no file behind. */
-void single_task_serve(const struct task_order *order, struct front *front, struct env_file *file,
-                       struct outcome *outcome);
+MUST_USE bool single_task_serve(const struct options *options, const struct task_order *order, struct front *front,
+                                struct env_file *file, struct outcome *outcome, struct error *error);
 
 /* Says that the file is written. From now on, a failure is no longer one to start. */
 void single_task_announce(const struct options *options, const struct buffer *text, struct outcome *outcome);

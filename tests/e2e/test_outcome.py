@@ -83,6 +83,25 @@ def test_the_result_is_written_after_a_mistake(lab, arguments, mention):
     assert mention in run.stderr and result["error"] in run.stderr
 
 
+def test_json_reports_a_mistake_in_the_flags_too(lab):
+    run = lab.lychgate("run", "--json", "--alow", API, "--", "true")
+    assert "--alow" in json.loads(run.stderr.splitlines()[-1])["error"]
+
+
+@pytest.mark.parametrize("arguments", [
+    "run --audit kept.yaml --result kept.yaml true", "run --policy kept.yaml --result ./kept.yaml true",
+    "run --policy link.yaml --result kept.yaml true", "run --policy kept.yaml --result kept.yaml --bogus",
+    "proxy --policy kept.yaml --env-file kept.yaml", "proxy --audit kept.yaml --env-file kept.yaml",
+    "proxy --env-file kept.yaml --result kept.yaml", "proxy --env-file env --tls-key kept.yaml --result kept.yaml",
+])
+def test_an_output_never_replaces_a_file_that_another_flag_names(lab, arguments):
+    kept = lab.write("kept.yaml", "allow: []\n")
+    (lab.work / "link.yaml").symlink_to(kept)
+    process = lab.lychgate(*arguments.split())
+    assert process.status in (2, 125) and ("the same file" in process.stderr or "--bogus" in process.stderr)
+    assert kept.read_text() == "allow: []\n"
+
+
 @pytest.mark.parametrize("trick", [
     "ln -s {outside}/r.json out/r.json", "rmdir out; ln -s {outside} out", "mkdir -p out/r.json/full", "rmdir out",
     "mkfifo out/r.json", "echo forged >out/r.json; chmod 0 out/r.json",

@@ -94,6 +94,19 @@ def test_a_successors_env_file_is_left_alone(lab):
     assert first.token not in first.env_file.read_text() and Path(first.env["SSL_CERT_FILE"]).exists()
 
 
+def test_a_file_that_the_user_took_for_an_input_is_not_lost(lab):
+    own, spare = lab.write(".env", "MINE=1\n"), lab.work / ".env.old"
+    gateway = lab.spawn(["lychgate", "proxy", "--env-file", ".env"])
+    wait_until(lambda: "listens on" in gateway.stderr)
+    assert "HTTPS_PROXY=" in own.read_text() and str(spare) in gateway.stderr
+    gateway.signal(signal.SIGTERM)
+    gateway.wait().check()
+    lab.write(own, "MINE=2\n")
+    again = lab.lychgate("proxy", "--env-file", ".env")
+    assert again.status == 2 and "is written, not read" in again.stderr
+    assert (spare.read_text(), own.read_text()) == ("MINE=1\n", "MINE=2\n")
+
+
 def test_a_start_that_fails_removes_a_killed_tasks_env_file_but_not_a_running_ones(lab):
     first = lab.gateway("proxy")
     again = ["proxy", "--env-file", first.env_file, "--use", "openai"]
@@ -101,6 +114,7 @@ def test_a_start_that_fails_removes_a_killed_tasks_env_file_but_not_a_running_on
     first.signal(signal.SIGKILL)
     first.wait()
     assert lab.lychgate(*again).status == 2 and not first.env_file.exists()
+    assert not Path(f"{first.env_file}.old").exists()
 
 
 def test_it_is_steered_like_any_task_and_a_reload_keeps_its_ca_and_placeholders(lab, steer):

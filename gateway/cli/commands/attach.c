@@ -100,11 +100,9 @@ static bool conduct(struct options *options, const struct task_order *order, str
         return false;
     if (!options->env_file)
         return error_set(error, "add --env-file FILE", "the workload needs a file from which to learn its variables");
-    if (!env_file_locate(options->env_file, &options->arena, &opening.file, error) ||
-        !attachment_front_new(&opening.target, &(struct attachment_listener){on_ready, &opening}, &front, error))
-        return false;
-    single_task_serve(order, front, &opening.file, outcome);
-    return true;
+    return env_file_locate(options->env_file, &options->arena, &opening.file, error) &&
+           attachment_front_new(&opening.target, &(struct attachment_listener){on_ready, &opening}, &front, error) &&
+           single_task_serve(options, order, front, &opening.file, outcome, error);
 }
 
 static bool run(struct options *options, int *status, struct error *error)

@@ -48,11 +48,9 @@ static bool conduct(struct options *options, const struct task_order *order, str
 {
     struct opening opening = {.options = options, .outcome = outcome};
     struct front *front;
-    if (!read_flags(options, &opening, error) ||
-        !door_front_new(&opening.place, &(struct door_listener){on_ready, &opening}, &front, error))
-        return false;
-    single_task_serve(order, front, &opening.file, outcome);
-    return true;
+    return read_flags(options, &opening, error) &&
+           door_front_new(&opening.place, &(struct door_listener){on_ready, &opening}, &front, error) &&
+           single_task_serve(options, order, front, &opening.file, outcome, error);
 }
 
 static bool run(struct options *options, int *status, struct error *error)

@@ -55,6 +55,16 @@ const char *route_tidy(const char *from, const char *path, struct arena *arena)
     return walk(from, path, 0, arena).end;
 }
 
+bool route_is_same_file(const char *one, const char *other)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(memory_free) char *current = getcwd(NULL, 0);
+    const char *from = current ? current : "/";
+    struct stat status;
+    return strcmp(route_trace(from, one, &arena).end, route_trace(from, other, &arena).end) == 0 &&
+           (stat(one, &status) != 0 || S_ISREG(status.st_mode));
+}
+
 bool route_is_within(const char *path, const char *folder)
 {
     size_t length = folder[1] ? strlen(folder) : 0;

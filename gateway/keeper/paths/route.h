@@ -18,6 +18,9 @@ struct route route_trace(const char *from, const char *path, struct arena *arena
 /* As `route_trace`, but by the spelling alone: links are not followed. */
 const char *route_tidy(const char *from, const char *path, struct arena *arena);
 
+/* Whether two paths from the current folder lead to one regular file, or to one name that is still free. */
+bool route_is_same_file(const char *one, const char *other);
+
 /* Whether `path` is `folder` or lies below it. Both are spelled like a route's end. */
 bool route_is_within(const char *path, const char *folder);
 bool route_is_within_any(const char *path, const char *const *folders, size_t count);
