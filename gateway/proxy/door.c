@@ -23,7 +23,7 @@ struct stranger {
     struct event *deadline;
     struct arena arena;
     struct http1_reader reader;
-    bool is_http2, is_refused;
+    bool is_http2, is_refused, was_challenged;
     bool has_tunnelled; /* to the door itself */
 };
 
@@ -46,20 +46,38 @@ static void dismiss(struct stranger *stranger, enum ending ending)
     stream_close(&(struct stream *){release(stranger)}, ending);
 }
 
-/* The stream stays ours, and under the deadline: one that is closed would linger for as long as bytes trickle in. */
-static void refuse(struct stranger *stranger, struct span start, const struct error *malformed)
+static void answer(struct stranger *stranger, struct span start, const struct error *malformed, bool is_last)
 {
     CLEANUP(buffer_free) struct buffer wire = {0};
     struct refusal refusal = refusal_make_for_stranger(malformed, &stranger->reader.head, &stranger->arena);
     if (stranger->is_http2) {
         http2_peek_answer(start, &refusal.head, &wire);
     } else {
-        http1_write_head(&wire, &refusal.head, (struct http1_framing){.says_close = true});
+        http1_write_head(&wire, &refusal.head, (struct http1_framing){.says_close = is_last});
         buffer_append(&wire, refusal.body);
     }
     stream_write(stranger->stream, buffer_view(&wire));
+}
+
+/* The stream stays ours, and under the deadline: one that is closed would linger for as long as bytes trickle in. */
+static void refuse(struct stranger *stranger, struct span start, const struct error *malformed)
+{
+    answer(stranger, start, malformed, true);
     stream_end_output(stranger->stream);
     stranger->is_refused = true;
+}
+
+/* git sends its password only once it is asked, and with curl 8.14 over TLS, only on the same connection. */
+static bool try_challenge(struct stranger *stranger)
+{
+    if (stranger->was_challenged || stranger->is_http2 || !stranger->reader.keeps_alive ||
+        !door_requests_is_bare_connect(&stranger->reader.head))
+        return false;
+    answer(stranger, SPAN(""), NULL, false);
+    arena_free(&stranger->arena);
+    stranger->reader = (struct http1_reader){.arena = &stranger->arena};
+    stranger->was_challenged = true;
+    return true;
 }
 
 /* Even a host that is denied gets its tunnel. Clients show nothing of the answer to a CONNECT, so the refusal is given
@@ -111,7 +129,8 @@ static size_t on_input(void *owner, struct span bytes)
     if (event == HTTP1_MORE)
         return 0;
     if (!door_requests_admits(door, &stranger->reader.head)) {
-        refuse(stranger, bytes, event == HTTP1_ERROR ? &error : NULL);
+        if (event == HTTP1_ERROR || rest.len || !try_challenge(stranger))
+            refuse(stranger, bytes, event == HTTP1_ERROR ? &error : NULL);
         return bytes.len;
     }
     bool is_http2 = stranger->is_http2;

@@ -19,6 +19,11 @@ static bool is_connect(const struct http_head *head)
     return span_equal(head->method, SPAN("CONNECT"));
 }
 
+bool door_requests_is_bare_connect(const struct http_head *head)
+{
+    return is_connect(head) && head->body != HTTP_BODY_STREAMED && !head->body_bytes;
+}
+
 bool door_requests_is_own(const struct door *door, const struct host *host, uint16_t port)
 {
     return port == door->port &&
@@ -65,8 +70,8 @@ static bool has_other_host(const struct door *door, const struct http_head *head
 bool door_requests_find_tunnel(const struct door *door, const struct http_head *head, struct host *host, uint16_t *port)
 {
     token_mask(door->token, head);
-    return is_connect(head) && head->body != HTTP_BODY_STREAMED && !head->body_bytes &&
-           parse_tunnel_target(head, host, port, &(struct error){0}) && !has_other_host(door, head, host, *port);
+    return door_requests_is_bare_connect(head) && parse_tunnel_target(head, host, port, &(struct error){0}) &&
+           !has_other_host(door, head, host, *port);
 }
 
 static void aim(struct visit *visit, const struct host *host, uint16_t port, bool is_tls)

@@ -6,6 +6,9 @@
 /* Whether the request shows the token. `head` may be partly read. */
 MUST_USE bool door_requests_admits(const struct door *door, const struct http_head *head);
 
+/* Whether it is a CONNECT with no body. */
+bool door_requests_is_bare_connect(const struct http_head *head);
+
 /* Whether it is a sound CONNECT, and to where. Any other is for `door_requests_serve` to refuse. */
 MUST_USE bool door_requests_find_tunnel(const struct door *door, const struct http_head *head, struct host *host,
                                         uint16_t *port);

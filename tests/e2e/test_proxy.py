@@ -49,6 +49,16 @@ def test_nothing_is_served_or_recorded_without_the_token(lab):
     assert api.connections == plain.connections == 0
 
 
+def test_a_connect_gets_one_more_try_on_its_connection(lab):
+    gateway = lab.gateway("proxy")
+    for login, status in (gateway.login, 200), (basic(f"lychgate:{WRONG}"), 407):
+        peer = gateway.connect()
+        assert gateway.request("CONNECT", f"{API}:443", {}, peer).status == 407
+        peer.send_request(Request("CONNECT", f"{API}:443", login))
+        head = peer.read_response_head()
+        assert (head.status, head.headers.get("Connection")) == (status, "close" if status == 407 else None)
+
+
 def test_each_request_on_a_connection_needs_the_token(lab):
     api = lab.http(API)
     gateway = lab.gateway("proxy", "--allow", f"http://{API}")
