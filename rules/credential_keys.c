@@ -31,6 +31,8 @@ static bool parse_template(struct loader *loader, const struct node *value, void
     if (!is_closed || span_has_byte(after, '{') ||
         (is_basic ? span_has_byte(inside, ':') : !span_equal(inside, SPAN("secret"))))
         return loader_fail(loader, value, fix, "the value needs exactly one {secret} or {basic:USER}");
+    if (span_ends_with(before, SPAN("$")))
+        return loader_fail(loader, value, fix, "the $ would be sent as part of the key");
 
     struct secret_template *template = arena_alloc(loader->arena, 1, sizeof *template);
     template->before = arena_copy(loader->arena, before).ptr;

@@ -47,6 +47,9 @@ static const char *const shared_hosts[] = {
     "slack.com",         "storage.googleapis.com", "uploads.github.com", "www.googleapis.com",
 };
 
+/* SSH, SMTP, SQL Server, MySQL, PostgreSQL, AMQP, Redis and MongoDB. */
+static const uint16_t raw_ports[] = {22, 25, 587, 1433, 3306, 5432, 5672, 6379, 27017};
+
 struct review {
     const struct policy *policy;
     struct arena *arena;
@@ -101,6 +104,14 @@ static bool covers(const struct rule *wide, const struct rule *narrow)
     return !wide->terms && !(narrow->methods & ~wide->methods) && (!wide->port || wide->port == narrow->port) &&
            (wide->scheme == SCHEME_ANY || wide->scheme == narrow->scheme) &&
            hosts_cover(&wide->hosts, &narrow->hosts) && path_covers(wide->path, narrow->path);
+}
+
+const struct rule *review_find_denying(const struct policy *policy, const struct rule *rule)
+{
+    for (size_t i = 0; i < policy->deny.count; i++)
+        if (covers(&policy->deny.items[i], rule))
+            return &policy->deny.items[i];
+    return NULL;
 }
 
 /* Of two rules that cover each other, the later is the needless one. */
@@ -160,6 +171,16 @@ static void check_reach(struct review *review, const struct rule *rule)
         warn(review, rule, "allows writes to all of a host that many tenants share; name your own paths");
 }
 
+static void check_spelling(struct review *review, const struct rule *rule)
+{
+    struct span text = span_view_string(rule->text);
+    if (rule->role == RULE_DENY && span_ends_with(text, SPAN("/")))
+        warn(review, rule, "matches that one path, and nothing below it; for all of them, end it with /**");
+    for (size_t i = 0; rule->role != RULE_DENY && !scheme_is_relayed(rule->scheme) && i < COUNT(raw_ports); i++)
+        if (rule->port == raw_ports[i])
+            warn(review, rule, "allows only HTTP, on the usual port of another protocol; for that one, write tcp://");
+}
+
 static void check_rules(struct review *review, const struct rule_list *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {
@@ -168,6 +189,7 @@ static void check_rules(struct review *review, const struct rule_list *rules)
             continue;
         if (rule->role != RULE_DENY)
             check_reach(review, rule);
+        check_spelling(review, rule);
         check_shadows(review, rule);
     }
 }

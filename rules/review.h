@@ -5,3 +5,6 @@
 
 /* Gives sentences that start with their place, kept in `arena`. A preset's own rules are passed over. */
 struct string_list review_policy(const struct policy *policy, struct arena *arena);
+
+/* A deny rule that leaves `rule` nothing to allow, or NULL. It misses one that takes more than a comparison to see. */
+const struct rule *review_find_denying(const struct policy *policy, const struct rule *rule);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "gateway/audit/digest.h"
 #include "gateway/proxy/proxy.h"
+#include "rules/review.h"
 #include "rules/succession.h"
 
 /* The loop's timers stand still while the machine sleeps, and a grant's time does not. */
@@ -91,20 +92,28 @@ static struct amendment *find_or_add(struct amendments *all, struct span text, e
     return added;
 }
 
-/* A grant for a host that is denied as a whole would seem to work, and do nothing. */
+static const char *find_denying(const struct policy *policy, const struct rule *rule)
+{
+    struct host host;
+    struct verdict verdict;
+    if (rule->hosts.kind == HOST_SET_NAME && host_parse(rule->hosts.name, &host, &(struct error){0}) &&
+        decide_connection(policy, &host, rule->port, &verdict) == TREATMENT_DENY && verdict.reason == REASON_DENY_RULE)
+        return verdict.rule;
+    const struct rule *denying = review_find_denying(policy, rule);
+    return denying ? denying->text : NULL;
+}
+
+/* A grant of what is denied as a whole would seem to work, and do nothing. */
 static bool check_effect(const struct policy *policy, const struct amendment *amendment, struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     struct rule rule = {0};
-    struct host host;
-    struct verdict verdict;
-    if (!amendment->standing.is_granted ||
-        !rule_parse(span_view_string(amendment->rule), RULE_ALLOW, &arena, &rule, error) ||
-        rule.hosts.kind != HOST_SET_NAME || !host_parse(rule.hosts.name, &host, error) ||
-        decide_connection(policy, &host, rule.port, &verdict) != TREATMENT_DENY || verdict.reason != REASON_DENY_RULE)
-        return true;
-    return error_set(error, "if that rule was revoked, grant it as it stands; if it is the policy's, edit that",
-                     "\"%s\" is denied, which beats a grant", verdict.rule);
+    bool is_grant = amendment->standing.is_granted &&
+                    rule_parse(span_view_string(amendment->rule), RULE_ALLOW, &arena, &rule, error);
+    const char *denying = is_grant ? find_denying(policy, &rule) : NULL;
+    return !denying ||
+           error_set(error, "if that rule was revoked, grant it as it stands; if it is the policy's, edit that",
+                     "\"%s\" is denied, which beats a grant", denying);
 }
 
 static void emit_amendment(struct buffer *out, const struct amendment *amendment, uint64_t now_us)

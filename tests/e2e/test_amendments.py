@@ -155,12 +155,13 @@ def test_a_held_request_loses_its_exemption_for_a_foreign_key(lab, steer):
     (["exa mple.com/["], "exa"),
     (["example.org", "--for", "soon"], "soon"),
     (["GET denied.example.com"], "beats a grant"),
+    ([f"POST {API}/admin/users"], "beats a grant"),
     (["http://localhost:8080"], "sandbox's own"),
     ([f"tcp://{API}:443"], "relayed unopened"),
     ([], "the rule is missing"),
 ])
 def test_a_grant_that_cannot_work_is_refused(steer, arguments, complaint):
-    task = steer.sandbox("--allow", API, "--deny", "denied.example.com")
+    task = steer.sandbox("--allow", API, "--deny", "denied.example.com", "--deny", f"{API}/admin/**")
     refused = steer("grant", "job", *arguments)
     assert refused.status == 2 and complaint in refused.stderr
     assert actions(task) == [] and steer.tasks()[0]["grants"] == []

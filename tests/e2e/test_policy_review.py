@@ -26,6 +26,9 @@ def scoped(rule):
     ({"allow": ["*.com"]}, "shared hosting"),
     ({"allow": ["github.com"]}, "allows writes"),
     (scoped("GET api.github.com"), "lets the credential act"),
+    ({"deny": [f"https://{API}/"]}, "nothing below it"),
+    ({"ask": [f"POST {API}/admin/"]}, "nothing below it"),
+    ({"allow": ["db.example.com:5432"]}, "write tcp://"),
     ({"mode": "observe"}, "every public name"),
     ({"allow": [f"GET {API}/a/b"], "deny": ["*.example.com/a/**"]}, "denies all of it"),
     ({**scoped(f"{API}/a"), "deny": [API]}, "denies all of it"),
@@ -47,6 +50,7 @@ def test_a_likely_mistake_gets_one_warning(lab, policy, says):
     {"allow": [API, {"rule": f"{API}/a", "rate": "1/s"}], "deny": [{"rule": API, "query": {"a": ["b"]}}]},
     {"deny": [API, {"rule": f"{API}/telemetry", "quiet": True}]},
     {**scoped("api.github.com/repos/acme/app/**"), "allow": ["GET api.github.com"]},
+    {"allow": [f"{API}/", "tcp://db.example.com:5432"], "deny": [f"{API}:22"]},
     {"use": ["github-read", "huggingface", "go"]},
 ])
 def test_a_sound_policy_gets_none(lab, policy):

@@ -77,6 +77,7 @@ static const struct mistake_row {
     {"shared_variable", SCOPED("") "  b: {secret: {env: KEY}, scope: b.com}", "3:3: credential \"b\": KEY also", "env"},
     {"framing_header", SCOPED("header: content-length"), "2:51: Content-Length cannot", "name the header"},
     {"template_with_no_secret", SCOPED("always: Bearer hunter2"), "2:51: the value needs", "{secret}"},
+    {"template_spelled_as_in_a_shell", SCOPED("always: 'Bearer ${secret}'"), "2:51: the $ would be", "{secret}"},
     {"template_with_a_line_break", SCOPED("always: \"{secret}\\r\\nX: y\""), "2:51: a header's value", "{secret}"},
     {"rate_with_no_unit", SCOPED("rate: 60"), "2:49: \"60\" is not a rate", "60/min"},
     {"rate_of_zero", SCOPED("rate: 0/s"), "2:49: \"0/s\" is not a rate", "60/min"},
