@@ -12,6 +12,8 @@
 #include "base/limit.h"
 #include "base/string_list.h"
 
+#define SANDBOX_HOST_NAME "lychgate"
+
 enum { SANDBOX_CHANNEL_FD = 3, SANDBOX_ORDER_MAX_BYTES = 16 << 20, SANDBOX_ANSWER_MAX_BYTES = 4096 };
 
 enum sandbox_parcel_type {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/sandbox_link.h"
 #include "gateway/proxy/dns_message.h"
 #include "gateway/proxy/noticeboard.h"
 
@@ -30,7 +31,8 @@ static void answer_host(struct proxy *proxy, const struct dns_query *query, cons
 {
     struct verdict verdict =
         noticeboard_is_at(proxy, host) ? (struct verdict){.rule = ATTACHMENT_RULE} : decide_name(proxy->policy, host);
-    bool is_local = host_is_localhost(host);
+    /* The hosts file has only an IPv4 address for the sandbox's own name, so clients ask here for the rest. */
+    bool is_local = host_is_localhost(host) || (!verdict.rule && span_equal(host_view(host), SPAN(SANDBOX_HOST_NAME)));
     attempt->is_observed = verdict.reason == REASON_NOT_ALLOWED && !is_reverse_lookup(query, host) &&
                            decide_is_observed(proxy->policy, host, 0);
     attempt->reason = is_local || attempt->is_observed ? REASON_NONE : verdict.reason;

@@ -6,8 +6,6 @@
 #include "sandbox-shim/files/survey.h"
 #include "sandbox-shim/identity.h"
 
-#define SANDBOX_HOST_NAME "lychgate"
-
 enum step_kind {
     STEP_LINK,      /* a symbolic link to `source` */
     STEP_FILE,      /* holds `content` */

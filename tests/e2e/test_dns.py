@@ -79,6 +79,9 @@ def test_the_sandboxs_own_name_resolves(lab):
     task = lab.run(python("import socket; print(socket.gethostbyname(socket.getfqdn()))")).check()
     assert ipaddress.ip_address(task.stdout.strip()).is_loopback
     assert task.result["denials"] == []
+    # This asks for IPv6 first, which the hosts file does not have.
+    task = lab.run("getent hosts $(uname -n)").check()
+    assert ipaddress.ip_address(task.stdout.split()[0]).is_loopback and task.result["denials"] == []
 
 
 def test_a_name_used_as_a_message_is_recorded_and_goes_nowhere(lab):
