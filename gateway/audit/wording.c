@@ -48,6 +48,11 @@ void wording_append_destination(struct buffer *out, const struct wording_destina
         buffer_printf(out, ":%" PRIu64, destination->port);
 }
 
+const char *wording_gap_before(struct span target)
+{
+    return target.len && target.ptr[0] != '/' ? " " : "";
+}
+
 /* A program chooses its own first argument, so its path stands in for that. */
 void wording_append_subject(struct buffer *out, struct record *record)
 {
@@ -56,6 +61,7 @@ void wording_append_subject(struct buffer *out, struct record *record)
     struct wording_destination destination = {record_text(record, scheme.len ? "method" : "protocol"), scheme,
                                               record_text(record, "host"), record_number(record, "port")};
     wording_append_destination(out, &destination, text_append_printable);
+    buffer_append_string(out, scheme.len ? wording_gap_before(path) : "");
     (rest.len && path.len ? text_append_shell_word : text_append_printable)(out, path);
     for (bool is_first = true; record_next_item(&rest, &word); is_first = false) {
         buffer_append_string(out, is_first ? "" : " ");

@@ -22,6 +22,9 @@ struct wording_destination {
 void wording_append_destination(struct buffer *out, const struct wording_destination *destination,
                                 void (*append)(struct buffer *out, struct span text));
 
+/* What goes between that and a request's target: a space, for one that is no path, such as CONNECT's. */
+const char *wording_gap_before(struct span target);
+
 /* What the record is about: "GET https://example.com/a", or a command line. */
 void wording_append_subject(struct buffer *out, struct record *record);
 

@@ -161,8 +161,9 @@ static struct keyring_finding explain(const struct keyring *keyring, struct faul
                             "this request",
                             carrier, credential);
     else
-        text = arena_printf(arena, "%s holds a key that is not this task's, on a host of the credential \"%s\"",
-                            carrier, credential);
+        text = arena_printf(
+            arena, "%s holds something other than a placeholder of this task, on a host of the credential \"%s\"",
+            carrier, credential);
     return (struct keyring_finding){.reason = fault.reason, .credential = fault.credential, .explanation = text.ptr};
 }
 

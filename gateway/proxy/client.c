@@ -212,7 +212,8 @@ static void greet_plain(struct arrival *arrival, struct span bytes)
         admit(arrival, SCHEME_HTTP);
         serve_http(arrival, http2_sniff(bytes));
     } else if (likeness == HTTP1_UNLIKE) {
-        refuse(arrival, arrival->verdict.reason ? REASON_NONE : REASON_MALFORMED, "it speaks neither TLS nor HTTP");
+        refuse(arrival, arrival->verdict.reason ? REASON_NONE : REASON_MALFORMED,
+               "it speaks neither TLS nor HTTP, so its host and port need a tcp:// rule, and no other");
     }
 }
 

@@ -121,7 +121,7 @@ static void deny_by_keys(const struct policy *policy, const struct keyring_findi
     static const char *const fixes[] = {
         [REASON_OUT_OF_SCOPE] = "leave the key out of this request, or add the request to the credential's scope",
         [REASON_FOREIGN_CREDENTIAL] =
-            "send the task's own placeholder, or name the request under the credential's foreign",
+            "send the placeholder, alone or after a word such as Bearer, or list the request under `foreign`",
     };
     judgement->attempt.credential = policy->credentials[finding->credential].name;
     judge_deny(judgement, finding->reason, span_view_string(finding->explanation), fixes[finding->reason]);

@@ -292,3 +292,10 @@ def test_the_summary_names_any_other_python_of_a_projects_environment(lab, uv_py
 def test_the_summary_is_silent_on_what_ran_or_what_the_host_lacks_too(lab, nvm):
     assert "--tool" not in lab.run("echo agent; node -c true; absent; cat nothing", **nvm).stderr
     assert lab.run("agent 2>/dev/null", "--quiet", **nvm).stderr == ""
+
+
+def test_the_gateways_own_answer_is_no_complaint_of_a_missing_program(lab):
+    lab.write(lab.home / "bin/lychgate", "#!/bin/sh\n").chmod(0o755)
+    task = lab.run("git ls-remote https://absent.example.com/x", "--allow", "absent.example.com",
+                   env={"PATH": f"{PATH}:{lab.home}/bin"})
+    assert "not found" in task.stderr and "--tool" not in task.stderr

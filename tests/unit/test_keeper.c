@@ -44,7 +44,14 @@ static const struct summary_row {
      "lychgate: denied a.com/\\x1b[2J (not-allowed)\n  to allow it: --allow 'a.com/'\\''$(id)'\n"},
     {"rejected_certificate_suggests_passthrough",
      "{\"event\":\"close\",\"host\":\"a.com\",\"suggest\":\"passthrough://a.com\"}",
-     "lychgate: denied a.com (certificate-rejected)\n  to allow it: --allow passthrough://a.com\n"},
+     "lychgate: denied a.com (certificate-rejected)\n  to allow it: --allow passthrough://a.com\n"
+     "  that must replace the other rules for the host, which then gets no keys\n"},
+    {"malformed_says_how", DENY("\"reason\":\"malformed\",\"detail\":\"it is odd\""),
+     "lychgate: denied a.com (malformed)\n  it is odd\n"},
+    {"target_that_is_no_path_stands_apart",
+     DENY("\"reason\":\"not-allowed\",\"method\":\"CONNECT\",\"path\":\"b.com:443\""),
+     "lychgate: denied CONNECT a.com b.com:443 (not-allowed)\n"
+     "  the client takes that host for a proxy: leave out its HTTPS_PROXY, and see `upstream.proxy`\n"},
 };
 
 static void check_summary(void **state)

@@ -17,12 +17,12 @@ struct denial {
     const char *attempt; /* "GET https://example.com/a", say */
     const char *rule;    /* that denied it, or NULL */
     const char *flag;    /* that would allow it, or NULL */
-    const char *detail;  /* of the first, for one that a condition or a limit refused; else NULL */
+    const char *detail;  /* of the first, if it has one of `detailed_reasons` and no flag; else NULL */
     uint64_t count;
     bool is_lookup;
 };
 
-/* For the denials that no flag would lift. */
+/* For the denials that no flag would lift, or none by itself. */
 static const struct advice {
     const char *reason, *text;
 } advice[] = {
@@ -33,8 +33,12 @@ static const struct advice {
     {"not-approved", "an `ask` rule held it; `lychgate watch` or `lychgate approve` lets such a request go on"},
     {"rate", "raise the `rate:`, or the `shared-rate:`"},
     {"budget", "raise the `budget:`"},
+    {UNTRUSTED, "that must replace the other rules for the host, which then gets no keys"},
     {"private-address", "`upstream.private` or `upstream.hosts` lets a name lead to a private address"},
 };
+
+/* Their records say more than any advice could. */
+static const char *const detailed_reasons[] = {"malformed", "not-allowed", "budget", "store-unavailable"};
 
 static const char *find_verb(const json_t *record)
 {
@@ -51,7 +55,9 @@ void denials_append_attempt(struct buffer *out, const json_t *record, size_t max
                                               .host = span_view_string(member_text(record, "host")),
                                               .port = member_number(record, "port")};
     wording_append_destination(out, &destination, buffer_append);
-    buffer_append(out, span_first(span_view_string(member_text(record, "path")), max_path_bytes));
+    struct span path = span_view_string(member_text(record, "path"));
+    buffer_append_string(out, wording_gap_before(path));
+    buffer_append(out, span_first(path, max_path_bytes));
 }
 
 static const char *keep(struct denials *denials, const char *text)
@@ -70,8 +76,7 @@ static struct denial *add_denial(struct denials *denials, const json_t *record, 
         buffer_append_string(&flag, "--allow ");
         text_append_shell_word(&flag, span_view_string(member_text(record, "suggest")));
         denial->flag = keep(denials, buffer_view_string(&flag));
-    } else if (strcmp(reason, "not-allowed") == 0 || strcmp(reason, "budget") == 0 ||
-               strcmp(reason, "store-unavailable") == 0) {
+    } else if (span_is_among(span_view_string(reason), detailed_reasons, COUNT(detailed_reasons))) {
         denial->detail = keep(denials, member_text(record, "detail"));
     }
     key = arena_copy(&denials->arena, key);
@@ -146,6 +151,9 @@ static void append_lines(const struct denial *denial, struct buffer *out)
     for (size_t i = 0; i < COUNT(advice); i++)
         if (strcmp(advice[i].reason, denial->reason) == 0)
             buffer_printf(out, "  %s\n", advice[i].text);
+    if (span_starts_with(span_view_string(denial->attempt), SPAN("CONNECT ")))
+        buffer_append_string(
+            out, "  the client takes that host for a proxy: leave out its HTTPS_PROXY, and see `upstream.proxy`\n");
 }
 
 void denials_append_summary(const struct denials *denials, struct buffer *out)

@@ -95,10 +95,11 @@ void wants_read_errors(struct wants *wants, struct span text)
     for (struct span line, gap, word; span_next(&text, '\n', &line);) {
         /* The shim's own complaint is not about lychgate. */
         span_drop_prefix(&line, SPAN("lychgate: "));
-        bool is_lament = false;
+        /* Nor is the proxy's "name not found", which clients pass on. */
+        bool is_lament = false, is_proxys = span_contains(line, SPAN("lychgate could not complete "));
         for (size_t i = 0; i < COUNT(laments); i++)
             is_lament |= span_contains(line, laments[i]);
-        while (is_lament && next_word(&line, &gap, &word)) {
+        while (is_lament && !is_proxys && next_word(&line, &gap, &word)) {
             /* A name stands apart from the message's own words, of which "file" could be a program too. */
             bool is_prose = span_equal(gap, SPAN(" ")) && (!line.len || span_has_byte(SPAN(" \r"), line.ptr[0])) &&
                             !span_starts_with(line, SPAN(" ENOENT"));
