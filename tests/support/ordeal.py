@@ -20,6 +20,9 @@ REQUESTS = f"""
     done
     curl "$@" -s --http1.1 https://{API}/last"""
 
+# What becomes of a request that is on its way when the task is killed.
+CUT_SHORT = "the task has ended", "the client left before the request could be judged"
+
 
 def _role_of(pid):
     program, verb, *_ = read_proc(pid, "cmdline").split("\0") + [""]
@@ -122,9 +125,10 @@ class Ordeal:
         assert KEY not in self.told + self.client.stdout + self.client.stderr + text, "the key shows"
         requests = [record for record in self.records if record["event"] == "request"]
         allowed = {record["path"] for record in requests if record["verdict"] == "allow"}
-        assert {request.path for request in self.api.requests} <= allowed <= {"/a", "/b", "/last"}
-        self.reasons = {record["reason"] for record in self.records if record.get("verdict") == "deny"}
-        assert self.reasons <= self._usual_reasons
+        assert {request.path for request in self.api.requests} <= allowed <= {"/a", "/b", "/last"}, requests
+        self.reasons = {record["reason"] for record in self.records
+                        if record.get("verdict") == "deny" and record.get("detail") not in CUT_SHORT}
+        assert self.reasons <= self._usual_reasons, self.reasons
         if self.records:
             faults = json.loads(self.lab.lychgate("audit", "verify", "--json", log).stdout)["faults"]
             self.has_end = self.records[-1]["event"] == "task.end"
