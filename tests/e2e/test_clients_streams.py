@@ -95,7 +95,8 @@ WEBSOCKET_SERVER = """
     address, certificate, key = sys.argv[1:]
 
     async def echo(socket):
-        await socket.send("welcome" if socket.request_headers["Authorization"] == f"Bearer {key}" else "who?")
+        headers = socket.request.headers if hasattr(socket, "request") else socket.request_headers
+        await socket.send("welcome" if headers["Authorization"] == f"Bearer {key}" else "who?")
         while (message := await socket.recv()) != "bye":
             await socket.send(message)
         await socket.close(4001, "see you")
@@ -112,9 +113,10 @@ WEBSOCKET_CLIENT = f"""
     import asyncio, os, websockets
 
     async def main():
+        option = "extra_headers" if "legacy" in websockets.connect.__module__ else "additional_headers"
         async with websockets.connect("wss://{API}/live", subprotocols=["chat"], max_size=None,
-                                      extra_headers={{"Authorization": "Bearer " + os.environ["KEY"]}}) as socket:
-            print(await socket.recv(), socket.subprotocol, len(socket.extensions))
+                                      **{{option: {{"Authorization": "Bearer " + os.environ["KEY"]}}}}) as socket:
+            print(await socket.recv(), socket.subprotocol, len(getattr(socket, "protocol", socket).extensions))
             for pieces in (["héllo"], [""], [os.urandom(3 << 20)], ["in ", "three ", "fragments"]):
                 await socket.send(pieces if len(pieces) > 1 else pieces[0])
                 assert await socket.recv() == pieces[0][:0].join(pieces)

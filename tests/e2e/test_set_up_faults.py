@@ -17,7 +17,7 @@ STEPS = {
                   "landlock_create_ruleset landlock_add_rule landlock_restrict_self",
 }
 # A failed question about the kernel leads to a second way. That must not work either, so such a call keeps failing.
-QUESTION = re.compile(r"LANDLOCK_CREATE_RULESET_VERSION|SECCOMP_GET_|SECCOMP_SET_MODE_FILTER, \w+, NULL")
+QUESTION = re.compile(r"LANDLOCK_CREATE_RULESET_VERSION|SECCOMP_GET_|SECCOMP_SET_MODE_FILTER, [\w|]+, NULL")
 # lychgate's processes closing descriptors of their own, for which the C library has a second way.
 TIDYING = re.compile(r"close_range\(\d+, \d+, 0")
 
