@@ -16,7 +16,7 @@ from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
 from obstacles import refusing
 from repositories import each_fails
-from steering import actions
+from steering import actions, await_action
 
 OPEN = {"task": {"allow": [API]}}
 URL = f"https://{API}/"
@@ -181,6 +181,25 @@ def test_steering_from_the_client_can_only_narrow(lab, serve, steer):
     steer("stop", "job").check()
     assert task.wait().result["ended_by"] == task.records[-1]["ended_by"] == "stop"
     assert actions(task) == ["order-refused", "revoke", "exec", "stop"] and other.connections == 0
+
+
+@pytest.mark.parametrize("is_admin", [False, True])
+def test_the_clients_own_socket_decides_held_requests_with_the_clients_rights(lab, serve, steer, is_admin):
+    api = lab.https(API)
+    client = {"user": steer.user, "policies": ["task"], "admin": is_admin}
+    server = serve({"task": {"ask": [API]}}, {"clients": [client]})
+    task = steer.start(f"curl -s {URL}first; curl -s {URL}second", server=server)
+    await_action(task, "hold")
+    steer("refuse", "job").check()
+    await_action(task, "hold", 2)
+    assert "no request with the id" in steer("refuse", "job", "7").stderr
+    approval = steer("approve", "job")
+    if not is_admin:
+        assert approval.status and "only an admin may grant or approve" in approval.stderr
+        steer("refuse", "job").check()
+    task.wait().check()
+    assert actions(task) == ["hold", "refuse", "hold", *(["approve"] if is_admin else ["order-refused", "refuse"])]
+    assert [request.target for request in api.requests] == ["/second"] * is_admin and api.connections == is_admin
 
 
 def test_limits_and_protected_names_reach_the_gateways_log(lab, serve):

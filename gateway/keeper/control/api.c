@@ -192,12 +192,13 @@ static enum status identify(struct api *api, struct call *call, struct error *er
     return api->gateway ? api->gateway->identify(api->context, call, error) : STATUS_OK;
 }
 
+/* A task's own socket has only that task, and does not know the serial number that a gateway may have given it. */
 static struct entry *find_holder(const struct request *request)
 {
     uint64_t id;
     struct entry *entry =
         span_parse_number(request->order.text, UINT64_MAX, &id) ? TAILQ_FIRST(&request->api->roster) : NULL;
-    while (entry && entry->order->serial != id / STEERING_IDS_PER_TASK)
+    while (entry && request->api->gateway && entry->order->serial != id / STEERING_IDS_PER_TASK)
         entry = TAILQ_NEXT(entry, in_roster);
     return entry && entry_is_seen_by(entry, &request->call->client) ? entry : NULL;
 }

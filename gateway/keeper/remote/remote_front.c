@@ -143,7 +143,8 @@ static void on_answer(void *context, const struct steering_answer *answer)
 static void on_refusal_noted(void *context, UNUSED const struct steering_answer *answer)
 {
     struct steering_answer refusal = {0};
-    error_set(&refusal.error, "ask an admin of the gateway", "a client of a gateway can only narrow what a task does");
+    error_set(&refusal.error, "ask an admin of the gateway",
+              "only an admin may grant or approve: a gateway's other clients can only narrow what a task does");
     on_answer(context, &refusal);
 }
 
