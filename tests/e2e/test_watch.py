@@ -68,6 +68,20 @@ def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):
     assert actions(task) == ["hold"]
 
 
+def test_a_pipe_gets_what_a_gateways_task_held_before(lab, serve):
+    server = serve({"build": {"ask": [API]}})
+    server.change_client("alice", {"admin": True})
+    task = server.book("build")
+    with contextlib.closing(task.connect(API)) as peer:
+        peer.send_request(Request("POST", "/deploy", {"Host": API}))
+        hold = task.await_event("policy", action="hold")
+        lines = lab.spawn(["lychgate", "watch", "--gateway", server.socket])
+        assert lines.read_line() == f"following {server.socket}"
+        assert lines.read_line() == f"--:--:-- {task.id}  hold {hold['id']}: POST https://{API}/deploy"
+        listed = json.loads(lab.spawn(["lychgate", "watch", "--gateway", server.socket, "--json"]).read_line())
+        assert listed.items() <= hold.items() and {"task", "event", "action", "id", "path"} <= set(listed)
+
+
 def test_one_key_approves_what_a_gateways_task_held_before(lab, serve, terminal):
     lab.https(API)
     server = serve({"build": {"ask": [API]}})

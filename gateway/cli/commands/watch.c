@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "gateway/audit/dump.h"
 #include "gateway/audit/follower.h"
 #include "gateway/audit/member.h"
 #include "gateway/cli/command.h"
@@ -41,7 +42,7 @@ struct watcher {
 static void append_line(struct buffer *out, const char *task, const json_t *record)
 {
     uint64_t seconds = 0;
-    char stamp[sizeof "00:00:00"] = "";
+    char stamp[] = "--:--:--";
     if (clock_parse_rfc3339(span_view_string(member_text(record, "time")), &seconds))
         strftime(stamp, sizeof stamp, "%T", localtime_r(&(time_t){(time_t)seconds}, &(struct tm){0}));
     CLEANUP(buffer_free) struct buffer text = {0};
@@ -99,11 +100,14 @@ static bool subscribe(struct watcher *watcher, struct error *error)
     if (!watcher->as_json)
         buffer_printf(&watcher->lines, "following %s\n", remote.gateway);
     const json_t *list = json_object_get(answer, "approvals");
-    for (size_t i = 0; watcher->has_keyboard && i < json_array_size(list); i++) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *held = json_array_get(list, i);
         remote.socket = remote.task = member_text(held, "task");
+        json_object_set_new(held, "event", json_string("policy"));
         json_object_set_new(held, "action", json_string("hold"));
-        prompts_read(&watcher->prompts, &remote, held);
+        CLEANUP(buffer_free) struct buffer line = {0};
+        dump_append(&line, held);
+        take_record(watcher, &remote, buffer_view(&line));
     }
     return true;
 }
