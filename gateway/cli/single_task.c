@@ -151,9 +151,7 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
         append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
         limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
-        if (outcome.stopped_on)
-            buffer_printf(&summary, "lychgate: the task was stopped, since stop-on names %s\n",
-                          reason_name(outcome.stopped_on));
+        outcome_append_stop(&outcome, &summary);
     }
     tell(&summary);
     tell(&outcome.undelivered);

@@ -16,7 +16,7 @@ int outcome_exit_status(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return outcome->early_failure_status ? outcome->early_failure_status : EXIT_LYCHGATE_FAILED;
-    if (outcome->stopped_on || outcome->was_stopped)
+    if (outcome->stopped_on || outcome->stop_cause)
         return child_exit_status(W_EXITCODE(0, SIGKILL));
     if (limit_hits_exit_status(&outcome->ending.hits))
         return limit_hits_exit_status(&outcome->ending.hits);
@@ -27,11 +27,26 @@ const char *outcome_ended_by(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return "error";
-    if (outcome->stopped_on || outcome->was_stopped)
+    if (outcome->stopped_on || outcome->stop_cause)
         return "stop";
     if (limit_hits_exit_status(&outcome->ending.hits))
         return "limit";
     return WIFSIGNALED(outcome->ending.wait_status) || outcome->was_dismissed ? "signal" : "exit";
+}
+
+void outcome_append_stop(const struct outcome *outcome, struct buffer *out)
+{
+    static const char *const gateways_causes[STOP_CAUSE_COUNT] = {
+        [STOP_ORDERED_AT_GATEWAY] = "one of its clients told it to",
+        [STOP_POLICY_NARROWED] = "its policy has become narrower",
+        [STOP_POLICY_WITHDRAWN] = "you may no longer use its policy",
+        [STOP_SHUTDOWN] = "it is shutting down",
+    };
+    if (outcome->stopped_on)
+        buffer_printf(out, "lychgate: the task was stopped, since stop-on names %s\n",
+                      reason_name(outcome->stopped_on));
+    else if (gateways_causes[outcome->stop_cause])
+        buffer_printf(out, "lychgate: the gateway stopped the task, since %s\n", gateways_causes[outcome->stop_cause]);
 }
 
 void outcome_emit(const struct outcome *outcome, struct buffer *out)

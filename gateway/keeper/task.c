@@ -191,9 +191,10 @@ void task_signal(struct task *task, int number)
     task_wind_down(task);
 }
 
-void task_stop(struct task *task)
+void task_stop(struct task *task, enum stop_cause cause)
 {
-    task->outcome->was_stopped |= !task->is_winding_down;
+    if (!task->is_winding_down)
+        task->outcome->stop_cause = cause;
     task_signal(task, SIGKILL);
 }
 

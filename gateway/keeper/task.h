@@ -33,9 +33,9 @@ MUST_USE bool task_launch(struct task *task, struct error *error);
 /* Passes a signal on. Before the workload has started, it ends the task, unless it is one of job control. */
 void task_signal(struct task *task, int number);
 
-/* Both end the task, and `on_over` follows as usual. The second marks it as stopped by a person. */
+/* Both end the task, and `on_over` follows as usual. The second marks it as stopped, unless it is ending already. */
 void task_wind_down(struct task *task);
-void task_stop(struct task *task);
+void task_stop(struct task *task, enum stop_cause cause);
 bool task_is_ending(const struct task *task);
 
 /* Hands the front the connection of a `lychgate exec`, if the workload is running. It stays the caller's too. */

@@ -12,6 +12,7 @@ import pytest
 
 from keyed import API, KEY, from_source, keys_seen, with_key
 from lab import USERS, wait_until
+from lab.namespace import Namespace
 from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
 from obstacles import refusing
@@ -145,6 +146,53 @@ def test_the_workload_ends_with_its_task(lab, serve, end):
     assert (task.status, task.result["ended_by"]) == ((137, "stop") if end in ("delete", "stop-on") else (125, "error"))
     assert end not in ("proxy", "gateway") or end in task.result["error"]
     wait_until(lambda: not any(map(is_running, family)), "the workload's end")
+
+
+def start_client(lab, serve, door, policy):
+    """Gives the gateway, its client once that is ready, and a function that runs a script as the workload."""
+    container = Namespace(lab) if door == "attach" else None
+    server = serve({"task": policy, "other": {}})
+    if container:
+        server.config["clients"][0]["user"] = container.user
+        server.change_client(container.user, {})
+        return server, container.attach(server=server), container.shell
+    if door == "proxy":
+        client = lab.gateway("proxy", server=server)
+        return server, client, lambda script: lab.shell(script, env=client.env)
+    client = lab.start('echo ready; read -r script; sh -c "$script"; read -r _', server=server)
+    assert client.read_line() == "ready"
+    return server, client, lambda script: client.send(script + "\n")
+
+
+def ending(record):
+    return record["ended_by"], record["exit"]
+
+
+STOPS = {
+    "stop": "the gateway stopped the task, since one of its clients told it to",
+    "stop-on": "the task was stopped, since stop-on names not-allowed",
+    "shutdown": "the gateway stopped the task, since it is shutting down",
+    "narrower": "the gateway stopped the task, since its policy has become narrower",
+    "withdrawn": "the gateway stopped the task, since you may no longer use its policy",
+}
+
+
+@pytest.mark.parametrize("cause", STOPS)
+@pytest.mark.parametrize("door", ["run", "proxy", "attach"])
+def test_a_client_says_why_the_gateway_stopped_its_task(lab, serve, door, cause):
+    server, client, play = start_client(lab, serve, door, {"stop-on": ["not-allowed"]})
+    if cause == "narrower":
+        server.write_policy("task", {"stop-on": ["not-allowed", "rate"]})
+    {"stop": lambda: server.json("DELETE", f"/v1/tasks/{server.ids('admin')[0]}", by="admin"),
+     "stop-on": lambda: play(f"curl -sk {URL}"),
+     "shutdown": lambda: server.process.signal(signal.SIGINT),
+     "narrower": server.reload,
+     "withdrawn": lambda: server.change_client(server.config["clients"][0]["user"], {"policies": ["other"]})}[cause]()
+    wait_until(lambda: client.status is not None, "the client's end")
+    assert client.wait().status == 137 and ending(client.result) == ending(client.records[-1]) == ("stop", 137)
+    assert [line for line in client.stderr.splitlines() if "stopped" in line] == [f"lychgate: {STOPS[cause]}"]
+    assert client.records[-1]["denials"] == client.result["denials"]
+    assert ("not-allowed" in [denial["reason"] for denial in client.result["denials"]]) == (cause == "stop-on")
 
 
 def test_the_task_ends_with_its_client(lab, serve):

@@ -79,7 +79,7 @@ static void stop_task(struct request *request)
     if (!entry->stopper_count)
         steering_queue_note(task_steering(entry->task), SPAN("stop"));
     await_end(entry, request->call);
-    task_stop(entry->task);
+    task_stop(entry->task, request->api->gateway ? STOP_ORDERED_AT_GATEWAY : STOP_ORDERED);
 }
 
 static void pass_on(struct request *request)

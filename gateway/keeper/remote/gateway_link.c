@@ -78,7 +78,7 @@ void gateway_outcome_pack(const struct outcome *outcome, struct parcel *parcel)
     proxy_usage_pack(parcel, &outcome->usage);
     findings_pack(&outcome->findings, parcel);
     parcel_add_number(parcel, outcome->stopped_on);
-    parcel_add_number(parcel, outcome->was_stopped);
+    parcel_add_number(parcel, outcome->stop_cause);
     parcel_add_number(parcel, outcome->has_failed);
     parcel_add_number(parcel, outcome->has_sandbox_failed);
     parcel_add_error(parcel, &outcome->error);
@@ -91,7 +91,7 @@ bool gateway_outcome_unpack(struct parcel *parcel, struct findings *findings, st
     proxy_usage_unpack(parcel, &out->usage);
     findings_unpack(parcel, findings);
     out->stopped_on = (enum reason)parcel_number_up_to(parcel, REASON_COUNT - 1);
-    out->was_stopped = parcel_number(parcel);
+    out->stop_cause = (enum stop_cause)parcel_number_up_to(parcel, STOP_CAUSE_COUNT - 1);
     out->has_failed = parcel_number(parcel);
     out->has_sandbox_failed = parcel_number(parcel);
     parcel_error(parcel, &out->error);

@@ -193,7 +193,8 @@ static bool hear_ending(struct remote_front *remote, struct parcel *parcel, stru
     if (outcome->ending.hits.kinds)
         told.ending.hits = outcome->ending.hits;
     outcome->ending = told.ending;
-    outcome->was_stopped |= told.was_stopped;
+    if (told.stop_cause && !outcome->stop_cause)
+        outcome->stop_cause = STOP_ORDERED;
     if (told.has_failed && !(remote->is_evicted && told.has_sandbox_failed)) {
         remote->front.peer.failure = told.error;
         outcome->has_sandbox_failed = told.has_sandbox_failed;

@@ -191,7 +191,7 @@ static bool settle(struct peer *peer, struct outcome *outcome, struct error *err
     outcome->ending = whole.ending;
     outcome->usage = whole.usage;
     outcome->stopped_on = whole.stopped_on;
-    outcome->was_stopped = whole.was_stopped;
+    outcome->stop_cause = whole.stop_cause;
     outcome->has_failed = whole.has_failed;
     outcome->has_sandbox_failed = whole.has_sandbox_failed;
     outcome->error = whole.error;

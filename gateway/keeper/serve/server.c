@@ -83,7 +83,7 @@ static void stop_tasks(UNUSED int fd, UNUSED short what, void *context)
     struct slot *next = LIST_FIRST(&server->slots);
     for (struct slot *slot; (slot = next);) {
         next = LIST_NEXT(slot, in_server);
-        slot_stop(slot);
+        slot_stop(slot, STOP_SHUTDOWN);
     }
 }
 

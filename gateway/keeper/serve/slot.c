@@ -213,7 +213,7 @@ static void fall_behind(struct slot *slot, const struct served_policy *next, str
     error_set_fix(&why, "to spare running tasks, narrow the rules in a reload of their own first");
     complain(slot, "is stopped, since its policy has become narrower", why);
     steering_queue_note(task_steering(slot->entry.task), SPAN("stop"));
-    slot_stop(slot);
+    slot_stop(slot, STOP_POLICY_NARROWED);
 }
 
 static void on_reloaded(void *context, const struct steering_answer *answer)
@@ -239,7 +239,7 @@ void slot_review(struct slot *slot)
     struct served_policy *served = claim_find_policy(slot->server->edition, &slot->claim, slot->first->name, &error);
     if (!served) {
         complain(slot, "is stopped", (struct error){.cause = "its client may no longer use its policy"});
-        slot_stop(slot);
+        slot_stop(slot, STOP_POLICY_WITHDRAWN);
     } else if (served != slot->current) {
         struct change *change = memory_new(sizeof *change);
         *change = (struct change){slot, served};
@@ -249,10 +249,10 @@ void slot_review(struct slot *slot)
     }
 }
 
-void slot_stop(struct slot *slot)
+void slot_stop(struct slot *slot, enum stop_cause cause)
 {
     if (slot->stage == SLOT_RUNNING)
-        task_stop(slot->entry.task);
+        task_stop(slot->entry.task, cause);
     else if (slot->stage == SLOT_ARRIVING)
         slot_end(slot);
 }

@@ -52,7 +52,7 @@ MUST_USE bool slot_launch(struct slot *slot, struct error *error);
 void slot_review(struct slot *slot);
 
 /* Has it end soon, at whatever stage it is. */
-void slot_stop(struct slot *slot);
+void slot_stop(struct slot *slot, enum stop_cause cause);
 
 /* For one whose task has not been launched; it happens by itself to the others. It frees itself, now or later. */
 void slot_end(struct slot *slot);

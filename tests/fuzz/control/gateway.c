@@ -79,7 +79,7 @@ STAND_IN(bool, task_launch)(UNUSED struct task *task, UNUSED struct error *error
 STAND_IN(struct steering_queue *, task_steering)(struct task *task) { return &task->steering; }
 STAND_IN(struct task_origin, task_origin)(UNUSED const struct task *task) { return (struct task_origin){0}; }
 STAND_IN(void, task_follow)(UNUSED struct task *task) {}
-STAND_IN(void, task_stop)(struct task *task) { task->is_stopped = true; }
+STAND_IN(void, task_stop)(struct task *task, UNUSED enum stop_cause cause) { task->is_stopped = true; }
 STAND_IN(bool, task_is_ending)(const struct task *task) { return task->is_stopped; }
 STAND_IN(void, front_discard)(UNUSED struct front *front) {}
 STAND_IN(void, door_front_time_out)(UNUSED struct front *front, UNUSED uint64_t after_ms) {}
