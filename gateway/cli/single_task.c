@@ -150,7 +150,7 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
                                  "to the policy, or an admin grant it\n");
         append_observations(&outcome, &summary);
         findings_append_summary(&outcome.findings, &summary);
-        limits_report_append_summary(&outcome.limits, &outcome.ending.hits, &summary);
+        limits_report_append_summary(&outcome.limits, &outcome.ending.hits, options->gateway.path != NULL, &summary);
         outcome_append_stop(&outcome, &summary);
     }
     tell(&summary);

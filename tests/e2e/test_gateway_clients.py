@@ -83,6 +83,16 @@ def test_the_log_has_the_size_that_the_gateways_policy_gives_it(lab, serve):
     assert task.status == 125 and "--audit-max-size cannot go with --gateway" in task.stderr
 
 
+@pytest.mark.parametrize("door", ["run", "proxy", "attach"])
+def test_a_full_log_is_for_the_gateways_operator_to_enlarge(lab, serve, door):
+    lab.https(API)
+    _, client, play = start_client(lab, serve, door, {"allow": [API], "audit": {"max-size": "64K"}})
+    play(f"curl -sk --fail-early '{URL}{'a' * 2000}[1-40]'")
+    wait_until(lambda: client.status is not None, "the client's end")
+    assert "audit limit of 64K; the gateway's operator can raise the policy's audit.max-size" in client.wait().stderr
+    assert "--audit-max-size" not in client.stderr
+
+
 def test_a_client_that_shows_a_secret_is_refused_and_the_operator_is_told(serve):
     keyed = with_key()
     server = serve({"task": keyed["policy"]}, env=keyed["env"])
