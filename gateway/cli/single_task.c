@@ -144,7 +144,7 @@ bool single_task_run(single_task_conduct *conduct, struct options *options, int 
     CLEANUP(buffer_free) struct buffer summary = {0};
     if (!options->is_quiet) {
         denials_append_summary(&outcome.denials, &summary);
-        if (options->gateway.path && outcome.denials.count)
+        if (options->gateway.path && span_contains(buffer_view(&summary), SPAN("--allow ")))
             buffer_append_string(&summary,
                                  "lychgate: --allow cannot go with --gateway: the gateway's operator can add a rule "
                                  "to the policy, or an admin grant it\n");

@@ -76,6 +76,14 @@ def test_a_client_can_only_narrow(lab, serve):
     assert api.connections == 0
 
 
+def test_the_summary_disowns_allow_only_where_it_suggests_it(lab, serve):
+    server = serve({"task": {"deny": [API]}})
+    denied = lab.run(["curl", "-s", URL], server=server)
+    assert "by the deny rule" in denied.stderr and "--allow" not in denied.stderr
+    unlisted = lab.run(["curl", "-s", "https://other.example.com"], server=server)
+    assert "to allow it: --allow" in unlisted.stderr and "--allow cannot go with --gateway" in unlisted.stderr
+
+
 def test_the_log_has_the_size_that_the_gateways_policy_gives_it(lab, serve):
     server = serve({"task": {"audit": {"max-size": "5M"}}})
     assert lab.run("true", server=server).records[0]["limits"]["audit"]["max"] == 5 << 20
