@@ -213,6 +213,19 @@ def test_a_client_says_why_the_gateway_stopped_its_task(lab, serve, door, cause)
     assert ("not-allowed" in [denial["reason"] for denial in client.result["denials"]]) == (cause == "stop-on")
 
 
+@pytest.mark.parametrize("door", ["proxy", "attach"])
+def test_the_log_agrees_that_a_signal_ended_the_client(lab, serve, door):
+    _, client, _ = start_client(lab, serve, door, {})
+    client.signal(signal.SIGTERM)
+    assert ending(client.wait().check().result) == ending(client.records[-1]) == ("signal", 0)
+
+
+def test_the_log_agrees_on_the_status_of_a_client_that_never_got_ready(lab, serve):
+    name = "e" * 250  # leaves no room for the CA's suffix
+    client = lab.start(None, "--listen", "127.0.0.1:0", "--env-file", name, verb="proxy", server=serve(OPEN)).wait()
+    assert client.status == 2 and ending(client.result) == ending(client.records[-1]) == ("error", 2)
+
+
 def test_the_task_ends_with_its_client(lab, serve):
     server = serve(OPEN)
     task = lab.start("echo ready; sleep 60", server=server)

@@ -20,7 +20,8 @@
 #define WORD S("\2", "/a")
 #define LIST N("\1") WORD
 #define ENDING N("\1") ZERO ZERO N("\1") ZERO
-#define OUTCOME(file) ZERO ZERO ZERO ZERO N("\1") file N("\1") WORD ZERO ZERO ZERO ZERO ZERO ZERO WORD WORD ENDING
+#define OUTCOME(file)                                                                                                  \
+    ZERO ZERO ZERO ZERO N("\1") file N("\1") WORD ZERO ZERO ZERO ZERO ZERO ZERO ZERO ZERO WORD WORD ENDING
 #define FILLER EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY EMPTY
 
 #define SIXTEEN_BYTES S("\20", "sixteen bytes...")

@@ -81,6 +81,8 @@ void gateway_outcome_pack(const struct outcome *outcome, struct parcel *parcel)
     parcel_add_number(parcel, outcome->stop_cause);
     parcel_add_number(parcel, outcome->has_failed);
     parcel_add_number(parcel, outcome->has_sandbox_failed);
+    parcel_add_number(parcel, outcome->was_dismissed);
+    parcel_add_number(parcel, outcome->early_failure_status);
     parcel_add_error(parcel, &outcome->error);
     sandbox_ending_pack(&outcome->ending, parcel);
     parcel->type = GATEWAY_END;
@@ -94,6 +96,8 @@ bool gateway_outcome_unpack(struct parcel *parcel, struct findings *findings, st
     out->stop_cause = (enum stop_cause)parcel_number_up_to(parcel, STOP_CAUSE_COUNT - 1);
     out->has_failed = parcel_number(parcel);
     out->has_sandbox_failed = parcel_number(parcel);
+    out->was_dismissed = parcel_number(parcel);
+    out->early_failure_status = (int)parcel_number_up_to(parcel, UINT8_MAX);
     parcel_error(parcel, &out->error);
     return sandbox_ending_unpack(parcel, &out->ending);
 }

@@ -193,6 +193,8 @@ static bool hear_ending(struct remote_front *remote, struct parcel *parcel, stru
     if (outcome->ending.hits.kinds)
         told.ending.hits = outcome->ending.hits;
     outcome->ending = told.ending;
+    outcome->was_dismissed = told.was_dismissed;
+    outcome->early_failure_status = told.early_failure_status;
     if (told.stop_cause && !outcome->stop_cause)
         outcome->stop_cause = STOP_ORDERED;
     if (told.has_failed && !(remote->is_evicted && told.has_sandbox_failed)) {
