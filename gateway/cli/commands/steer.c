@@ -61,16 +61,25 @@ static bool revoke_rule(struct options *options, UNUSED int *status, struct erro
     return amend(&revoke_command, "DELETE", options, error);
 }
 
+/* On a gateway, an id alone would reach any task's request. */
+static bool find_request(const json_t *held, const char *text, uint64_t *id, struct error *error)
+{
+    if (!span_parse_number(span_view_string(text), UINT64_MAX, id))
+        return error_set(error, "`lychgate ps` lists them", "\"%s\" is not a held request's id", text);
+    for (size_t i = 0; i < json_array_size(held); i++)
+        if ((uint64_t)json_integer_value(json_object_get(json_array_get(held, i), "id")) == *id)
+            return true;
+    return error_set(error, "`lychgate ps` lists those that it holds", "the task has no request with the id %s", text);
+}
+
 static bool pick_request(const struct remote *remote, const struct options *options, uint64_t *id, struct error *error)
 {
-    if (options->operands.count > 1)
-        return span_parse_number(span_view_string(options->operands.items[1]), UINT64_MAX, id) ||
-               error_set(error, "`lychgate ps` lists them", "\"%s\" is not a held request's id",
-                         options->operands.items[1]);
     json_auto_t *answer = NULL;
     if (!remote_call(remote, (struct remote_call){"GET", .path = "/approvals"}, &answer, error))
         return false;
     const json_t *held = json_object_get(answer, "approvals");
+    if (options->operands.count > 1)
+        return find_request(held, options->operands.items[1], id, error);
     *id = json_integer_value(json_object_get(json_array_get(held, 0), "id"));
     if (json_array_size(held) > 1)
         return error_set(error, "add the id that `lychgate ps` shows", "the task holds %zu requests",
