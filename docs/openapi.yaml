@@ -286,6 +286,7 @@ components:
                   required: [task]
                   properties:
                     task: {type: string, description: The id of the task that holds it.}
+                    mask: {type: string, description: "What the log shows in the place of the path, under `mask-path`."}
               silent: {type: array, items: {type: string}, description: The tasks that did not answer in time.}
     BadRequest:
       description: The request is not valid, or its body is over 64 KiB.

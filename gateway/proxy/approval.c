@@ -16,11 +16,15 @@ static void emit_request(struct buffer *out, const struct approval *approval, co
     emit_string(out, "rule", attempt->rule);
 }
 
-static void record(const struct approval *approval, struct span action)
+static const char *find_mask(const struct approval *approval)
 {
     const struct attempt *attempt = &approval->judgement->attempt;
-    const char *mask = masks_find(approval->proxy->policy, attempt->host, attempt->path);
-    emit_request(journal_begin_policy(&approval->proxy->journal, action), approval, mask);
+    return masks_find(approval->proxy->policy, attempt->host, attempt->path);
+}
+
+static void record(const struct approval *approval, struct span action)
+{
+    emit_request(journal_begin_policy(&approval->proxy->journal, action), approval, find_mask(approval));
     journal_end(&approval->proxy->journal);
 }
 
@@ -114,6 +118,9 @@ bool approvals_list(struct proxy *proxy, UNUSED const struct steering_order *ord
     LIST_FOREACH (approval, &proxy->approvals.held, in_proxy) {
         emit_object(out, NULL);
         emit_request(out, approval, NULL);
+        const char *mask = find_mask(approval);
+        if (mask)
+            emit_string(out, "mask", mask);
         emit_object_end(out);
     }
     emit_list_end(out);

@@ -3,6 +3,8 @@ import contextlib
 import json
 import signal
 
+import pytest
+
 from lab import Request, wait_until
 from steering import API, actions, await_action
 
@@ -68,8 +70,9 @@ def test_keys_typed_ahead_answer_nothing(lab, steer, terminal):
     assert actions(task) == ["hold"]
 
 
-def test_a_pipe_gets_what_a_gateways_task_held_before(lab, serve):
-    server = serve({"build": {"ask": [API]}})
+@pytest.mark.parametrize("rules, shown", [([], "/deploy"), ([{"rule": f"{API}/d*", "mask-path": True}], "/d*")])
+def test_a_pipe_gets_what_a_gateways_task_held_before(lab, serve, rules, shown):
+    server = serve({"build": {"ask": [API], "allow": rules}})
     server.change_client("alice", {"admin": True})
     task = server.book("build")
     with contextlib.closing(task.connect(API)) as peer:
@@ -77,9 +80,22 @@ def test_a_pipe_gets_what_a_gateways_task_held_before(lab, serve):
         hold = task.await_event("policy", action="hold")
         lines = lab.spawn(["lychgate", "watch", "--gateway", server.socket])
         assert lines.read_line() == f"following {server.socket}"
-        assert lines.read_line() == f"--:--:-- {task.id}  hold {hold['id']}: POST https://{API}/deploy"
+        assert lines.read_line() == f"--:--:-- {task.id}  hold {hold['id']}: POST https://{API}{shown}"
         listed = json.loads(lab.spawn(["lychgate", "watch", "--gateway", server.socket, "--json"]).read_line())
         assert listed.items() <= hold.items() and {"task", "event", "action", "id", "path"} <= set(listed)
+
+
+def test_an_id_decides_nothing_of_another_task(lab, serve):
+    api, server = lab.https(API), serve({"build": {"ask": [API]}})
+    server.change_client("alice", {"admin": True})
+    task, other = server.book("build"), server.book("build")
+    with contextlib.closing(task.connect(API)) as peer:
+        peer.send_request(Request("POST", "/deploy", {"Host": API}))
+        held = task.await_event("policy", action="hold")["id"]
+        mistake = lab.lychgate("approve", "--gateway", server.socket, other.id, held)
+        assert mistake.status == 2 and "no request with the id" in mistake.stderr and not api.connections
+        lab.lychgate("approve", "--gateway", server.socket, task.id, held).check()
+        assert peer.read_response().status == 200
 
 
 def test_one_key_approves_what_a_gateways_task_held_before(lab, serve, terminal):

@@ -105,6 +105,9 @@ static bool subscribe(struct watcher *watcher, struct error *error)
         remote.socket = remote.task = member_text(held, "task");
         json_object_set_new(held, "event", json_string("policy"));
         json_object_set_new(held, "action", json_string("hold"));
+        if (json_object_get(held, "mask"))
+            json_object_set(held, "path", json_object_get(held, "mask"));
+        json_object_del(held, "mask");
         CLEANUP(buffer_free) struct buffer line = {0};
         dump_append(&line, held);
         take_record(watcher, &remote, buffer_view(&line));
