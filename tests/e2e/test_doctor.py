@@ -22,6 +22,8 @@ def with_setting(path, value):
     return after(f"mount -t tmpfs settings /proc/sys/kernel && echo {value} >{path}")
 
 
+# One /proc that is wholly in sight, as in a chroot on this machine, would be enough for the kernel.
+MASKED_PROC = after("findmnt -nt proc -o TARGET | while read -r proc; do mount --bind /dev/null $proc/uptime; done; :")
 LIKE_UBUNTU = with_setting(RESTRICT, 1) + failing("EPERM", "sethostname,setdomainname")
 
 
@@ -57,7 +59,7 @@ def test_a_sound_machine_is_ready_and_left_as_it_was(lab, user):
                  id="namespaces used up"),
     pytest.param(refusing("EPERM", ("clone", 0, 0x10000000)), "namespaces", "seccomp=unconfined",
                  id="a container's filter"),
-    pytest.param(after("mount --bind /dev/null /proc/uptime"), "mounts", "systempaths=unconfined", id="masked /proc"),
+    pytest.param(MASKED_PROC, "mounts", "systempaths=unconfined", id="masked /proc"),
     pytest.param(refusing("EPROTONOSUPPORT", ("socket", 2, 12)), "network", "modprobe -a nf_tables", id="no netfilter"),
     pytest.param(refusing("EINVAL", ("seccomp", 1, 1 << 5)), "seccomp", "Linux 5.19", id="the seccomp of Linux 5.18"),
     traced(failing("ENOSYS", "mount_setattr"), "mounts", "Linux 5.19", id="the mounts of Linux 5.11"),
@@ -73,7 +75,7 @@ def test_an_obstacle_is_named_with_its_fix_by_doctor_and_by_run(lab, under, name
 
 
 def test_all_obstacles_are_listed_at_once(lab):
-    under = after("mount --bind /dev/null /proc/uptime") + refusing("EPROTONOSUPPORT", ("socket", 2, 12))
+    under = MASKED_PROC + refusing("EPROTONOSUPPORT", ("socket", 2, 12))
     process = lab.shell([*under, "lychgate", "doctor"])
     assert re.findall(r"^failed +(\w+) +cannot .*\n +fix: ", process.stdout, re.MULTILINE) == ["mounts", "network"]
     assert process.status == 1 and process.stdout.endswith("This machine cannot yet run tasks.\n")
