@@ -17,7 +17,7 @@ const struct seed fuzz_seeds[] = {
 };
 const size_t fuzz_seed_count = COUNT(fuzz_seeds);
 
-enum spelling { PLAIN, PERCENT, JSON, BASE64, BASE64_URL = BASE64 + 3, SPELLINGS = BASE64_URL + 3 };
+enum spelling { PLAIN = 0, PERCENT = 1, JSON = 2, BASE64 = 3, BASE64_URL = BASE64 + 3, SPELLINGS = BASE64_URL + 3 };
 enum { BASE64_EDGE_BYTES = 4 };
 
 struct planting {

@@ -13,6 +13,7 @@ int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags
     if (connection < 0)
         return connection;
     for (size_t size = (size_t)1 << 31; size; size /= 2)
+        /* NOLINTNEXTLINE(bugprone-unused-return-value): a size that no longer fits is meant to fail. */
         (void)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (write(STDERR_FILENO, "full\n", sizeof "full\n" - 1) > 0)
         poll(&(struct pollfd){connection, POLLIN, 0}, 1, -1);
