@@ -43,10 +43,9 @@ bool single_task_serve(const struct options *options, const struct task_order *o
     return true;
 }
 
-/* The result and the env file replace what has their names. */
 static bool check_outputs(const struct options *options, struct error *error)
 {
-    enum { OUTPUTS = 2 };
+    enum { OUTPUTS = 3 };
     const char *const files[][2] = {
         {"result", options->result}, {"env-file", options->env_file},        {"audit", options->audit},
         {"policy", options->policy}, {"tls-cert", options->tls_certificate}, {"tls-key", options->tls_key},
@@ -65,8 +64,16 @@ static bool has_sandbox(const struct options *options)
     return options->groups & OPTIONS_SANDBOX;
 }
 
+static bool clear_result(const struct options *options, struct result_file *result, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer notice = {0};
+    bool is_cleared = result_file_clear(result, &notice, error);
+    single_task_tell(options, &notice);
+    return is_cleared;
+}
+
 /* Gives the result to those who asked for it, and returns the exit status. */
-static int conclude(const struct options *options, const struct result_file *result, const struct outcome *outcome)
+static int conclude(const struct options *options, struct result_file *result, const struct outcome *outcome)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     outcome_append_result(outcome, &text);
@@ -75,7 +82,8 @@ static int conclude(const struct options *options, const struct result_file *res
         tell(&text);
 
     struct error error;
-    if (!result->name || result_file_write(result, buffer_view(&text), &error))
+    if (!result->name ||
+        (clear_result(options, result, &error) && result_file_write(result, buffer_view(&text), &error)))
         return outcome_exit_status(outcome);
     error_report(&error);
     return EXIT_LYCHGATE_FAILED;
@@ -94,7 +102,8 @@ static bool run_task(single_task_conduct *conduct, struct options *options, stru
     if (!options_load_policy(options, &policy, error) ||
         !view_plan(has_sandbox(options) ? &policy->sandbox : NULL, &caller, &options->arena, &view, error))
         return false;
-    if (result->name && !(view_check_destination(&view, &result->folder, error) && result_file_clear(result, error))) {
+    if (result->name &&
+        !(view_check_destination(&view, &result->folder, error) && clear_result(options, result, error))) {
         result->name = NULL;
         return error_wrap(error, "--result");
     }

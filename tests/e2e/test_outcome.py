@@ -91,6 +91,7 @@ def test_json_reports_a_mistake_in_the_flags_too(lab):
 @pytest.mark.parametrize("arguments", [
     "run --audit kept.yaml --result kept.yaml true", "run --policy kept.yaml --result ./kept.yaml true",
     "run --policy link.yaml --result kept.yaml true", "run --policy kept.yaml --result kept.yaml --bogus",
+    "run --policy kept.yaml --audit kept.yaml true",
     "proxy --policy kept.yaml --env-file kept.yaml", "proxy --audit kept.yaml --env-file kept.yaml",
     "proxy --env-file kept.yaml --result kept.yaml", "proxy --env-file env --tls-key kept.yaml --result kept.yaml",
 ])
@@ -100,6 +101,15 @@ def test_an_output_never_replaces_a_file_that_another_flag_names(lab, arguments)
     process = lab.lychgate(*arguments.split())
     assert process.status in (2, 125) and ("the same file" in process.stderr or "--bogus" in process.stderr)
     assert kept.read_text() == "allow: []\n"
+
+
+@pytest.mark.parametrize("rest", [[], ["true"], ["--bogus"], ["--policy", "./absent", "true"]])
+def test_the_result_replaces_only_an_earlier_result(lab, rest):
+    script = lab.write("build.sh", "make\n")
+    assert "build.sh.old" in lab.lychgate("run", "--result", "build.sh", *rest).stderr
+    assert "build.sh.old" not in lab.lychgate("run", "--result", "build.sh", *rest).stderr
+    assert {path.name: path.read_text() for path in lab.work.glob("build.sh.*")} == {"build.sh.old": "make\n"}
+    assert "exit" in json.loads(script.read_text())
 
 
 @pytest.mark.parametrize("trick", [
@@ -135,6 +145,9 @@ def test_a_signal_in_the_last_moment_does_not_cost_the_result(lab):
 
 def test_the_result_can_go_to_a_stream(lab):
     assert json.loads(lab.lychgate("run", "--result", "/dev/stderr", "true").check().stderr)["exit"] == 0
+    lab.shell(f"lychgate run --result /dev/stderr curl -s https://{API}/ 2>errors").check()
+    result, summary, _ = (lab.work / "errors").read_text().splitlines()
+    assert json.loads(result)["exit"] == 0 and summary.startswith("lychgate: denied")
 
 
 def test_by_default_each_task_has_a_private_log(lab):

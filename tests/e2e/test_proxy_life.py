@@ -102,9 +102,8 @@ def test_a_file_that_the_user_took_for_an_input_is_not_lost(lab):
     gateway.signal(signal.SIGTERM)
     gateway.wait().check()
     lab.write(own, "MINE=2\n")
-    again = lab.lychgate("proxy", "--env-file", ".env")
-    assert again.status == 2 and "is written, not read" in again.stderr
-    assert (spare.read_text(), own.read_text()) == ("MINE=1\n", "MINE=2\n")
+    assert lab.lychgate("proxy", "--env-file", ".env", "--use", "openai").status == 2
+    assert (spare.read_text(), (lab.work / ".env.old2").read_text()) == ("MINE=1\n", "MINE=2\n")
 
 
 def test_a_start_that_fails_removes_a_killed_tasks_env_file_but_not_a_running_ones(lab):

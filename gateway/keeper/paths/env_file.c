@@ -1,15 +1,13 @@
 #include "gateway/keeper/paths/env_file.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "gateway/keeper/paths/rescue.h"
 
 #define OTHER_PLACE "give --env-file a file in a folder that exists and that you can write to"
 
@@ -34,36 +32,13 @@ bool env_file_locate(const char *path, struct arena *arena, struct env_file *out
     return check_replaceable(out->path, error) && check_replaceable(out->ca_path, error);
 }
 
-/* By its first line. An empty one is what mktemp leaves. */
-static bool is_expendable(const struct env_file *file, int fd, struct arena *arena)
-{
-    struct span own = arena_printf(arena, "%s=%s\n", trust_bundle_variables[0], file->ca_path);
-    char *found = arena_alloc(arena, own.len, 1);
-    ssize_t size = read(fd, found, own.len);
-    return size == 0 || (size > 0 && span_equal(own, (struct span){found, size}));
-}
-
-/* Docker's flag of this name reads its file, so people give it the one that has their keys. */
-static bool set_aside(const struct env_file *file, struct arena *arena, struct buffer *notice, struct error *error)
-{
-    struct span spare = arena_printf(arena, "%s.old", file->path);
-    if (renameat2(AT_FDCWD, file->path, AT_FDCWD, spare.ptr, RENAME_NOREPLACE) != 0)
-        return errno == ENOENT || error_set_errno(error, "--env-file is written, not read: give it a new name",
-                                                  "cannot move %s out of the way, to %s", file->path, spare.ptr);
-    buffer_append_string(notice, "lychgate: --env-file is written, not read; the file that was there is now ");
-    text_append_printable(notice, spare);
-    buffer_append_byte(notice, '\n');
-    return true;
-}
-
 bool env_file_clear(const struct env_file *file, struct buffer *notice, struct error *error)
 {
-    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(buffer_free) struct buffer first_line = {0};
+    buffer_printf(&first_line, "%s=%s\n", trust_bundle_variables[0], file->ca_path);
+    if (!rescue_file(file->path, "--env-file", buffer_view(&first_line), notice, error))
+        return false;
     CLEANUP(fd_close) int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return true;
-    if (!is_expendable(file, fd, &arena))
-        return set_aside(file, &arena, notice, error);
     struct flock lock = {.l_type = F_RDLCK};
     if (fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
         unlink(file->path);

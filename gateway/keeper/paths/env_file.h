@@ -12,8 +12,8 @@ struct env_file {
 /* Checks that the file can go there. Its paths live in `arena`. */
 MUST_USE bool env_file_locate(const char *path, struct arena *arena, struct env_file *out, struct error *error);
 
-/* Removes one that no running task holds, since the file's presence tells that the gateway is ready. A file that no
- * task wrote is renamed instead, and `notice` gets a line that says so. */
+/* Removes one that no running task holds, since the file's presence tells that the gateway is ready. Any other file is
+ * rescued, as paths/rescue.h has it. */
 MUST_USE bool env_file_clear(const struct env_file *file, struct buffer *notice, struct error *error);
 
 /* Appends a NAME=value line for each of `variables`, and for each trust variable, which then names `ca_path`. */

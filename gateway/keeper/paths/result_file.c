@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "gateway/keeper/paths/rescue.h"
 
 #define OTHER_PLACE "give --result a file in a folder that exists and that you can write to"
 
@@ -62,17 +63,27 @@ static bool blame(const struct result_file *file, struct error *error)
     return error_set_errno(error, OTHER_PLACE, "cannot write the result to %s/%s", file->folder.end, file->name);
 }
 
-bool result_file_clear(const struct result_file *file, struct error *error)
+bool result_file_clear(struct result_file *file, struct buffer *notice, struct error *error)
 {
-    if (file->device)
+    if (file->device || file->is_cleared)
         return true;
+    file->is_cleared = true;
+    CLEANUP(arena_free) struct arena arena = {0};
+    if (!rescue_file(route_tidy(file->folder.end, file->name, &arena), "--result", SPAN("{\"task\":"), notice, error))
+        return false;
     CLEANUP(fd_close) int folder = open_folder(file->folder.end);
     return (folder >= 0 && (unlinkat(folder, file->name, 0) == 0 || errno == ENOENT)) || blame(file, error);
 }
 
-static bool append_to_device(const char *path, struct span text)
+/* Opened anew, a stream that goes to a file would get an offset of its own, and later output would land on the result.
+ */
+static bool append_to_device(const struct result_file *file, struct span text)
 {
-    CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+    uint64_t stream = strcmp(file->name, "stdout") == 0 ? STDOUT_FILENO : STDERR_FILENO;
+    if (strcmp(file->name, "stdout") == 0 || strcmp(file->name, "stderr") == 0 ||
+        span_parse_number(span_view_string(file->name), STDERR_FILENO, &stream))
+        return fd_write_all((int)stream, text);
+    CLEANUP(fd_close) int fd = open(file->device, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     return fd >= 0 && fd_write_all(fd, text);
 }
 
@@ -85,7 +96,7 @@ static bool put_in_place(int folder, const char *name, struct span text)
 bool result_file_write(const struct result_file *file, struct span text, struct error *error)
 {
     if (file->device)
-        return append_to_device(file->device, text) || blame(file, error);
+        return append_to_device(file, text) || blame(file, error);
     CLEANUP(fd_close) int folder = open_folder(file->folder.end);
     if (folder < 0)
         return blame(file, error);
