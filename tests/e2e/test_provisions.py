@@ -82,6 +82,13 @@ def test_started_from_home_the_task_begins_in_an_empty_one(lab):
     assert task.stdout == f"{lab.home}\n" and "empty home" in task.stderr
 
 
+def test_the_notice_of_an_empty_home_is_not_given_where_a_mount_shows_the_folder(lab):
+    lab.write(lab.files / "note", "")
+    script = f"mount --bind {lab.files} /tmp && cd /tmp && exec lychgate run --mount . ls note"
+    task = lab.shell(["unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", script]).check()
+    assert (task.stdout, task.stderr) == ("note\n", "")
+
+
 def test_started_from_tmp_the_task_keeps_a_tmp_of_its_own(lab):
     task = lab.run("pwd; touch /tmp/mine; ls -A /tmp", cwd="/tmp").check()
     assert task.stdout == f"{lab.home}\nmine\n" and "empty home" in task.stderr

@@ -289,6 +289,7 @@ bool view_plan(const struct policy_sandbox *sandbox, const struct caller *caller
     if (!add_mounts(out, sandbox, error))
         return false;
     out->workdir = find_workdir(out);
+    out->is_current_folder_withheld &= out->workdir == out->home;
     return cover_own_folder(out, caller->config_folder, error) && cover_own_folder(out, caller->state_folder, error) &&
            cover_own_folder(out, caller->runtime_folder, error) && cover_own_folder(out, caller->homes_folder, error);
 }
