@@ -91,9 +91,10 @@ static bool plant(const struct home *home, const struct sandbox_seed *seed)
     if (folder < 0)
         return false;
     if (fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0) {
-        if (seed->kind == SANDBOX_SEED_FILE_ONCE)
-            return true;
         bool has_content = S_ISREG(old.st_mode) && old.st_size;
+        /* An empty file is what an earlier task's mount leaves behind. */
+        if (seed->kind == SANDBOX_SEED_FILE_ONCE && (has_content || !S_ISREG(old.st_mode)))
+            return true;
         if ((S_ISDIR(old.st_mode) || (has_content && seed->kind == SANDBOX_SEED_LINK)) && !displace(home, folder, name))
             return false;
     }

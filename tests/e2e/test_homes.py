@@ -56,6 +56,12 @@ def test_homes_that_were_moved_to_another_disk_are_covered_there(lab):
     assert (lab.work / "disk/work/files/a").exists()
 
 
+def test_an_earlier_tasks_mount_point_does_not_pass_for_a_file_that_is_made_once(lab):
+    lab.run("true", "--home", "h", "--mount", lab.write(lab.home / "once", "the host's")).check()
+    policy = {"sandbox": {"files": [{"path": "~/once", "text": "new", "once": True}]}}
+    assert lab.run("cat ~/once", "--home", "h", policy=policy).check().stdout == "new"
+
+
 def test_a_file_is_written_anew_unless_it_is_made_once(lab):
     policy = {"sandbox": {"home": "work", "files": [{"path": "~/each", "text": "new\n"},
                                                     {"path": "~/once", "text": "new\n", "once": True}]}}
