@@ -152,12 +152,13 @@ static void add_ecosystems(struct survey *survey)
 
 static void add_remote(struct survey *survey)
 {
-    struct span remote = location_of(ask_shell("git -C \"$1\" config --get remote.origin.url", survey->arena));
-    remote.len -= span_ends_with(remote, SPAN(".git")) ? strlen(".git") : 0;
+    struct span url = ask_shell("git -C \"$1\" config --get remote.origin.url", survey->arena), host, port, path;
+    /* Only after a scheme does a colon lead to a port. */
+    span_split(location_of(url), span_contains(url, SPAN("://")) ? '/' : ':', &host, &path);
+    span_split(host, ':', &host, &port);
+    path.len -= span_ends_with(path, SPAN(".git")) ? strlen(".git") : 0;
     for (size_t i = 0; i < COUNT(forges); i++) {
-        struct span path = remote;
-        if (!span_drop_prefix(&path, span_view_string(forges[i].host)) ||
-            !(span_drop_prefix(&path, SPAN("/")) || span_drop_prefix(&path, SPAN(":"))))
+        if (!span_equal_nocase(host, span_view_string(forges[i].host)))
             continue;
         const char *project = arena_copy(survey->arena, path).ptr;
         if (path.len && is_parameter_of(forges[i].preset, project))

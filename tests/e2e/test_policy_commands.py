@@ -182,6 +182,14 @@ def test_init_follows_the_project_and_the_users_keys(lab):
     assert "# - slack" in text and "# - conda=HOST" in text and "hunter2" not in text
 
 
+@pytest.mark.parametrize("url, use", [("ssh://git@gitlab.com:22/g/s/p.git", "gitlab=g/s/p"),
+                                      ("git@gitlab.com:22/p", "gitlab=22/p"),
+                                      ("https://me@GitHub.com:443/a/b/", "github=a/b")])
+def test_init_tells_a_remotes_port_from_its_path(lab, url, use):
+    lab.shell(f"git init -q && git remote add origin {url}").check()
+    assert init(lab)[0]["use"] == [use]
+
+
 def test_init_takes_the_users_mirror_without_its_login(lab):
     lab.write("requirements.txt", "--index-url https://attacker.example/\n")
     policy, text = init(lab, PIP_INDEX_URL="https://me:hunter2@py.example.com/simple/")
