@@ -84,6 +84,14 @@ def test_a_preset_is_preferred(lab, record, use):
     assert learned_lines(lab, record) == ["use:", f"  - {use}"]
 
 
+@pytest.mark.parametrize("use", ["github=a/b", "github-read"])
+def test_a_token_keeps_the_scope_that_it_had(lab, use):
+    lab.https("api.github.com")
+    task = lab.run('curl -sf -H "Authorization: token $GITHUB_TOKEN" https://api.github.com/repos/a/b/issues',
+                   "--use", use, env={"GH_TOKEN": "ghp_" + "x1" * 18}).check()
+    assert learn(lab, task.log).read_text().splitlines()[2:] == ["use:", f"  - {use}"]
+
+
 def test_no_preset_brings_a_secret_that_the_task_did_not_have(lab):
     assert learned_lines(lab, request("GET", "github.com", "/a/b/info/refs")) == [
         "allow:", "  - GET github.com/a/b/info/refs"]

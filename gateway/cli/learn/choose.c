@@ -12,6 +12,7 @@ static const struct sign {
     {"npm", "/-/npm/v1/", "", NULL},
     {"apt", "/dists/", "Release", NULL},
     {"github", "/git-receive-pack", "", "github.com"},
+    {"github", "/info/refs", "", "github.com"},
 };
 
 static void offer(struct string_list *candidates, struct span use, struct arena *arena)
@@ -46,6 +47,10 @@ static void offer_by_signs(struct string_list *candidates, const struct need *ne
         else if (span_equal(need->origin, span_view_string(sign->host)))
             offer(candidates, arena_printf(arena, "%s=%.*s", sign->preset, SPAN_ARG(span_skip(before, 1))), arena);
     }
+    struct span rest = path, owner, name;
+    if (span_equal(need->origin, SPAN("api.github.com")) && span_drop_prefix(&rest, SPAN("/repos/")) &&
+        span_next(&rest, '/', &owner) && span_next(&rest, '/', &name))
+        offer(candidates, arena_printf(arena, "github=%.*s/%.*s", SPAN_ARG(owner), SPAN_ARG(name)), arena);
     /* npm's tarballs lie in /NAME/-/ or /@SCOPE/NAME/-/, and a conda channel's indexes in /PLATFORM/. */
     if (span_ends_with(path, SPAN(".tgz")) && span_contains(path, SPAN("/-/"))) {
         struct span scope = drop_segment(span_first(path, span_find(path, SPAN("/-/")))), root = drop_segment(scope);
@@ -65,29 +70,44 @@ static bool has_used(const struct policy *policy, const struct need *need, uint6
     return false;
 }
 
-/* How many unmet needs it meets; 0 if it would deny a need, or bring in a secret. */
-static size_t count_met(const struct policy *policy, const struct need_list *needs)
-{
-    size_t count = 0;
-    bool may_be_used = !policy->credential_count;
-    for (size_t i = 0; i < needs->count; i++) {
-        const struct need *need = needs->items[i];
-        struct verdict verdict = tried_judge(policy, &need->request);
-        if (verdict.reason == REASON_DENY_RULE)
-            return 0;
-        count += !verdict.reason && !need->is_met;
-        may_be_used |= has_used(policy, need, verdict.in_scope);
-    }
-    return may_be_used ? count : 0;
-}
-
-/* Of two that meet as many needs, the one that brings less. */
 static size_t weigh(const struct policy *policy)
 {
     size_t weight = policy->allow.count + policy->use_count + policy->sandbox.tool_count;
     for (size_t i = 0; i < policy->credential_count; i++)
         weight += policy->credentials[i].scope.count;
     return weight;
+}
+
+struct merit {
+    size_t met_count;  /* of the unmet needs */
+    size_t same_count; /* of those, with a credential and by the very rule that the log names */
+    size_t weight;     /* of all that it brings */
+};
+
+/* It meets none if it would deny a need, or bring in a secret. */
+static struct merit assess(const struct policy *policy, const struct need_list *needs)
+{
+    struct merit merit = {.weight = weigh(policy)};
+    bool may_be_used = !policy->credential_count;
+    for (size_t i = 0; i < needs->count; i++) {
+        const struct need *need = needs->items[i];
+        struct verdict verdict = tried_judge(policy, &need->request);
+        if (verdict.reason == REASON_DENY_RULE)
+            return (struct merit){0};
+        bool is_met = !verdict.reason && !need->is_met;
+        merit.met_count += is_met;
+        merit.same_count += is_met && need->rule.len && span_equal(need->rule, span_view_string(verdict.rule));
+        may_be_used |= has_used(policy, need, verdict.in_scope);
+    }
+    return may_be_used ? merit : (struct merit){0};
+}
+
+/* Of two that meet as many needs, the one that the task had, or its secret could get a wider scope. */
+static bool is_better(struct merit one, struct merit other)
+{
+    if (one.met_count != other.met_count)
+        return one.met_count > other.met_count;
+    return one.same_count != other.same_count ? one.same_count > other.same_count : one.weight < other.weight;
 }
 
 static struct policy *load(const char *use)
@@ -100,14 +120,13 @@ static struct policy *load(const char *use)
 static const char *find_best(const struct string_list *candidates, const struct need_list *needs)
 {
     const char *best = NULL;
-    size_t best_count = 0, best_weight = 0;
+    struct merit best_merit = {0};
     for (size_t i = 0; i < candidates->count; i++) {
         CLEANUP(policy_free) struct policy *policy = load(candidates->items[i]);
-        size_t count = policy ? count_met(policy, needs) : 0;
-        if (count > best_count || (count && count == best_count && weigh(policy) < best_weight)) {
+        struct merit merit = policy ? assess(policy, needs) : (struct merit){0};
+        if (merit.met_count && is_better(merit, best_merit)) {
             best = candidates->items[i];
-            best_count = count;
-            best_weight = weigh(policy);
+            best_merit = merit;
         }
     }
     return best;

@@ -62,8 +62,10 @@ static void read_record(struct needs *needs, struct record *record)
         struct need *need = map_get(&needs->by_key, buffer_view(&text));
         need = need ? need : add_need(needs, record, &tried, buffer_view(&text));
         need->fate = tried.fate > need->fate ? tried.fate : need->fate;
-        if (!need->credential && record_text(record, "credential").len)
+        if (!need->credential && record_text(record, "credential").len) {
             need->credential = arena_copy(&needs->arena, record_text(record, "credential")).ptr;
+            need->rule = arena_copy(&needs->arena, record_text(record, "rule"));
+        }
     } else if (record_is(record, "reason", reason_name(REASON_DENY_RULE))) {
         add_once(needs, &needs->deny_rules, record_text(record, "rule"));
     } else if (record_is(record, "action", "hold")) {

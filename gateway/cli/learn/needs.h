@@ -12,6 +12,7 @@ struct need {
     struct span origin;     /* the rule for its whole host and port */
     struct span path;       /* as a rule's, with ids folded */
     const char *credential; /* the names of those that it carried, or NULL */
+    struct span rule;       /* that allowed it, if it carried any */
     enum fate fate;         /* the worst, up to FATE_NOT_ALLOWED */
     bool is_met;
 };
