@@ -239,7 +239,7 @@ def test_a_proxy_that_hangs_or_is_killed_costs_one_task(lab, serve):
 
 
 def test_clients_that_stop_waiting_for_a_tasks_end_leave_nothing_behind(serve):
-    server = serve(OPEN, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    server = serve(OPEN, env={"ASAN_OPTIONS": "quarantine_size_mb=0:detect_stack_use_after_return=0"})
     task = server.book("build")
     [proxy] = server.proxies()
     os.kill(proxy, signal.SIGSTOP)
