@@ -56,10 +56,15 @@ static inline uint8_t begins_rare_json(const char bytes[static RARE_START_BYTES]
     return (bytes[0] == '\\') & (is_ascii_unit | (bytes[1] == '/'));
 }
 
+/* In JSON that is quoted in JSON, the escape's own backslash is doubled, and a slash may get one more. */
 static struct escape read_rare_json(struct span text)
 {
+    uint8_t extra = span_starts_with(text, SPAN("\\\\\\/")) ? 2 : span_starts_with(text, SPAN("\\\\"));
+    text = span_skip(text, extra);
     bool is_rare = text.len >= RARE_START_BYTES ? begins_rare_json(text.ptr) : span_starts_with(text, SPAN("\\/"));
-    return is_rare ? read_json(text) : (struct escape){0};
+    struct escape escape = is_rare ? read_json(text) : (struct escape){0};
+    escape.length += escape.length ? extra : 0;
+    return escape;
 }
 
 /* Stopping at each "\n" in JSON would cost more than all the rest. Compilers vectorise the inner loop. */

@@ -8,9 +8,11 @@
 
 enum {
     LONGEST_ESCAPE_BYTES = sizeof "\\u0000" - 1,
+    ESCAPE_LAYERS = 2, /* as for a URL in JSON */
     REACH_ROUNDING_BYTES = 256,
     /* Fewer characters of Base64 would turn up everywhere by chance. */
     SHORTEST_BASE64 = 4,
+    SHORTEST_BARE_KEY = 16,
     SAMPLE_BYTES = sizeof(uint64_t),
     /* Any sample that is not ASCII may end a stretch of text, so within one it is enough to read a few. */
     HOP_SAMPLES = 8,
@@ -58,6 +60,14 @@ static void add_sent_form(struct scrub_patterns *patterns, struct literal form)
     }
 }
 
+static void add_respelled(struct scrub_patterns *patterns, struct literal plain, char from, char to)
+{
+    CLEANUP(buffer_wipe) struct buffer form = {0};
+    for (size_t i = 0; i < plain.text.len; i++)
+        buffer_append_byte(&form, plain.text.ptr[i] == from ? to : plain.text.ptr[i]);
+    literals_add(patterns->literals, (struct literal){.text = buffer_view(&form), .credential = plain.credential});
+}
+
 void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, const struct secret *secret)
 {
     struct literal plain = {.text = secret_expose(secret), .credential = credential};
@@ -77,11 +87,15 @@ void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, cons
             add_sent_form(patterns, basic);
     }
 
-    /* As a form encodes spaces. */
-    buffer_clear(&form);
-    for (size_t i = 0; i < plain.text.len; i++)
-        buffer_append_byte(&form, plain.text.ptr[i] == ' ' ? '+' : plain.text.ptr[i]);
-    literals_add(patterns->literals, (struct literal){.text = buffer_view(&form), .credential = credential});
+    /* As a form encodes spaces, and as it is decoded. */
+    add_respelled(patterns, plain, ' ', '+');
+    add_respelled(patterns, plain, '+', ' ');
+
+    /* A key that is itself Base64 is whole without its padding. */
+    struct literal bare = plain;
+    while (bare.text.len > SHORTEST_BARE_KEY && span_ends_with(bare.text, SPAN("=")))
+        bare.text.len--;
+    literals_add(patterns->literals, bare);
 
     for (size_t i = 0; i < plain.text.len; i++) {
         patterns->has_quote_or_backslash |= span_has_byte(SPAN("\"\\"), plain.text.ptr[i]);
@@ -109,14 +123,17 @@ void scrub_patterns_free(struct scrub_patterns **patterns)
     memory_free(patterns);
 }
 
+static void find_within(const struct scrub_patterns *patterns, unsigned layers, struct span text,
+                        struct matches *matches);
+
 /* `part` lies at `offset` in the text that `matches` refer to. */
-static void find_decoded(const struct scrub_patterns *patterns, enum escape_kind kind, struct span part, size_t offset,
-                         struct matches *matches)
+static void find_decoded(const struct scrub_patterns *patterns, enum escape_kind kind, unsigned layers,
+                         struct span part, size_t offset, struct matches *matches)
 {
     CLEANUP(buffer_free) struct buffer decoded = {0};
     escapes_decode(kind, part, &decoded, NULL);
     size_t first = matches->count;
-    literals_find(patterns->literals, buffer_view(&decoded), matches);
+    find_within(patterns, layers - 1, buffer_view(&decoded), matches);
     if (matches->count == first)
         return;
 
@@ -130,8 +147,8 @@ static void find_decoded(const struct scrub_patterns *patterns, enum escape_kind
 }
 
 /* Decodes only the stretches that are within reach of an escape. */
-static void find_escaped(const struct scrub_patterns *patterns, enum escape_kind kind, struct span text,
-                         struct matches *matches)
+static void find_escaped(const struct scrub_patterns *patterns, enum escape_kind kind, unsigned layers,
+                         struct span text, struct matches *matches)
 {
     size_t reach = patterns->reach;
     for (size_t next = escapes_find(kind, text, 0); next != SPAN_NOT_FOUND;) {
@@ -140,8 +157,20 @@ static void find_escaped(const struct scrub_patterns *patterns, enum escape_kind
             covered = next + reach / 4;
             next = escapes_find(kind, text, covered);
         } while (next <= covered + 2 * reach);
-        find_decoded(patterns, kind, span_skip(span_first(text, covered + reach), start), start, matches);
+        find_decoded(patterns, kind, layers, span_skip(span_first(text, covered + reach), start), start, matches);
     }
+}
+
+/* Looks under up to that many layers of escapes. */
+static void find_within(const struct scrub_patterns *patterns, unsigned layers, struct span text,
+                        struct matches *matches)
+{
+    literals_find(patterns->literals, text, matches);
+    if (!layers)
+        return;
+    find_escaped(patterns, ESCAPE_PERCENT, layers, text, matches);
+    bool needs_all = patterns->has_quote_or_backslash || patterns->has_non_ascii;
+    find_escaped(patterns, needs_all ? ESCAPE_JSON : ESCAPE_JSON_RARE, layers, text, matches);
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -167,11 +196,7 @@ static void find_between(const struct scrub_patterns *patterns, struct span text
                          struct matches *matches)
 {
     size_t first = matches->count;
-    struct span part = span_skip(span_first(text, end), start);
-    literals_find(patterns->literals, part, matches);
-    find_escaped(patterns, ESCAPE_PERCENT, part, matches);
-    bool needs_all = patterns->has_quote_or_backslash || patterns->has_non_ascii;
-    find_escaped(patterns, needs_all ? ESCAPE_JSON : ESCAPE_JSON_RARE, part, matches);
+    find_within(patterns, ESCAPE_LAYERS, span_skip(span_first(text, end), start), matches);
     for (size_t i = first; i < matches->count; i++) {
         matches->items[i].start += start;
         matches->items[i].end += start;

@@ -16,7 +16,8 @@ void scrub_patterns_add(struct scrub_patterns *patterns, size_t credential, cons
 /* Forgets every secret. The reach stays, since streams have held bytes back by it. */
 void scrub_patterns_clear(struct scrub_patterns *patterns);
 
-/* No spelling of a secret is longer. It follows from the secrets' lengths alone, and is rounded to blur those. */
+/* No spelling of a secret under one layer of escapes is longer, nor one that an encoder makes under two.
+ * It follows from the secrets' lengths alone, and is rounded to blur those. */
 size_t scrub_patterns_reach(const struct scrub_patterns *patterns);
 
 void scrub_patterns_free(struct scrub_patterns **patterns);
