@@ -25,10 +25,10 @@ struct response_filter {
     bool has_more;
 };
 
-/* These are true only of the compressed bytes. */
-static const struct span coded_form_fields[] = {
-    SPAN_INIT("Content-Encoding"), SPAN_INIT("Content-Length"), SPAN_INIT("Content-MD5"),   SPAN_INIT("Content-Digest"),
-    SPAN_INIT("Repr-Digest"),      SPAN_INIT("Digest"),         SPAN_INIT("Accept-Ranges"),
+/* Fields whose names start like these are true only of the compressed bytes. */
+static const char *const coded_form_fields[] = {
+    "Content-Encoding", "Content-Length", "Content-MD5",     "Content-Digest", "Repr-Digest",
+    "Digest",           "Accept-Ranges",  "x-amz-checksum-", "x-goog-hash",    "x-ms-content-crc64",
 };
 
 void response_filter_prepare(struct http_head *request, struct arena *arena)
@@ -65,6 +65,19 @@ static bool is_grpc(const struct http_head *head)
     return span_drop_prefix(&type, SPAN("application/grpc")) && (type.len == 0 || span_has_byte(SPAN("+;"), *type.ptr));
 }
 
+static void drop_coded_form_fields(struct http_fields *fields)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        bool is_stale = false;
+        for (size_t k = 0; k < COUNT(coded_form_fields); k++)
+            is_stale |= span_starts_with_nocase(fields->items[i].name, span_view_string(coded_form_fields[k]));
+        if (!is_stale)
+            fields->items[kept++] = fields->items[i];
+    }
+    fields->count = kept;
+}
+
 static bool plan_body(struct response_filter *filter, struct http_head *head, struct error *error)
 {
     if (head->status == 101) {
@@ -76,9 +89,11 @@ static bool plan_body(struct response_filter *filter, struct http_head *head, st
         return true;
     if (!coding_decoder_new(&head->fields, &filter->decoder, error))
         return error_wrap(error, "cannot search the response for secrets");
+    if (filter->decoder && head->status == 206)
+        return error_set(error, "fetch it whole, with no Range header",
+                         "cannot search a part of a compressed body for secrets");
     if (filter->decoder) {
-        for (size_t i = 0; i < COUNT(coded_form_fields); i++)
-            http_fields_remove(&head->fields, coded_form_fields[i]);
+        drop_coded_form_fields(&head->fields);
         head->body = HTTP_BODY_STREAMED;
         head->body_bytes = 0;
         head->ends_with_connection = false; /* the client can no longer see a cut in the coding */

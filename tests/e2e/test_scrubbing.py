@@ -220,3 +220,22 @@ def test_a_response_that_is_cut_inside_the_key_gives_none_of_it(lab, framing):
 
     # On a busy machine the server may pause before it closes.
     assert any(b"your key:\n".startswith(read_until_cut()) for _ in range(3))
+
+
+def test_nothing_that_describes_the_compressed_bytes_comes_with_the_decompressed(lab):
+    stored = gzip.compress(b"line\n" * 100)
+    fields = {"Content-Encoding": "gzip", "x-amz-checksum-crc32": "AAAAAA==", "X-Kept": "yes"}
+    part = fields | {"Content-Range": f"bytes 0-{len(stored) - 1}/{len(stored)}"}
+    lab.https(API, lambda request: Response(*((206, stored, part) if request.headers.get("Range") else
+                                              (200, stored, fields))))
+    sandbox = lab.sandbox(**with_key())
+    whole, ranged = ask(sandbox), ask(sandbox, Range="bytes=0-")
+    assert (whole.text, [whole.headers.get(name) for name in fields]) == ("line\n" * 100, [None, None, "yes"])
+    assert ranged.status == 502 and "no Range header" in ranged.text
+
+
+def test_an_echo_in_the_status_line_is_masked(lab):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(f"HTTP/1.1 401 Bad {KEY}\r\nContent-Length: 0\r\n\r\n")))
+    client = lab.sandbox(**with_key()).connect(API)
+    client.send_request(Request("GET", "/", {"Host": API}))
+    assert client.read_line() == f"HTTP/1.1 401 Bad {STARS}"
