@@ -120,6 +120,15 @@ static uint64_t setters_of(const struct keyring *keyring, const struct verdict *
     return setters;
 }
 
+/* What an unset variable leaves of "Bearer $KEY", or the scrubber of a key in a URL that the client was sent to. */
+static bool is_no_key(struct span text)
+{
+    size_t stars = 0;
+    while (stars < text.len && text.ptr[stars] == '*')
+        stars++;
+    return stars == text.len || span_equal_nocase(text, SPAN("Bearer")) || span_equal_nocase(text, SPAN("Token"));
+}
+
 static bool is_foreign(const struct keyring *keyring, const struct carrier *carrier)
 {
     /* The rest of a signature is free text, which is replaced only where lychgate signs anew. */
@@ -127,7 +136,7 @@ static bool is_foreign(const struct keyring *keyring, const struct carrier *carr
         return carrier->raw_value.len > 0 && presented_in(keyring, carrier, carrier->keys[0]) == NO_CREDENTIAL;
     bool is_first_ours = owner_of(keyring, carrier->keys[0]) != NO_CREDENTIAL;
     if (carrier->key_count == 1)
-        return !is_first_ours && carrier->raw_value.len > 0;
+        return !is_first_ours && !is_no_key(carrier->raw_value);
     /* Servers differ in which half of Basic they take for the key, so the half that is not ours must not be one. */
     if (owner_of(keyring, carrier->keys[1]) != NO_CREDENTIAL)
         return !is_first_ours && placeholder_resembles_key(carrier->keys[0]);
@@ -262,15 +271,16 @@ static void swap_placeholders(const struct keyring *keyring, uint64_t in_scope, 
 void keyring_inject(const struct keyring *keyring, const struct verdict *verdict, struct http_head *request,
                     struct arena *arena)
 {
+    /* A session cookie is a key too. Where a credential has that header, what is in it has been checked. */
+    const struct carrier_name *cookie = carrier_names_find_header(&keyring->names, SPAN("Cookie"));
+    if (guards_of(verdict) && !(cookie && cookie->guarded_for & guards_of(verdict)))
+        http_fields_remove(&request->fields, SPAN("Cookie"));
     uint64_t swapped = verdict->in_scope & keyring->present & ~keyring->signers & ~keyring->certificates;
     if (swapped)
         swap_placeholders(keyring, swapped, request, arena);
     for (uint64_t rest = setters_of(keyring, verdict); rest; rest &= rest - 1)
         http_fields_set(&request->fields, arena, always_header(keyring, first_of(rest)),
                         arena_copy(arena, secret_expose(keyring->keys[first_of(rest)].always)));
-    /* A session cookie is a key too, and no placeholder stands for one. */
-    if (guards_of(verdict))
-        http_fields_remove(&request->fields, SPAN("Cookie"));
 }
 
 void keyring_clean_trailers(const struct keyring *keyring, const struct verdict *verdict, struct http_fields *trailers)

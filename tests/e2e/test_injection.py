@@ -1,5 +1,6 @@
 """Where a placeholder turns into the key, and where it must not."""
 import base64
+import contextlib
 
 import pytest
 
@@ -166,12 +167,22 @@ def test_the_key_does_not_go_in_the_clear_to_port_443(lab):
 @pytest.mark.parametrize("method", ["GET", "DELETE"])
 def test_a_body_that_the_server_ignores_does_not_capture_the_next_request(lab, method):
     def ignore_bodies(peer):
-        while peer.read_request_head().headers.get("Connection") != "close":
-            peer.send_response(Response(200))
-        peer.send_response(Response(200))
+        """Nor does it heed `Connection: close`."""
+        with contextlib.suppress(EOFError, ConnectionError):
+            while peer.read_request_head():
+                peer.send_response(Response(200))
 
     api = lab.raw(API, ignore_bodies)
     sandbox = lab.sandbox(**with_key(scope=[f"{API}/open"]))
     sandbox.request(method, f"https://{API}/open", body="DELETE /closed HTTP/1.1\r\nX: ")
     sandbox.request("GET", f"https://{API}/open", bearer(sandbox.env["KEY"]))
     assert [request.target for request in api.requests] == ["/open", "/open"]
+
+
+def test_a_key_can_be_a_cookie(lab):
+    api = lab.https(API)
+    sandbox = lab.sandbox(**with_key(scope=[f"{API}/in"], header="Cookie", always="session={secret}", allow=[API]))
+    reasons = [sandbox.request("GET", f"https://{API}/{path}", {"Cookie": "session=theirs"}).reason
+               for path in ("in", "out")]
+    assert reasons == [None, "foreign-credential"]
+    assert [request.headers.get("Cookie") for request in api.requests] == [f"session={KEY}"]
