@@ -86,11 +86,16 @@ static void add(struct http2_list *list, struct span name, struct span value)
         .name = (uint8_t *)name.ptr, .namelen = name.len, .value = (uint8_t *)value.ptr, .valuelen = value.len};
 }
 
-static void add_fields(struct http2_list *list, const struct http_fields *fields)
+static void add_fields(struct http2_list *list, const struct http_head *head)
 {
-    for (size_t i = 0; i < fields->count; i++)
-        if (!span_equal_nocase(fields->items[i].name, SPAN("Host")))
-            add(list, fields->items[i].name, fields->items[i].value);
+    /* RFC 9110, 8.6: these have no length. HTTP/1.1 clients overlook one, and HTTP/2 clients reset the stream. */
+    bool has_no_length = head->status / 100 == 1 || head->status == 204;
+    for (size_t i = 0; i < head->fields.count; i++) {
+        struct http_field field = head->fields.items[i];
+        if (!span_equal_nocase(field.name, SPAN("Host")) &&
+            !(has_no_length && span_equal_nocase(field.name, SPAN("Content-Length"))))
+            add(list, field.name, field.value);
+    }
 }
 
 static struct span status_text(unsigned status, struct arena *arena)
@@ -112,7 +117,7 @@ struct http2_list http2_list_head(const struct http_head *head, bool is_tls, str
         if (head->accepts_trailers)
             add(&list, SPAN("te"), SPAN("trailers"));
     }
-    add_fields(&list, &head->fields);
+    add_fields(&list, head);
     return list;
 }
 

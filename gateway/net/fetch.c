@@ -1,11 +1,19 @@
 #include "gateway/net/fetch.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "gateway/http/syntax.h"
 
-enum { MAX_KEPT_BYTES = 64 * 1024, MAX_RETRIES = 3, MAX_INTERIM_RESPONSES = 16 };
+enum {
+    MAX_KEPT_BYTES = 64 << 10,
+    /* HTTP/2 servers retire each connection in time, and turn down the requests that were on their way just then. */
+    MAX_KEPT_HTTP2_BYTES = 1 << 20,
+    MAX_KEPT_IN_ALL_BYTES = 32 << 20,
+    MAX_RETRIES = 10,
+    MAX_INTERIM_RESPONSES = 16,
+};
 
 struct fetch {
     struct leg leg;
@@ -20,6 +28,7 @@ struct fetch {
     /* The request so far. Its body is kept while it waits, and after that only while it could be sent again. */
     const struct http_head *head;
     struct buffer body;
+    size_t counted_bytes; /* of it, in the pool's count */
     struct http_fields trailers;
     bool has_ended, is_kept_whole;
 };
@@ -33,6 +42,21 @@ static void stop_keeping(struct fetch *fetch)
 {
     fetch->is_kept_whole = false;
     buffer_free(&fetch->body);
+    *pool_kept_bytes(fetch->pool) -= fetch->counted_bytes;
+    fetch->counted_bytes = 0;
+}
+
+/* For a request that has a carrier, and a body of that size so far. */
+static void keep_if_there_is_room(struct fetch *fetch, size_t size)
+{
+    if (size <= MAX_KEPT_BYTES || !fetch->is_kept_whole)
+        return;
+    size_t *in_all = pool_kept_bytes(fetch->pool);
+    *in_all += size - fetch->counted_bytes;
+    fetch->counted_bytes = size;
+    if (!fetch->carrier->is_http2 || MAX(size, fetch->head->body_bytes) > MAX_KEPT_HTTP2_BYTES ||
+        *in_all > MAX_KEPT_IN_ALL_BYTES)
+        stop_keeping(fetch);
 }
 
 static void fail_because(struct fetch *fetch, const char *fix, const char *cause)
@@ -115,8 +139,7 @@ static void on_ready(struct pool_waiter *waiter, struct leg *carrier, const stru
     bool has_room = leg_send_data(carrier, buffer_view(&fetch->body));
     if (fetch->has_ended)
         leg_send_end(carrier, &fetch->trailers);
-    if (buffer_size(&fetch->body) > MAX_KEPT_BYTES)
-        stop_keeping(fetch);
+    keep_if_there_is_room(fetch, buffer_size(&fetch->body));
     if (fetch->was_full && has_room)
         on_drained(fetch);
 }
@@ -130,8 +153,8 @@ static void on_unreachable(struct pool_waiter *waiter, const struct leg_failure 
 static bool send_data(struct leg *leg, struct span bytes)
 {
     struct fetch *fetch = from_leg(leg);
-    if (fetch->carrier && buffer_size(&fetch->body) + bytes.len > MAX_KEPT_BYTES)
-        stop_keeping(fetch);
+    if (fetch->carrier)
+        keep_if_there_is_room(fetch, buffer_size(&fetch->body) + bytes.len);
     if (fetch->is_kept_whole)
         buffer_append(&fetch->body, bytes);
     bool has_room = fetch->carrier ? leg_send_data(fetch->carrier, bytes) : buffer_size(&fetch->body) < MAX_KEPT_BYTES;
@@ -161,7 +184,7 @@ static void close_leg(struct leg *leg, enum ending cut)
     struct fetch *fetch = from_leg(leg);
     pool_cancel(&fetch->waiter);
     leg_close(&fetch->carrier, cut);
-    buffer_free(&fetch->body);
+    stop_keeping(fetch);
     SSL_CTX_free(fetch->origin.tls);
     arena_free(&leg->arena);
     free(fetch);

@@ -40,7 +40,13 @@ struct pool_server {
 struct pool {
     const struct dialer *dialer;
     struct map servers;
+    size_t kept_bytes;
 };
+
+size_t *pool_kept_bytes(struct pool *pool)
+{
+    return &pool->kept_bytes;
+}
 
 void pool_cancel(struct pool_waiter *waiter)
 {

@@ -35,3 +35,6 @@ void pool_wait(struct pool *pool, const struct origin *origin, struct pool_waite
 
 /* Harmless if it is not waiting. */
 void pool_cancel(struct pool_waiter *waiter);
+
+/* Where its requests count the large bodies that they keep, in order to send them again. */
+size_t *pool_kept_bytes(struct pool *pool);

@@ -152,7 +152,7 @@ def test_http2_resets(lab):
     assert client.goaway == ErrorCodes.ENHANCE_YOUR_CALM
 
 
-@pytest.mark.parametrize("refusals, status", [(3, 200), (4, 502)])
+@pytest.mark.parametrize("refusals, status", [(10, 200), (11, 502)])
 def test_retries(lab, refusals, status):
     def script(peer):
         server = Http2Peer(peer, is_client=False)
@@ -164,6 +164,27 @@ def test_retries(lab, refusals, status):
     http2_server(lab, API, script)
     client = http2_client(lab.sandbox("--allow", API), API)
     assert client.finish(client.open("GET", API)).status == status
+
+
+@pytest.mark.parametrize("sizes, failures", [([1024 * KIB], 0), ([1024 * KIB + 1], 1),
+                                             ([1024 * KIB] * 32, 0), ([1024 * KIB] * 33, 1)])
+def test_what_is_sent_again_over_http2(lab, sizes, failures):
+    def script(peer):
+        server = Http2Peer(peer, is_client=False)
+        for stream in [server.finish(server.accept()) for _ in sizes]:
+            server.session.reset_stream(stream.id, ErrorCodes.REFUSED_STREAM)
+        for _ in range(len(sizes) - failures):
+            stream = server.finish(server.accept())
+            server.send_fields(stream, {":status": "200" if stream.body == bytes(sizes[0]) else "400"}, is_last=True)
+        server.flush()
+        peer.read_to_end()
+
+    http2_server(lab, API, script)
+    sandbox = lab.sandbox("--allow", API)
+    peers = [sandbox.connect(API) for _ in sizes]
+    for peer, size in zip(peers, sizes):
+        peer.send_request(Request("POST", "/", {"Host": API}, bytes(size)))
+    assert sorted(peer.read_response().status for peer in peers) == [200] * (len(sizes) - failures) + [502] * failures
 
 
 def test_an_answer_about_ids(lab):

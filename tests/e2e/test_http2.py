@@ -138,7 +138,7 @@ def test_a_server_that_takes_no_stream_is_not_dialled_for_ever(lab):
     api = lab.raw(API, greet_and_say_goodbye, 80, tls=False)
     client = http2_client(lab.sandbox("--allow", f"http://{API}"), API, tls=False)
     assert client.finish(client.open("GET", API, scheme="http")).status == 502
-    assert api.connections <= 4
+    assert api.connections <= 11
 
 
 def test_an_h2c_upgrade_is_dropped(lab):
@@ -297,3 +297,12 @@ def test_a_head_that_is_never_finished_still_leaves_a_denial(lab):
     client.peer.send(client.session.data_to_send()[:-1])
     client.peer.socket.shutdown(socket.SHUT_WR)
     assert sandbox.wait().denials == [("malformed", API)]
+
+
+@pytest.mark.parametrize("answer, status", [
+    ("100 Continue\r\nContent-Length: 0\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0", "200"),
+    ("204 No Content\r\nContent-Length: 5", "204")])
+def test_a_length_that_only_http1_overlooks_does_not_reach_an_http2_client(lab, answer, status):
+    lab.raw(API, lambda peer: (peer.read_request(), peer.send(f"HTTP/1.1 {answer}\r\n\r\n"), peer.read_to_end()))
+    task = lab.run(["curl", "-sS", "--http2", "-w", "%{http_version} %{http_code}", f"https://{API}/"], "--allow", API)
+    assert task.check().stdout == f"2 {status}"
