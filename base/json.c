@@ -255,6 +255,6 @@ bool json_check(struct span text, struct error *error)
     bool is_valid = check_value(&checker, 0) && span_trim(checker.rest).len == 0;
     buffer_free(&checker.key_hashes);
     buffer_free(&checker.scratch);
-    return is_valid || error_set(error, NULL, "the body cannot be read as JSON: %s, near byte %zu",
+    return is_valid || error_set(error, NULL, "%s, near byte %zu",
                                  checker.fault ? checker.fault : "the syntax is wrong", text.len - checker.rest.len);
 }

@@ -31,7 +31,7 @@ static const struct github_fault {
 
 static json_t *load(const struct grant_answer *answer)
 {
-    return json_loadb(answer->body.ptr, answer->body.len, JSON_REJECT_DUPLICATES, NULL);
+    return json_loadb(answer->body.ptr, answer->body.len, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
 static struct span text_of(const json_t *object, const char *name)
@@ -125,7 +125,7 @@ bool grant_read_aws_process(const struct grant_answer *answer, struct grant *out
                                           [PART_TOKEN] = secret_of(reply, "SessionToken")},
                                 .renew_us = LEASE_NEVER,
                                 .end_us = LEASE_NEVER};
-    if (json_integer_value(json_object_get(reply, "Version")) != 1 || !out->lease.parts[PART_IDENTITY] ||
+    if (json_number_value(json_object_get(reply, "Version")) != 1 || !out->lease.parts[PART_IDENTITY] ||
         !out->lease.parts[PART_SECRET])
         return error_set(error, fix,
                          "credential-process did not print JSON with Version 1, AccessKeyId and SecretAccessKey");

@@ -60,7 +60,7 @@ bool subject_check_json(struct subject *subject, struct error *error)
         return true;
     if (!subject_media_type(subject, &type, error) || !check_json_type(subject, type, error))
         return false;
-    subject->is_known_json = json_check(subject->body, error);
+    subject->is_known_json = json_check(subject->body, error) || error_wrap(error, "the body cannot be read as JSON");
     return subject->is_known_json;
 }
 

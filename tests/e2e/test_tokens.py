@@ -128,6 +128,14 @@ def test_tasks_take_turns_with_a_rotating_refresh_token(lab, source, spell):
     assert file.stat().st_mode & 0o777 == 0o640 and list(file.parent.iterdir()) == [file]
 
 
+def test_the_rest_of_a_refresh_tokens_file_stays_as_it_was(lab):
+    Issuer(lab)
+    text = '{"at": 1798912345.123, "id": 18446744073709551616,\r\n\t"a/b": [0.1, "refresh-token-%d"]}'
+    file = lab.write(lab.home / "token", text % 0)
+    assert call(lab.sandbox(**with_oauth2(**{"refresh-token": {"file": file, "json": "/a~1b/1"}}))).status == 200
+    assert file.read_bytes().decode() == text % 1
+
+
 def test_a_refresh_token_that_comes_as_the_task_ends_is_saved(lab):
     issuer = Issuer(lab)
     issuer.gate.clear()

@@ -1,29 +1,45 @@
 #include "gateway/keeper/secrets/secret_text.h"
 
+#include "base/json.h"
 #include "base/text.h"
 
-/* One step of an RFC 6901 pointer, in which "~1" is a slash and "~0" a tilde. */
-static json_t *step_into(json_t *value, struct span token)
+/* In a step of an RFC 6901 pointer, "~1" is a slash and "~0" a tilde. */
+static bool is_named_by(struct span key, struct span step)
 {
-    uint64_t index;
-    if (json_is_array(value))
-        return span_parse_number(token, SIZE_MAX, &index) ? json_array_get(value, index) : NULL;
-    CLEANUP(buffer_free) struct buffer name = {0};
-    for (; token.len; token = span_skip(token, 1)) {
-        bool is_slash = span_starts_with(token, SPAN("~1")), is_tilde = span_starts_with(token, SPAN("~0"));
-        buffer_append_byte(&name, is_slash ? '/' : token.ptr[0]);
-        token = span_skip(token, is_slash || is_tilde);
+    CLEANUP(buffer_free) struct buffer name = {0}, scratch = {0};
+    for (; step.len; step = span_skip(step, 1)) {
+        bool is_slash = span_starts_with(step, SPAN("~1")), is_tilde = span_starts_with(step, SPAN("~0"));
+        buffer_append_byte(&name, is_slash ? '/' : step.ptr[0]);
+        step = span_skip(step, is_slash || is_tilde);
     }
-    return json_object_get(value, buffer_view_string(&name));
+    return span_equal(json_text(key, &scratch), buffer_view(&name));
 }
 
-json_t *secret_text_find_field(json_t *document, const char *pointer)
+static struct span step_into(struct span value, struct span step)
 {
-    json_t *value = document;
-    struct span rest = span_view_string(pointer), token;
-    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more; value = step_into(value, token))
-        has_more = span_split(rest, '/', &token, &rest);
-    return value;
+    uint64_t wanted = 0;
+    bool is_object = json_enter(&value, '{');
+    if (!is_object && !(json_enter(&value, '[') && span_parse_number(step, SIZE_MAX, &wanted)))
+        return SPAN("");
+    for (uint64_t index = 0; json_has_next(&value); index++) {
+        bool is_wanted = is_object ? is_named_by(json_take(&value), step) : index == wanted;
+        struct span item = json_take(&value);
+        if (is_wanted)
+            return item;
+    }
+    return SPAN("");
+}
+
+bool secret_text_find_field(struct span text, const char *pointer, struct span *out, struct error *error)
+{
+    span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
+    if (!json_check(text, error))
+        return error_wrap(error, "the secret's source is not valid JSON");
+    struct span rest = span_view_string(pointer), step;
+    *out = json_take(&text);
+    for (bool has_more = span_drop_prefix(&rest, SPAN("/")); has_more && out->len; *out = step_into(*out, step))
+        has_more = span_split(rest, '/', &step, &rest);
+    return true;
 }
 
 static enum secret_finding accept_text(const struct secret_source *source, struct span text, struct secret **out,
@@ -49,20 +65,17 @@ static enum secret_finding accept_text(const struct secret_source *source, struc
 static enum secret_finding accept_field(const struct secret_source *source, struct span text, struct secret **out,
                                         struct error *error)
 {
-    json_error_t fault;
-    json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
-    if (!document) {
-        /* jansson's own message quotes the text. */
-        error_set(error, "take `json:` out if the source gives the bare secret",
-                  "the secret's source is not valid JSON at line %d, column %d", fault.line, fault.column);
+    struct span value;
+    if (!secret_text_find_field(text, source->json, &value, error)) {
+        error_set_fix(error, "take `json:` out if the source gives the bare secret");
         return SECRET_FAULTY;
     }
-    const json_t *value = secret_text_find_field(document, source->json);
+    CLEANUP(buffer_wipe) struct buffer scratch = {0};
     if (json_is_string(value))
-        return accept_text(source, (struct span){json_string_value(value), json_string_length(value)}, out, error);
+        return accept_text(source, json_text(value, &scratch), out, error);
     error_set(error, "point `json:` at the string that holds the secret", "the secret's JSON has no string at %s",
               source->json);
-    return !value || json_is_null(value) ? SECRET_ABSENT : SECRET_FAULTY;
+    return !value.len || span_equal(value, SPAN("null")) ? SECRET_ABSENT : SECRET_FAULTY;
 }
 
 enum secret_finding secret_text_pick(const struct secret_source *source, struct span text, struct secret **out,

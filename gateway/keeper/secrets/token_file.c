@@ -4,8 +4,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/emit.h"
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/json.h"
 #include "gateway/keeper/secrets/secret_text.h"
 
 bool token_file_lock(const char *path, int *out, struct error *error)
@@ -29,16 +30,18 @@ bool token_file_lock(const char *path, int *out, struct error *error)
 static bool spell_document(const char *path, const char *pointer, struct span token, struct buffer *out,
                            struct error *error)
 {
-    CLEANUP(buffer_wipe) struct buffer old = {0};
-    if (!file_read(path, SECRET_MAX_BYTES, &old, error))
+    CLEANUP(buffer_wipe) struct buffer old = {0}, spelled = {0};
+    struct span value;
+    if (!file_read(path, SECRET_MAX_BYTES, &old, error) ||
+        !secret_text_find_field(buffer_view(&old), pointer, &value, error))
         return false;
-    struct span text = buffer_view(&old);
-    span_drop_prefix(&text, SPAN("\xef\xbb\xbf"));
-    json_auto_t *document = json_loadb(text.ptr, text.len, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
-    if (json_string_setn(secret_text_find_field(document, pointer), token.ptr, token.len) < 0)
+    if (!json_is_string(value))
         return error_set(error, NULL, "%s no longer has a string at %s", path, pointer);
-    CLEANUP(memory_free) char *json = memory_require(json_dumps(document, JSON_ENCODE_ANY | JSON_INDENT(2)));
-    buffer_append_string(out, json);
+    size_t start = value.ptr - buffer_view(&old).ptr;
+    emit_span(&spelled, NULL, token);
+    buffer_append(out, span_first(buffer_view(&old), start));
+    buffer_append(out, buffer_view(&spelled));
+    buffer_append(out, span_skip(buffer_view(&old), start + value.len));
     return true;
 }
 
@@ -46,10 +49,9 @@ bool token_file_save(const char *path, const char *pointer, const struct secret 
 {
     CLEANUP(buffer_wipe) struct buffer content = {0};
     if (!pointer)
-        buffer_append(&content, secret_expose(token));
+        buffer_printf(&content, "%.*s\n", SPAN_ARG(secret_expose(token)));
     else if (!spell_document(path, pointer, secret_expose(token), &content, error))
         return false;
-    buffer_append_byte(&content, '\n');
     return file_replace(AT_FDCWD, path, buffer_view(&content), FILE_PRECIOUS) ||
            error_set_errno(error, NULL, "cannot replace %s", path);
 }
