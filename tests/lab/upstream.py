@@ -88,13 +88,18 @@ class Upstream:
                 threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
-        try:
+        with contextlib.suppress(OSError):
             connection.settimeout(TIMEOUT_S)
             with connection, contextlib.closing(
                     Peer(self.tls.wrap_socket(connection, server_side=True) if self.tls else connection)) as peer:
                 peer.requests = self.requests
                 self.peers.append(peer)
-                self._script(peer)
+                self._run_script(peer)
+
+    def _run_script(self, peer: Peer) -> None:
+        """An error is noted before the connection closes, and so before the client can end the test."""
+        try:
+            self._script(peer)
         except (OSError, EOFError):
             pass
         except BaseException as error:
