@@ -74,3 +74,17 @@ def test_commits_work_in_a_worktree_of_a_bare_repository(lab, user, host, name):
     host(f'new ~/main; git clone -q --bare ~/main ~/{name}; git -C ~/{name} worktree add -q "$PWD"')
     assert lab.run(COMMIT, "--write", user=user).check().stderr == ""
     assert host(f"git -C ~/{name} log -1 --format=%s work") == "second\n"
+
+
+@pytest.mark.parametrize("place, flags, committer", [
+    ("~/w", "--no-workdir --mount ~/w:/app:rw", "/app"),
+    ("~/w", "--write --mount ~/w:/app:rw", "/app"),
+    ("in/w", "--no-workdir --mount .:/app:rw", "/app"),
+    ("in/w", "--write --mount ~/empty:./in:rw", "."),
+    (".aws/w", "--write", "."),
+])
+def test_nor_is_one_that_it_sees_elsewhere_or_covered_pruned(lab, user, host, place, flags, committer):
+    host(f"new .; mkdir ~/empty; git worktree add -q {place}; cd {place}; touch staged; git add staged")
+    lab.run(f"cd {committer} && git worktree prune && touch a && git add a && git commit -qm second a && git gc -q",
+            *flags.split(), user=user).check()
+    assert host(f"git -C {place} status --porcelain; git log --all --format=%s --grep second") == "A  staged\nsecond\n"

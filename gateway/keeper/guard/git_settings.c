@@ -27,17 +27,10 @@ static void reading_free(struct reading *reading)
 
 static void mask(struct guard *guard, const char *path, struct span text)
 {
-    struct view *view = guard->view;
-    for (size_t i = 0; i < guard->masked_count; i++)
-        if (strcmp(guard->masked[i].path, path) == 0)
-            return;
     CLEANUP(buffer_free) struct buffer masked = {0};
     git_config_append_masked(&masked, text);
-    if (span_equal(buffer_view(&masked), text))
-        return;
-    *ARENA_PUSH(view->arena, guard->masked, guard->masked_count) =
-        (struct sandbox_file){path, arena_copy(view->arena, buffer_view(&masked))};
-    view_hold(view, path);
+    if (!span_equal(buffer_view(&masked), text))
+        protect_with_text(guard, path, buffer_view(&masked));
 }
 
 static const char *copy_value(const struct guard *guard, const struct git_config *config)

@@ -126,6 +126,7 @@ void guard_plan(struct guard *guard, struct view *view)
         add_submodules(guard, &guard->repositories[i]);
         search_run(&guard->search, &listener);
     }
+    worktree_keep_from_pruning(guard);
     hide_tell(guard, first_hidden);
     note_files(guard, &view->covered, first_hidden);
     note_files(guard, &view->read_only, first_held);

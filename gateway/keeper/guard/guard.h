@@ -37,8 +37,9 @@ struct guard {
     size_t repository_count;
     struct string_list users_hooks; /* core.hooksPath, from the config of the user and the system */
     const char *git_name, *git_email, *git_excludes_file;
+    struct string_list worktree_folders; /* the git folders of linked worktrees that lie in `rw` mounts */
     bool holds_other_worktrees;
-    struct sandbox_file *masked; /* config files without their secrets, by their paths on the host */
+    struct sandbox_file *masked; /* git's files as the task sees them, by their paths on the host */
     size_t masked_count;
 };
 

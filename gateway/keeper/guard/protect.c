@@ -109,15 +109,21 @@ void protect_from_above(struct guard *guard, const char *source)
 void protect_git_folder(struct guard *guard, const char *folder)
 {
     protect_names(guard, folder, true);
-    if (!protect_find_root(guard->view, folder) || !protect_lists(guard, GIT_PREFIX "gitdir"))
-        return;
-    /* A worktree that the task cannot see looks deleted to it, and `git worktree prune` would remove its index. */
-    const char *pointer = repository_read_pointer(folder, "gitdir", "", guard->view->arena);
-    if (pointer && repository_has(folder, "commondir") &&
-        !protect_find_root(guard->view, route_trace(folder, pointer, guard->view->arena).end)) {
-        protect_place(guard, folder);
-        guard->holds_other_worktrees = true;
+    if (protect_find_root(guard->view, folder) && protect_lists(guard, GIT_PREFIX "gitdir") &&
+        repository_has(folder, "commondir"))
+        string_list_add(&guard->worktree_folders, folder, guard->view->arena);
+}
+
+void protect_with_text(struct guard *guard, const char *path, struct span text)
+{
+    size_t index = 0;
+    while (index < guard->masked_count && strcmp(guard->masked[index].path, path) != 0)
+        index++;
+    if (index == guard->masked_count) {
+        (void)ARENA_PUSH(guard->view->arena, guard->masked, guard->masked_count);
+        view_hold(guard->view, path);
     }
+    guard->masked[index] = (struct sandbox_file){.path = path, .content = arena_copy(guard->view->arena, text)};
 }
 
 void protect_git_pointers(struct guard *guard, const struct repository *repository)

@@ -18,5 +18,8 @@ void protect_git_folder(struct guard *guard, const char *folder);
 /* For a mount of a folder that a listed name passes through, as ~/.claude is for ".claude/settings.json". */
 void protect_from_above(struct guard *guard, const char *source);
 
+/* The task sees `text` in place of the file at a route's end, read-only and in every kind of mount. */
+void protect_with_text(struct guard *guard, const char *path, struct span text);
+
 /* Protects the files and links that lead from a work tree to its git folders. */
 void protect_git_pointers(struct guard *guard, const struct repository *repository);

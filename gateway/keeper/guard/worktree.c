@@ -1,6 +1,8 @@
 #include "gateway/keeper/guard/worktree.h"
 
 #include "base/text.h"
+#include "gateway/keeper/guard/protect.h"
+#include "gateway/keeper/guard/sight.h"
 
 static bool leads_to(const char *from, const char *path, const char *end, struct arena *arena)
 {
@@ -74,4 +76,24 @@ void worktree_follow(struct guard *guard, struct sandbox_mount mount)
         *ARENA_PUSH(arena, view->mounts, view->mount_count) = wanted;
     else
         tell_of_refusal(guard, &repository);
+}
+
+void worktree_keep_from_pruning(struct guard *guard)
+{
+    struct arena *arena = guard->view->arena;
+    for (size_t i = 0; i < guard->worktree_folders.count; i++) {
+        const char *folder = guard->worktree_folders.items[i];
+        const char *pointer = repository_read_pointer(folder, "gitdir", "", arena);
+        if (!pointer)
+            continue;
+        struct sight sight = sight_find(guard->view, route_trace(folder, pointer, arena).end);
+        /* Through a link, what was read could be any file's secret. */
+        struct route file = route_trace(folder, "gitdir", arena);
+        if (!sight_allows(sight, SANDBOX_READ_WRITE) || file.link_count) {
+            protect_path(guard, "/", folder);
+            guard->holds_other_worktrees = true;
+        } else if (strcmp(sight.inside, pointer) != 0) {
+            protect_with_text(guard, file.end, arena_printf(arena, "%s\n", sight.inside));
+        }
+    }
 }
