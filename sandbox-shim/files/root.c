@@ -1,5 +1,6 @@
 #include "sandbox-shim/files/root.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -249,16 +250,51 @@ static bool add_late_file(struct builder *builder, const struct sandbox_file *fi
     return write_new_file(builder, copy, file->content) && attach_copy(builder, copy, SEALED, file->path);
 }
 
+static bool attach_entries(struct builder *builder, DIR *listing, const char *folder)
+{
+    for (const struct dirent *entry; errno = 0, (entry = readdir(listing));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        CLEANUP(fd_close) int place = openat(dirfd(listing), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        CLEANUP(fd_close) int tree = place < 0 ? -1 : tree_copy(place, "", SEALED);
+        if (!place_attach(&builder->places, tree,
+                          arena_printf(builder->places.arena, "%s/%s", folder, entry->d_name).ptr))
+            return false;
+    }
+    return !errno;
+}
+
+/* A folder of ours takes the place of the host's, and shows each of its entries. */
+static bool make_room(struct builder *builder, const struct sandbox_file *room)
+{
+    struct arena *arena = builder->places.arena;
+    const char *copy = arena_printf(arena, LATE_FILES "/%s", fresh_name(builder)).ptr;
+    CLEANUP(fd_close) int place = place_open(&builder->places, room->path);
+    DIR *listing = place < 0 ? NULL : opendir(path_of(builder, place));
+    if (!listing)
+        return false;
+    bool is_filled =
+        write_new_file(builder, arena_printf(arena, "%s/%.*s", copy, SPAN_ARG(room->content)).ptr, SPAN("")) &&
+        attach_entries(builder, listing, copy);
+    closedir(listing);
+    CLEANUP(fd_close) int tree = is_filled ? tree_copy(AT_FDCWD, copy, SEALED) : -1;
+    return tree >= 0 && tree_attach(tree, place, "");
+}
+
 bool root_seal(const struct sandbox_files *files, struct arena *arena, struct error *error)
 {
     CLEANUP(fd_close) int root = open("/", O_PATH | O_CLOEXEC);
     CLEANUP(builder_close) struct builder builder = {.places = {.root = root, .arena = arena, .folder = -1}};
     if (root < 0 || !places_own(&builder.places, root, "") || !places_own(&builder.places, root, "dev/shm"))
         return error_set_errno(error, NULL, "cannot open the sandbox's root");
-    for (size_t i = 0; i < files->count; i++)
-        if (!add_late_file(&builder, &files->items[i]))
-            return error_set_errno(error, "leave out the mount that lies over this path",
-                                   "cannot write %s in the sandbox", files->items[i].path);
+    for (size_t i = 0; i < files->count; i++) {
+        const struct sandbox_file *file = &files->items[i];
+        bool is_room = span_ends_with(span_view_string(file->path), SPAN("/"));
+        if (!(is_room ? make_room : add_late_file)(&builder, file))
+            return error_set_errno(error,
+                                   is_room ? "create that folder" : "leave out the mount that lies over this path",
+                                   "cannot write %s in the sandbox", file->path);
+    }
     struct mount_attr change = {.attr_set = SEALED};
     return mount_setattr(root, "", AT_EMPTY_PATH, &change, sizeof change) == 0 ||
            error_set_errno(error, NULL, "cannot make the sandbox's root read-only");

@@ -156,6 +156,40 @@ def test_a_hidden_file_cannot_be_added_by_force(lab, user, host):
     assert task.status != 0 and ".env is hidden from the task" in task.stderr and host("git ls-files") == ""
 
 
+@pytest.mark.parametrize("rule", [
+    "echo '* filter=up' >.gitattributes",
+    "echo '.env -filter' >.gitattributes; echo '/*.csv filter=up' >data/.gitattributes",
+    "printf '[attr]loud filter=up\\n* loud' >.gitattributes",
+    "printf '* filter=up' >.git/info/attributes",
+    "echo '* filter=up' >rules; git config core.attributesFile $PWD/rules",
+])
+def test_no_attribute_of_the_repository_gets_a_hidden_or_covered_file_committed(lab, user, host, rule):
+    host(f"""new .; mkdir data; {rule}; git config filter.up.clean 'tr a-z A-Z'
+             echo REAL >data/a.csv; echo A >data/b.csv; git add .; git commit -qm data
+             echo hunter2 >.env; echo sample >~/sample; echo '*.o' >.git/info/exclude""")
+    before = host("grep -r . .git/info; ls -A .git/info")
+    script = "echo b >data/b.csv; touch a.o; git add -A && git commit -qam more && git gc -q && ! git add -f .env 2>&1"
+    task = lab.run(script, "--quiet", "--write", "--mount", "~/sample:./data/a.csv", user=user).check()
+    assert ".env is hidden from the task" in task.stdout and task.stderr == ""
+    assert host("git reset -q --hard; git show --format= --name-only; git show :data/b.csv; cat .env data/a.csv") == (
+        "data/b.csv\nB\nhunter2\nREAL\n")
+    assert host("grep -r . .git/info; ls -A .git/info") == before
+
+
+def test_that_rule_never_lets_another_worktree_commit_a_file_unfiltered(lab, user, host):
+    host("new .; echo '.env filter=up' >.gitattributes; git add .; git commit -qm up")
+    host("git worktree add -q w; touch .env")
+    assert lab.run("cd w; echo plain >.env; git add .env", "--write", user=user).status != 0
+
+
+def test_a_repository_without_an_info_folder_is_refused_only_if_it_needs_that_rule(lab, user, host):
+    host("new . --template=; echo '*.bin filter=lfs' >.gitattributes; echo hunter2 >.env")
+    lab.run("true", "--write", user=user).check()
+    host("echo '.env filter=up' >.gitattributes")
+    task = lab.run("true", "--write", user=user)
+    assert task.status == 125 and ".git/info" in task.stderr and "create" in task.stderr
+
+
 def test_a_hidden_file_that_the_host_has_staged_is_committed_as_staged(lab, user, host):
     host("new .; echo A=1 >.env")
     task = lab.start("echo ready; read -r _; git add -A && git commit -qam all", "--write", user=user)

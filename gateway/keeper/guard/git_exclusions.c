@@ -1,5 +1,6 @@
 #include "gateway/keeper/guard/git_exclusions.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -67,15 +68,51 @@ static bool is_in_gitignore(const struct git_exclusion *exclusion)
     return has_all;
 }
 
+/* It errs towards yes: only the last part of a pattern is compared, and a macro or a quoted pattern always counts. */
+static bool may_set_filter(const char *folder, const char *file, const char *name)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!repository_read(route_trace(folder, file, &arena).end, REPOSITORY_CONFIG_MAX_BYTES, &text))
+        return errno == EFBIG;
+    struct span lines = buffer_view(&text);
+    span_drop_prefix(&lines, SPAN("\xef\xbb\xbf"));
+    for (struct span line; span_next(&lines, '\n', &line);) {
+        if (span_find(line, SPAN("filter")) == SPAN_NOT_FOUND)
+            continue;
+        line = span_trim(line);
+        line.len = strcspn(arena_copy(&arena, line).ptr, " \t");
+        if (span_starts_with(line, SPAN("[attr]")) || span_starts_with(line, SPAN("\"")) ||
+            fnmatch(basename(arena_copy(&arena, line).ptr), basename(name), FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_outranked(const struct repository *repository, const char *path, struct arena *arena)
+{
+    for (const char *folder = path; strcmp(folder, repository->top) != 0;) {
+        folder = route_tidy(folder, "..", arena);
+        if (may_set_filter(folder, ".gitattributes", path))
+            return true;
+    }
+    return may_set_filter(repository->common, "info/attributes", path) ||
+           repository_read_setting(repository->common, "core", "attributesfile", arena);
+}
+
 /* Gives NULL if the repository needs none. */
 static const struct git_exclusion *add_exclusion(struct git_exclusions *found, struct repository repository,
                                                  const struct string_list *paths, const struct view *view)
 {
     struct git_exclusion exclusion = {.repository = repository};
-    for (size_t i = 0; i < paths->count && protect_find_root(view, repository.own); i++)
-        if (is_work_file(&repository, paths->items[i]))
-            string_list_add(&exclusion.names, route_move(paths->items[i], repository.top, "", view->arena) + 1,
-                            view->arena);
+    for (size_t i = 0; i < paths->count && protect_find_root(view, repository.own); i++) {
+        if (!is_work_file(&repository, paths->items[i]))
+            continue;
+        string_list_add(&exclusion.names, route_move(paths->items[i], repository.top, "", view->arena) + 1,
+                        view->arena);
+        exclusion.is_outranked |=
+            repository_has(repository.common, "HEAD") && is_outranked(&repository, paths->items[i], view->arena);
+    }
     if (!exclusion.names.count)
         return NULL;
     *ARENA_PUSH(view->arena, found->items, found->count) = exclusion;

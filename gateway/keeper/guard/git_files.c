@@ -2,6 +2,7 @@
 
 #include "gateway/keeper/guard/git_config.h"
 #include "gateway/keeper/guard/protect.h"
+#include "gateway/keeper/guard/sight.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define MOUNTED_CONFIG "/etc/gitconfig-mounted"
@@ -18,6 +19,7 @@
 extern const char git_wrapper[];
 
 struct file_list {
+    const struct guard *guard;
     const struct view *view;
     struct arena *arena;
     struct sandbox_file *items;
@@ -25,12 +27,17 @@ struct file_list {
     struct span users_excludes;
 };
 
+static void push(struct file_list *list, const char *inside, struct span content)
+{
+    *ARENA_PUSH(list->arena, list->items, list->count) =
+        (struct sandbox_file){inside, arena_copy(list->arena, content)};
+}
+
 /* Only where `owner` is the mount that is seen at that path, which is NULL for the sandbox's own root. */
 static void add(struct file_list *list, const struct sandbox_mount *owner, const char *inside, struct span content)
 {
     if (view_find_topmost(list->view, inside) == owner)
-        *ARENA_PUSH(list->arena, list->items, list->count) =
-            (struct sandbox_file){inside, arena_copy(list->arena, content)};
+        push(list, inside, content);
 }
 
 static void add_masked(struct file_list *list, const struct sandbox_file *file)
@@ -93,9 +100,49 @@ static void exclude(struct file_list *list, const struct git_exclusion *exclusio
     git_config_append_setting(&settings, "core", NULL, "attributesFile",
                               add_numbered(list, SYSTEM_ATTRIBUTES, number, &attributes));
     git_config_append_setting(&settings, "filter", FILTER, "clean", KEEP_WHAT_IS_STAGED);
-    git_config_append_setting(&settings, "filter", FILTER, "smudge", "cat");
-    git_config_append_setting(&settings, "filter", FILTER, "required", "true");
     include_for(list, config, exclusion->repository.own, "", add_numbered(list, SYSTEM_CONFIG, number, &settings));
+}
+
+/* A task may have put a link to some secret where git looks for a file. */
+static bool is_shown_as_it_is(const struct guard *guard, const char *path)
+{
+    for (size_t i = 0; i < guard->masked_count; i++)
+        if (strcmp(guard->masked[i].path, path) == 0)
+            return false;
+    return sight_find(guard->view, path).inside;
+}
+
+/* Only info/attributes outranks a .gitattributes. All the worktrees of a repository share it, so the first exclusion
+ * that needs it writes it for the later ones too. */
+static void outrank(struct file_list *list, const struct git_exclusions *exclusions, size_t number,
+                    struct buffer *config)
+{
+    const struct view *view = list->view;
+    const char *common = exclusions->items[number].repository.common;
+    struct route route = route_trace(common, "info/attributes", list->arena);
+    CLEANUP(buffer_free) struct buffer attributes = {0};
+    if (is_shown_as_it_is(list->guard, route.end) &&
+        repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &attributes))
+        buffer_append_byte(&attributes, '\n');
+    for (size_t i = 0; i < exclusions->count; i++) {
+        if (!exclusions->items[i].is_outranked || strcmp(exclusions->items[i].repository.common, common) != 0)
+            continue;
+        if (i < number)
+            return;
+        git_exclusion_append_lines(&attributes, &exclusions->items[i], " filter=" FILTER);
+    }
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
+        if (!route_is_within(common, mount->source))
+            continue;
+        const char *inside = route_move(common, mount->source, mount->target, list->arena);
+        if (view_find_topmost(view, inside) != mount || view_is_covered(view, common))
+            continue;
+        if (!repository_has(common, "info/attributes"))
+            push(list, arena_printf(list->arena, "%s/info/", inside).ptr, SPAN("attributes"));
+        push(list, route_tidy(inside, "info/attributes", list->arena), buffer_view(&attributes));
+    }
+    /* Or else `git gc` complains that it cannot write info/refs. */
+    git_config_append_setting(config, "repack", NULL, "updateServerInfo", "false");
 }
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
@@ -133,8 +180,16 @@ static void add_settings(struct file_list *list, const struct guard *guard, cons
         add(list, NULL, STATUS_CONFIG, buffer_view(&config));
         add(list, NULL, GIT_WRAPPER_FOLDER "/git", span_view_string(git_wrapper));
     }
-    for (size_t i = 0; i < exclusions->count; i++)
+    /* A worktree that shares the attribute, but hides nothing, has no `clean` and so fails to add that file. */
+    if (exclusions->count) {
+        git_config_append_setting(&config, "filter", FILTER, "smudge", "cat");
+        git_config_append_setting(&config, "filter", FILTER, "required", "true");
+    }
+    for (size_t i = 0; i < exclusions->count; i++) {
         exclude(list, &exclusions->items[i], i, &config);
+        if (exclusions->items[i].is_outranked)
+            outrank(list, exclusions, i, &config);
+    }
     if (buffer_size(&config))
         add(list, NULL, SYSTEM_CONFIG, buffer_view(&config));
 }
@@ -142,7 +197,7 @@ static void add_settings(struct file_list *list, const struct guard *guard, cons
 void git_files_add(const struct guard *guard, const struct git_exclusions *exclusions, struct span settings,
                    struct sandbox_files *files, struct arena *arena)
 {
-    struct file_list list = {.view = guard->view, .arena = arena};
+    struct file_list list = {.guard = guard, .view = guard->view, .arena = arena};
     for (size_t i = 0; i < files->count; i++)
         *ARENA_PUSH(arena, list.items, list.count) = files->items[i];
     for (size_t i = 0; i < guard->masked_count; i++)
