@@ -97,6 +97,36 @@ def test_the_address_is_that_for_the_current_repository(lab):
     assert lab.run(command, "--write", env=variables).stdout == "CI <ci@example.com>\n"
 
 
+@pytest.mark.parametrize("start", ["job", "other"])
+@pytest.mark.parametrize("hidden", ["", ".env"])
+@pytest.mark.parametrize("condition", ["gitdir:~/job/", "hasconfig:remote.*.url:https://example.com/acme/**",
+                                       "onbranch:job/"])
+def test_each_repository_has_its_own_address_and_ignore_file(lab, host, user, condition, hidden, start):
+    lab.write(lab.home / "at-work", "[user]\nemail = ada@work.example\n[core]\nexcludesFile = ~/ignored\n")
+    host(f"""git config --global 'includeIf.{condition}.path' at-work; echo '*.private' >~/ignored
+             new ~/job -b job/a; git -C ~/job remote add origin https://example.com/acme/app; new ~/other
+             for top in ~/job ~/other; do (cd $top; touch a.private junk {hidden}); done""")
+    script = "for top in ~/job ~/other; do git -C $top clean -qfd; git -C $top config user.email; ls $top; done"
+    task = lab.run(script, "--mount", "~/job:rw", "--mount", "~/other:rw", user=user,
+                   cwd=lab.home / start)
+    assert task.check().stdout == "ada@work.example\na.private\nada@example.com\n"
+
+
+@pytest.mark.parametrize("setting", [
+    "git config core.excludesFile '~/ignored'",
+    "ln -s ~/ignored link; git add link; git config core.excludesFile link",
+    "git config -f ~/more core.excludesFile ~/ignored; git config include.path ~/more",
+    "git config extensions.worktreeConfig true; git config --worktree core.excludesFile ~/ignored",
+])
+def test_git_stops_without_the_ignore_file_that_a_repository_names_which_is_not_brought_in(lab, host, user, setting):
+    host(f"new .; {setting}; printf '*.private\\nhunter2\\n' >~/ignored; touch a.private junk")
+    task = lab.run("grep -rs hunter2 /etc/git* ~ .git; git add -A || git clean -qfd", "--write", user=user)
+    assert task.status == 128 and task.stdout == "" and f"{lab.home}/ignored is your ignore file" in task.stderr
+    for mount in ("~/ignored", "~/ignored:/elsewhere"):
+        assert lab.run("git clean -qfd", "--write", "--mount", mount, user=user).check().stderr == ""
+        assert (lab.work / "a.private").exists() and not (lab.work / "junk").exists()
+
+
 @pytest.mark.parametrize("header", ['[user "work"]', "[user.work]"])
 def test_a_spare_identity_is_not_taken_for_the_users(lab, header):
     lab.write(lab.home / ".gitconfig", f"{USER}{header}\nemail = ada@work.example\n")

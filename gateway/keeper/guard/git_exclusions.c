@@ -102,9 +102,10 @@ static bool is_outranked(const struct repository *repository, const char *path, 
 
 /* Gives NULL if the repository needs none. */
 static const struct git_exclusion *add_exclusion(struct git_exclusions *found, struct repository repository,
-                                                 const struct string_list *paths, const struct view *view)
+                                                 const struct git_choices *choices, const struct string_list *paths,
+                                                 const struct view *view)
 {
-    struct git_exclusion exclusion = {.repository = repository};
+    struct git_exclusion exclusion = {.repository = repository, .choices = choices};
     for (size_t i = 0; i < paths->count && protect_find_root(view, repository.own); i++) {
         if (!is_work_file(&repository, paths->items[i]))
             continue;
@@ -125,7 +126,8 @@ struct git_exclusions git_exclusions_find(const struct guard *guard, struct sand
     struct string_list paths = list_replaced(guard, overlays);
     struct git_exclusions found = {0};
     for (size_t i = 0; i < guard->repository_count; i++) {
-        const struct git_exclusion *exclusion = add_exclusion(&found, guard->repositories[i], &paths, view);
+        const struct git_exclusion *exclusion =
+            add_exclusion(&found, guard->repositories[i], &guard->choices[i], &paths, view);
         found.changes_status |= exclusion && !is_in_gitignore(exclusion);
     }
     /* The task may run `git init` there. */
@@ -133,7 +135,8 @@ struct git_exclusions git_exclusions_find(const struct guard *guard, struct sand
         if (mount->access != SANDBOX_READ_WRITE || repository_has(mount->source, ".git"))
             continue;
         const char *git_folder = route_tidy(mount->source, ".git", view->arena);
-        add_exclusion(&found, (struct repository){mount->source, git_folder, git_folder}, &paths, view);
+        add_exclusion(&found, (struct repository){mount->source, git_folder, git_folder}, &guard->users_choices, &paths,
+                      view);
     }
     return found;
 }

@@ -6,6 +6,7 @@
 
 struct git_exclusion {
     struct repository repository;
+    const struct git_choices *choices;
     struct string_list names; /* from the top of its work tree; never empty */
     bool is_outranked; /* the repository may give one of them a filter, which core.attributesFile cannot override */
 };

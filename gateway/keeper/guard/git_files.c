@@ -1,6 +1,6 @@
 #include "gateway/keeper/guard/git_files.h"
 
-#include "gateway/keeper/guard/git_config.h"
+#include "gateway/keeper/guard/git_settings.h"
 #include "gateway/keeper/guard/protect.h"
 #include "gateway/keeper/guard/sight.h"
 
@@ -24,7 +24,6 @@ struct file_list {
     struct arena *arena;
     struct sandbox_file *items;
     size_t count;
-    struct span users_excludes;
 };
 
 static void push(struct file_list *list, const char *inside, struct span content)
@@ -87,11 +86,56 @@ static const char *add_numbered(struct file_list *list, const char *stem, size_t
     return path;
 }
 
+/* A task may have put a link to some secret in the place of a file that it could reach, as any can a relative one. */
+static void append_users_file(struct buffer *out, const struct view *view, const char *path)
+{
+    struct route route = view_trace(view, path);
+    bool is_within_reach = view_find_changing(view, &route) || path[0] != '/';
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!(route.link_count && is_within_reach) && !view_is_covered(view, route.end) &&
+        repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &text))
+        buffer_append(out, buffer_view(&text));
+}
+
+/* Sets core.`key` to a copy of the file `to`, unless that is `from`, which is in force already, or NULL for none. */
+static void change_file(struct file_list *list, const char *key, const char *from, const char *to, const char *inside,
+                        struct buffer *config)
+{
+    if (from && strcmp(from, to) == 0)
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    append_users_file(&text, list->view, to);
+    if (!from && !buffer_size(&text))
+        return;
+    add(list, NULL, inside, buffer_view(&text));
+    git_config_append_setting(config, "core", NULL, key, inside);
+}
+
+static void change_files(struct file_list *list, const struct git_choices *from, const struct git_choices *to,
+                         const char *suffix, struct buffer *config)
+{
+    change_file(list, "excludesFile", from->excludes_file, to->excludes_file,
+                arena_printf(list->arena, SYSTEM_EXCLUDES "%s", suffix).ptr, config);
+}
+
+/* The user's config may have other settings for a repository than for the current folder. */
+static void add_own_choices(struct file_list *list, size_t number, struct buffer *config)
+{
+    const struct guard *guard = list->guard;
+    const char *suffix = arena_printf(list->arena, "-repository-%zu", number).ptr;
+    CLEANUP(buffer_free) struct buffer settings = {0};
+    git_choices_append_changes(&settings, &guard->users_choices, &guard->choices[number]);
+    change_files(list, &guard->users_choices, &guard->choices[number], suffix, &settings);
+    if (buffer_size(&settings))
+        include_for(list, config, guard->repositories[number].own, "",
+                    add_numbered(list, SYSTEM_CONFIG "-repository", number, &settings));
+}
+
 /* Ignoring keeps `git add -A` off the untracked files. The filter is for the tracked ones, and for `git add -f`. */
 static void exclude(struct file_list *list, const struct git_exclusion *exclusion, size_t number, struct buffer *config)
 {
     CLEANUP(buffer_free) struct buffer ignored = {0}, attributes = {0}, settings = {0};
-    buffer_append(&ignored, list->users_excludes);
+    append_users_file(&ignored, list->view, exclusion->choices->excludes_file);
     buffer_append_byte(&ignored, '\n');
     git_exclusion_append_lines(&ignored, exclusion, "");
     git_exclusion_append_lines(&attributes, exclusion, " filter=" FILTER);
@@ -147,17 +191,11 @@ static void outrank(struct file_list *list, const struct git_exclusions *exclusi
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
-    CLEANUP(buffer_free) struct buffer excludes = {0};
-    /* A task may have put a link to some secret in the place of a file that it could reach, as any can a relative one.
-     */
-    struct route route = view_trace(guard->view, guard->git_excludes_file);
-    bool is_within_reach = view_find_changing(guard->view, &route) || guard->git_excludes_file[0] != '/';
-    if (!(route.link_count && is_within_reach) && !view_is_covered(guard->view, route.end) &&
-        repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &excludes)) {
-        list->users_excludes = arena_copy(list->arena, buffer_view(&excludes));
-        add(list, NULL, SYSTEM_EXCLUDES, list->users_excludes);
-        git_config_append_setting(config, "core", NULL, "excludesFile", SYSTEM_EXCLUDES);
-    }
+    change_files(list, &(struct git_choices){0}, &guard->users_choices, "", config);
+    for (size_t i = 0; i < guard->repository_count; i++)
+        add_own_choices(list, i, config);
+    if (guard->lacks_ignore_file)
+        add(list, NULL, GIT_UNSEEN_EXCLUDES "/empty", SPAN(""));
     /* Or else `git gc` fails on their read-only reflogs. */
     if (guard->holds_other_worktrees) {
         git_config_append_setting(config, "gc", NULL, "reflogExpire", "never");
@@ -171,8 +209,7 @@ static void add_settings(struct file_list *list, const struct guard *guard, cons
                          struct span more)
 {
     CLEANUP(buffer_free) struct buffer config = {0};
-    git_config_append_setting(&config, "user", NULL, "name", guard->git_name);
-    git_config_append_setting(&config, "user", NULL, "email", guard->git_email);
+    git_choices_append_changes(&config, &(struct git_choices){0}, &guard->users_choices);
     if (guard->repository_count || guard->vacancy_count)
         add_repository_settings(list, guard, &config);
     buffer_append(&config, more);

@@ -1,22 +1,29 @@
 #include "gateway/keeper/guard/git_settings.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "base/text.h"
+#include "gateway/keeper/guard/git_conditions.h"
 #include "gateway/keeper/guard/git_config.h"
 #include "gateway/keeper/guard/hide.h"
 #include "gateway/keeper/guard/protect.h"
+#include "gateway/keeper/guard/sight.h"
 
 /* git's own limit. */
 enum { MAX_INCLUDE_DEPTH = 10 };
 
-/* A config file and all that it includes. Conditions are taken as met, since a task can meet some, such as onbranch. */
+/* A config file and all that it includes. What is guarded does not depend on conditions, since a task can meet some,
+ * such as onbranch. What is chosen does. */
 struct reading {
     struct guard *guard;
-    struct map seen[2]; /* by whether the file counts as the user's own */
-    struct string_list *hooks;
-    struct string_list excludes_files;
+    struct map seen[2]; /* by whether the file is in force */
+    bool is_repeated;   /* so all is guarded already */
+    const char *place;  /* a folder of the repository for which conditions are judged */
+    bool has_conditions;
+    struct git_choices choices;
+    struct string_list hooks, copied_files;
 };
 
 static void reading_free(struct reading *reading)
@@ -43,74 +50,62 @@ static const char *copy_path(const struct guard *guard, const struct git_config 
     return caller_expand(guard->view->caller, copy_value(guard, config), guard->view->arena);
 }
 
-/* People keep their address for work under a "gitdir:" condition. Here a single star also matches slashes. */
-static bool is_about_current_repository(const struct view *view, const char *folder, const struct git_config *config)
+static void note_file(struct reading *reading, const char **choice, const char *path, bool is_in_force)
 {
-    struct span pattern = buffer_view(&config->subsection);
-    bool ignores_case = span_drop_prefix(&pattern, SPAN("gitdir/i:"));
-    struct repository repository;
-    if (!(ignores_case || span_drop_prefix(&pattern, SPAN("gitdir:"))) ||
-        !repository_find(view->current_folder, view->arena, &repository))
-        return false;
-    const char *start = span_starts_with(pattern, SPAN("/")) ? "" : "*/";
-    if (span_starts_with(pattern, SPAN("~/")) || span_starts_with(pattern, SPAN("./"))) {
-        start = pattern.ptr[0] == '~' ? view_trace(view, "~").end : folder;
-        pattern = span_skip(pattern, 1);
-    }
-    pattern =
-        arena_printf(view->arena, "%s%.*s%s", start, SPAN_ARG(pattern), span_ends_with(pattern, SPAN("/")) ? "*" : "");
-    return fnmatch(pattern.ptr, repository.own, ignores_case ? FNM_CASEFOLD : 0) == 0;
-}
-
-static void note_excludes_file(struct reading *reading, const char *path, bool is_in_force)
-{
-    string_list_add(&reading->excludes_files, path, reading->guard->view->arena);
+    string_list_add(&reading->copied_files, path, reading->guard->view->arena);
     if (is_in_force)
-        reading->guard->git_excludes_file = path;
+        *choice = path;
 }
 
-static void read_file(struct reading *reading, const char *from, const char *name, unsigned depth, bool is_users)
+static bool load(struct reading *reading, const struct route *route, struct buffer *text)
+{
+    struct view *view = reading->guard->view;
+    bool is_read = repository_read(route->end, REPOSITORY_CONFIG_MAX_BYTES, text);
+    if (reading->is_repeated)
+        return is_read;
+    if (!is_read && errno == EFBIG)
+        view_cover(view, route->end);
+    else if (!is_read && errno == EACCES)
+        hide_closed_above(view, route->end);
+    else if (is_read && view_find_showing(view, route))
+        mask(reading->guard, route->end, buffer_view(text));
+    return is_read;
+}
+
+static void read_file(struct reading *reading, const char *from, const char *name, unsigned depth, bool is_in_force)
 {
     struct guard *guard = reading->guard;
     struct view *view = guard->view;
     struct route route = route_trace(from, name, view->arena);
-    if (protect_lists(guard, ".git/config"))
+    if (!reading->is_repeated && protect_lists(guard, ".git/config"))
         protect_path(guard, from, name);
-    if (depth > MAX_INCLUDE_DEPTH || map_get(&reading->seen[is_users], span_view_string(route.end)))
+    if (depth > MAX_INCLUDE_DEPTH || map_get(&reading->seen[is_in_force], span_view_string(route.end)))
         return;
-    map_put(&reading->seen[is_users], span_view_string(route.end), reading);
+    map_put(&reading->seen[is_in_force], span_view_string(route.end), reading);
     CLEANUP(buffer_wipe) struct buffer text = {0};
-    if (!repository_read(route.end, REPOSITORY_CONFIG_MAX_BYTES, &text)) {
-        if (errno == EFBIG)
-            view_cover(view, route.end);
-        else if (errno == EACCES)
-            hide_closed_above(view, route.end);
+    if (!load(reading, &route, &text))
         return;
-    }
-    if (view_find_showing(view, &route))
-        mask(guard, route.end, buffer_view(&text));
 
     /* Includes start from where the file was named, even if that is a link. */
     const char *folder =
         route_trace("/", route_tidy(route_tidy(from, name, view->arena), "..", view->arena), view->arena).end;
     CLEANUP(git_config_free) struct git_config config = {.rest = buffer_view(&text)};
     while (git_config_next(&config)) {
-        bool is_include = git_config_is(&config, "include", "path");
-        /* People keep spare identities under headers such as [user "work"], which git does not use. */
-        bool is_in_force = is_users && !buffer_size(&config.subsection);
+        struct span subsection = buffer_view(&config.subsection);
+        bool has_condition = git_config_is(&config, "includeif", "path");
+        reading->has_conditions |= has_condition;
         if (!buffer_size(&config.value))
             continue;
-        if (is_include || git_config_is(&config, "includeif", "path"))
+        if (has_condition || git_config_is(&config, "include", "path"))
             read_file(reading, folder, copy_path(guard, &config), depth + 1,
-                      is_users && (is_include || is_about_current_repository(view, folder, &config)));
+                      is_in_force && (!has_condition || git_condition_holds(view, subsection, folder, reading->place)));
         else if (git_config_is(&config, "core", "hookspath"))
-            string_list_add(reading->hooks, copy_path(guard, &config), view->arena);
-        else if (is_in_force && git_config_is(&config, "user", "name"))
-            guard->git_name = copy_value(guard, &config);
-        else if (is_in_force && git_config_is(&config, "user", "email"))
-            guard->git_email = copy_value(guard, &config);
+            string_list_add(&reading->hooks, copy_path(guard, &config), view->arena);
         else if (git_config_is(&config, "core", "excludesfile"))
-            note_excludes_file(reading, copy_path(guard, &config), is_in_force);
+            note_file(reading, &reading->choices.excludes_file, copy_path(guard, &config),
+                      is_in_force && !subsection.len);
+        else if (is_in_force)
+            git_choices_note(&reading->choices, &config, view->arena);
     }
 }
 
@@ -120,34 +115,99 @@ static void protect_hooks(struct guard *guard, const struct string_list *hooks, 
         protect_path(guard, from, hooks->items[i]);
 }
 
-void git_settings_read_users(struct guard *guard)
+static void read_users(struct reading *reading)
 {
-    struct view *view = guard->view;
-    const char *const paths[] = {"/etc/gitconfig",
-                                 route_tidy(view->caller->config_folder, "../git/config", view->arena),
+    const struct view *view = reading->guard->view;
+    const char *folder = route_tidy(view->caller->config_folder, "../git", view->arena);
+    const char *const paths[] = {"/etc/gitconfig", route_tidy(folder, "config", view->arena),
                                  caller_expand(view->caller, "~/.gitconfig", view->arena), getenv("GIT_CONFIG_GLOBAL")};
-    CLEANUP(reading_free) struct reading reading = {.guard = guard, .hooks = &guard->users_hooks};
-    note_excludes_file(&reading, route_tidy(view->caller->config_folder, "../git/ignore", view->arena), true);
+    note_file(reading, &reading->choices.excludes_file, route_tidy(folder, "ignore", view->arena), true);
     for (size_t i = 0; i < COUNT(paths); i++)
         if (paths[i] && paths[i][0])
-            read_file(&reading, view->current_folder, paths[i], 0, true);
+            read_file(reading, view->current_folder, paths[i], 0, true);
+    git_choices_note_variables(&reading->choices, view->arena);
+}
+
+void git_settings_read_users(struct guard *guard)
+{
+    CLEANUP(reading_free) struct reading reading = {.guard = guard, .place = guard->view->current_folder};
+    read_users(&reading);
+    guard->users_hooks = reading.hooks;
+    guard->users_choices = reading.choices;
+    guard->users_choices_vary = reading.has_conditions;
     protect_hooks(guard, &guard->users_hooks, "/");
-    /* Later tasks get a copy of the ignore file, so a link in its place would hand them any file of the user's. */
-    for (size_t i = 0; i < reading.excludes_files.count && protect_lists(guard, ".git/config"); i++)
-        if (reading.excludes_files.items[i][0] == '/')
-            protect_path(guard, "/", reading.excludes_files.items[i]);
-    /* As in git, and as CI jobs set them. */
-    guard->git_name = getenv("GIT_AUTHOR_NAME") ? getenv("GIT_AUTHOR_NAME") : guard->git_name;
-    guard->git_email = getenv("GIT_AUTHOR_EMAIL") ? getenv("GIT_AUTHOR_EMAIL") : guard->git_email;
+    /* Later tasks get copies of these, so a link in the place of one would hand them any file of the user's. */
+    for (size_t i = 0; i < reading.copied_files.count && protect_lists(guard, ".git/config"); i++)
+        if (reading.copied_files.items[i][0] == '/')
+            protect_path(guard, "/", reading.copied_files.items[i]);
 }
 
 void git_settings_guard(struct guard *guard, const char *git_folder, const char *hooks_start_from)
 {
-    struct string_list hooks = {0};
-    CLEANUP(reading_free) struct reading reading = {.guard = guard, .hooks = &hooks};
+    CLEANUP(reading_free) struct reading reading = {.guard = guard};
     read_file(&reading, git_folder, "config", 0, false);
     if (repository_has(git_folder, "config.worktree"))
         read_file(&reading, git_folder, "config.worktree", 0, false);
-    protect_hooks(guard, &hooks, hooks_start_from);
+    protect_hooks(guard, &reading.hooks, hooks_start_from);
     protect_hooks(guard, &guard->users_hooks, hooks_start_from);
+    guard->has_repository_files |= reading.copied_files.count > 0;
+}
+
+static void tell_of_ignore_file(struct guard *guard, const char *top, const char *path)
+{
+    buffer_append_string(&guard->notice, "lychgate: git will not work in ");
+    text_append_printable(&guard->notice, span_view_string(top));
+    buffer_append_string(&guard->notice, ": its core.excludesFile is out of the task's sight; if ");
+    text_append_printable(&guard->notice, span_view_string(path));
+    buffer_append_string(&guard->notice, " is your ignore file, --mount it\n");
+}
+
+/* Without the ignore file that a repository names, `git clean` would delete and `git add` commit what it lists. But
+ * anyone may have written that name, so the file is not brought in: git is sent to where the task sees it, or stopped.
+ */
+static void redirect_ignore_file(struct guard *guard, const char *top, const char *config, const char *path)
+{
+    struct view *view = guard->view;
+    struct sight work_tree = sight_find(view, top);
+    const char *end = route_trace(top, path, view->arena).end;
+    struct stat status;
+    CLEANUP(buffer_wipe) struct buffer text = {0};
+    if (!sight_allows(work_tree, SANDBOX_READ_WRITE) || lstat(end, &status) != 0 || !status.st_size ||
+        !repository_read(config, REPOSITORY_CONFIG_MAX_BYTES, &text))
+        return;
+    const char *inside = sight_find(view, end).inside;
+    /* The setting may come from an included file, which the task need not see. */
+    if (inside && strcmp(inside, route_tidy(work_tree.inside, path, view->arena)) == 0 &&
+        span_find(buffer_view(&text), span_view_string(basename(path))) != SPAN_NOT_FOUND)
+        return;
+    CLEANUP(buffer_free) struct buffer shown = {0};
+    git_config_append_masked(&shown, buffer_view(&text));
+    buffer_append_string(&shown, "\n\n");
+    git_config_append_setting(&shown, "core", NULL, "excludesFile", inside ? inside : GIT_UNSEEN_EXCLUDES);
+    protect_with_text(guard, config, buffer_view(&shown));
+    guard->lacks_ignore_file |= !inside;
+    if (!inside)
+        tell_of_ignore_file(guard, top, end);
+}
+
+static void follow_own_files(struct guard *guard, const char *top, const char *git_folder, const char *name)
+{
+    CLEANUP(reading_free) struct reading reading = {.guard = guard, .is_repeated = true, .place = top};
+    read_file(&reading, git_folder, name, 0, true);
+    if (reading.choices.excludes_file)
+        redirect_ignore_file(guard, top, route_trace(git_folder, name, guard->view->arena).end,
+                             reading.choices.excludes_file);
+}
+
+struct git_choices git_settings_choose(struct guard *guard, const struct repository *repository)
+{
+    if (guard->has_repository_files) {
+        follow_own_files(guard, repository->top, repository->common, "config");
+        follow_own_files(guard, repository->top, repository->own, "config.worktree");
+    }
+    if (!guard->users_choices_vary)
+        return guard->users_choices;
+    CLEANUP(reading_free) struct reading reading = {.guard = guard, .is_repeated = true, .place = repository->top};
+    read_users(&reading);
+    return reading.choices;
 }

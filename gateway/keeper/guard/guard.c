@@ -126,6 +126,9 @@ void guard_plan(struct guard *guard, struct view *view)
         add_submodules(guard, &guard->repositories[i]);
         search_run(&guard->search, &listener);
     }
+    guard->choices = arena_alloc(view->arena, guard->repository_count, sizeof *guard->choices);
+    for (size_t i = 0; i < guard->repository_count; i++)
+        guard->choices[i] = git_settings_choose(guard, &guard->repositories[i]);
     worktree_keep_from_pruning(guard);
     hide_tell(guard, first_hidden);
     note_files(guard, &view->covered, first_hidden);

@@ -3,6 +3,7 @@
 
 #include "gateway/keeper/guard/doubts.h"
 #include "gateway/keeper/guard/findings.h"
+#include "gateway/keeper/guard/git_choices.h"
 #include "gateway/keeper/guard/repository.h"
 #include "gateway/keeper/guard/search.h"
 #include "gateway/keeper/paths/view.h"
@@ -35,8 +36,10 @@ struct guard {
     struct search search;
     struct repository *repositories; /* those with a work tree */
     size_t repository_count;
-    struct string_list users_hooks; /* core.hooksPath, from the config of the user and the system */
-    const char *git_name, *git_email, *git_excludes_file;
+    struct string_list users_hooks;   /* core.hooksPath, from the config of the user and the system */
+    struct git_choices users_choices; /* for the current folder */
+    struct git_choices *choices;      /* for each of `repositories` */
+    bool users_choices_vary, has_repository_files, lacks_ignore_file;
     struct string_list worktree_folders; /* the git folders of linked worktrees that lie in `rw` mounts */
     bool holds_other_worktrees;
     struct sandbox_file *masked; /* git's files as the task sees them, by their paths on the host */
