@@ -133,6 +133,36 @@ def test_a_spare_identity_is_not_taken_for_the_users(lab, header):
     assert lab.run("git config user.email").stdout == "ada@example.com\n"
 
 
+@pytest.mark.parametrize("hidden", ["", ".env"])
+@pytest.mark.parametrize("attributes", [".gitattributes", "~/.config/git/attributes"])
+@pytest.mark.parametrize("required", ["required = true", "required"])
+def test_git_commits_nothing_without_a_required_filter(lab, host, user, required, attributes, hidden):
+    host(f"""printf '[filter "up"]\\nclean = KEY=hunter2 tr a-z A-Z\\n{required}\\n' >>~/.gitconfig
+             mkdir -p ~/.config/git; new .; echo 'a filter=up' >{attributes}; echo one >a; git add .; git commit -qm a
+             echo two >a; touch a {hidden}""")
+    task = lab.run("grep -r hunter2 /etc/git*; git commit -qam plain", "--write", user=user)
+    assert task.status != 0 and task.stdout == "" and host("git show HEAD:a") == "ONE\n"
+    assert lab.run("git status -suno", user=user).check().stdout == " M a\n"
+
+
+def test_a_read_only_repositorys_submodule_has_filters_only_if_it_is_writable(lab, host, user):
+    host("""git lfs install --skip-repo; new ~/library; new .; git submodule -q add ~/library; cd library
+            git lfs track '*.bin'; echo one >a.bin; git add .; git commit -qm a; echo two >a.bin""")
+    assert lab.run("git -C library diff --name-only", user=user).check().stdout == "a.bin\n"
+    lab.run("git -C library commit -qam b", "--mount", "library:rw", user=user).check()
+    assert host("git -C library cat-file blob HEAD:a.bin").startswith("version https://git-lfs")
+
+
+def test_lfs_and_line_ends_work_as_on_the_host(lab, host, user):
+    host("""git lfs install --skip-repo; git config --global core.autocrlf input; new .; git lfs track '*.bin'
+            echo one >a.bin; git add .; git commit -qm a; echo two >a.bin; printf 'a\\r\\n' >a.txt""")
+    assert lab.run("git status -suno", user=user).check().stdout == " M a.bin\n"
+    script = "git add -A && git commit -qm b && git checkout -q HEAD~ && cat a.bin && git checkout -q main"
+    assert lab.run(script, "--write", user=user).check().stdout == "one\n"
+    assert host("git cat-file blob :a.bin").startswith("version https://git-lfs")
+    assert host("cat a.bin; git cat-file -s :a.txt") == "two\n2\n"
+
+
 def test_the_name_is_read_without_running_anything_and_no_other_setting_comes_along(lab):
     trap = lab.write(lab.home / "bin/git", f"#!/bin/sh\ntouch {lab.home}/ran\n", mode=0o755)
     lab.write(lab.home / ".gitconfig", USER + "[http]\nextraHeader = hunter2\n[credential]\nhelper = store\n")

@@ -100,6 +100,11 @@ bool git_config_next(struct git_config *config)
             return true;
         }
         skip_line(rest);
+        if (config->takes_lone_keys && buffer_size(&config->key)) {
+            buffer_clear(&config->value);
+            buffer_append_string(&config->value, "true");
+            return true;
+        }
     }
     return false;
 }

@@ -6,6 +6,7 @@
 /* Start from all zeros, with `rest` set to the text. */
 struct git_config {
     struct span rest;
+    bool takes_lone_keys;     /* a key with no "=" is then a setting, with the value "true" */
     struct buffer section;    /* in lower case, and without the subsection */
     struct buffer subsection; /* unquoted */
     struct buffer key;        /* in lower case */

@@ -96,8 +96,7 @@ static bool is_outranked(const struct repository *repository, const char *path, 
         if (may_set_filter(folder, ".gitattributes", path))
             return true;
     }
-    return may_set_filter(repository->common, "info/attributes", path) ||
-           repository_read_setting(repository->common, "core", "attributesfile", arena);
+    return may_set_filter(repository->common, "info/attributes", path);
 }
 
 /* Gives NULL if the repository needs none. */
@@ -105,7 +104,8 @@ static const struct git_exclusion *add_exclusion(struct git_exclusions *found, s
                                                  const struct git_choices *choices, const struct string_list *paths,
                                                  const struct view *view)
 {
-    struct git_exclusion exclusion = {.repository = repository, .choices = choices};
+    struct git_exclusion exclusion = {
+        .repository = repository, .choices = choices, .is_outranked = choices->has_own_attributes_file};
     for (size_t i = 0; i < paths->count && protect_find_root(view, repository.own); i++) {
         if (!is_work_file(&repository, paths->items[i]))
             continue;

@@ -116,6 +116,17 @@ static void change_files(struct file_list *list, const struct git_choices *from,
 {
     change_file(list, "excludesFile", from->excludes_file, to->excludes_file,
                 arena_printf(list->arena, SYSTEM_EXCLUDES "%s", suffix).ptr, config);
+    change_file(list, "attributesFile", from->attributes_file, to->attributes_file,
+                arena_printf(list->arena, SYSTEM_ATTRIBUTES "%s", suffix).ptr, config);
+}
+
+/* The git folders of its submodules and worktrees lie within, and may be mounted apart. */
+static bool is_all_read_only(const struct view *view, const char *git_folder)
+{
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (mount->access != SANDBOX_READ_ONLY && route_is_within(mount->source, git_folder))
+            return false;
+    return !sight_allows(sight_find(view, git_folder), SANDBOX_SCRATCH);
 }
 
 /* The user's config may have other settings for a repository than for the current folder. */
@@ -124,11 +135,19 @@ static void add_own_choices(struct file_list *list, size_t number, struct buffer
     const struct guard *guard = list->guard;
     const char *suffix = arena_printf(list->arena, "-repository-%zu", number).ptr;
     CLEANUP(buffer_free) struct buffer settings = {0};
-    git_choices_append_changes(&settings, &guard->users_choices, &guard->choices[number]);
-    change_files(list, &guard->users_choices, &guard->choices[number], suffix, &settings);
-    if (buffer_size(&settings))
-        include_for(list, config, guard->repositories[number].own, "",
-                    add_numbered(list, SYSTEM_CONFIG "-repository", number, &settings));
+    const char *own = guard->repositories[number].own;
+    /* Nothing can be committed there, and `git status` would fail over a filter that is missing or has to write. */
+    bool is_read_only = is_all_read_only(list->view, own);
+    struct git_choices choices =
+        is_read_only ? git_choices_without_filters(guard->choices[number], list->arena) : guard->choices[number];
+    git_choices_append_changes(&settings, &guard->users_choices, &choices);
+    change_files(list, &guard->users_choices, &choices, suffix, &settings);
+    if (!buffer_size(&settings))
+        return;
+    const char *path = add_numbered(list, SYSTEM_CONFIG "-repository", number, &settings);
+    include_for(list, config, own, "", path);
+    if (is_read_only)
+        include_for(list, config, own, "/", path);
 }
 
 /* Ignoring keeps `git add -A` off the untracked files. The filter is for the tracked ones, and for `git add -f`. */
@@ -138,6 +157,8 @@ static void exclude(struct file_list *list, const struct git_exclusion *exclusio
     append_users_file(&ignored, list->view, exclusion->choices->excludes_file);
     buffer_append_byte(&ignored, '\n');
     git_exclusion_append_lines(&ignored, exclusion, "");
+    append_users_file(&attributes, list->view, exclusion->choices->attributes_file);
+    buffer_append_byte(&attributes, '\n');
     git_exclusion_append_lines(&attributes, exclusion, " filter=" FILTER);
     git_config_append_setting(&settings, "core", NULL, "excludesFile",
                               add_numbered(list, SYSTEM_EXCLUDES, number, &ignored));
@@ -209,8 +230,11 @@ static void add_settings(struct file_list *list, const struct guard *guard, cons
                          struct span more)
 {
     CLEANUP(buffer_free) struct buffer config = {0};
-    git_choices_append_changes(&config, &(struct git_choices){0}, &guard->users_choices);
-    if (guard->repository_count || guard->vacancy_count)
+    bool may_have_repository = guard->repository_count || guard->vacancy_count;
+    struct git_choices choices =
+        may_have_repository ? guard->users_choices : git_choices_without_filters(guard->users_choices, list->arena);
+    git_choices_append_changes(&config, &(struct git_choices){0}, &choices);
+    if (may_have_repository)
         add_repository_settings(list, guard, &config);
     buffer_append(&config, more);
     if (exclusions->changes_status) {

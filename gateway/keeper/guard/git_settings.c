@@ -89,7 +89,7 @@ static void read_file(struct reading *reading, const char *from, const char *nam
     /* Includes start from where the file was named, even if that is a link. */
     const char *folder =
         route_trace("/", route_tidy(route_tidy(from, name, view->arena), "..", view->arena), view->arena).end;
-    CLEANUP(git_config_free) struct git_config config = {.rest = buffer_view(&text)};
+    CLEANUP(git_config_free) struct git_config config = {.rest = buffer_view(&text), .takes_lone_keys = true};
     while (git_config_next(&config)) {
         struct span subsection = buffer_view(&config.subsection);
         bool has_condition = git_config_is(&config, "includeif", "path");
@@ -103,6 +103,9 @@ static void read_file(struct reading *reading, const char *from, const char *nam
             string_list_add(&reading->hooks, copy_path(guard, &config), view->arena);
         else if (git_config_is(&config, "core", "excludesfile"))
             note_file(reading, &reading->choices.excludes_file, copy_path(guard, &config),
+                      is_in_force && !subsection.len);
+        else if (git_config_is(&config, "core", "attributesfile"))
+            note_file(reading, &reading->choices.attributes_file, copy_path(guard, &config),
                       is_in_force && !subsection.len);
         else if (is_in_force)
             git_choices_note(&reading->choices, &config, view->arena);
@@ -122,10 +125,19 @@ static void read_users(struct reading *reading)
     const char *const paths[] = {"/etc/gitconfig", route_tidy(folder, "config", view->arena),
                                  caller_expand(view->caller, "~/.gitconfig", view->arena), getenv("GIT_CONFIG_GLOBAL")};
     note_file(reading, &reading->choices.excludes_file, route_tidy(folder, "ignore", view->arena), true);
+    note_file(reading, &reading->choices.attributes_file, route_tidy(folder, "attributes", view->arena), true);
     for (size_t i = 0; i < COUNT(paths); i++)
         if (paths[i] && paths[i][0])
             read_file(reading, view->current_folder, paths[i], 0, true);
     git_choices_note_variables(&reading->choices, view->arena);
+}
+
+static bool can_write(const struct view *view)
+{
+    for (size_t i = 0; i < view->mount_count; i++)
+        if (view->mounts[i].access == SANDBOX_READ_WRITE)
+            return true;
+    return false;
 }
 
 void git_settings_read_users(struct guard *guard)
@@ -137,7 +149,8 @@ void git_settings_read_users(struct guard *guard)
     guard->users_choices_vary = reading.has_conditions;
     protect_hooks(guard, &guard->users_hooks, "/");
     /* Later tasks get copies of these, so a link in the place of one would hand them any file of the user's. */
-    for (size_t i = 0; i < reading.copied_files.count && protect_lists(guard, ".git/config"); i++)
+    for (size_t i = 0; i < reading.copied_files.count && can_write(guard->view) && protect_lists(guard, ".git/config");
+         i++)
         if (reading.copied_files.items[i][0] == '/')
             protect_path(guard, "/", reading.copied_files.items[i]);
 }
@@ -190,10 +203,12 @@ static void redirect_ignore_file(struct guard *guard, const char *top, const cha
         tell_of_ignore_file(guard, top, end);
 }
 
-static void follow_own_files(struct guard *guard, const char *top, const char *git_folder, const char *name)
+static void follow_own_files(struct guard *guard, const char *top, const char *git_folder, const char *name,
+                             struct git_choices *choices)
 {
     CLEANUP(reading_free) struct reading reading = {.guard = guard, .is_repeated = true, .place = top};
     read_file(&reading, git_folder, name, 0, true);
+    choices->has_own_attributes_file |= reading.choices.attributes_file != NULL;
     if (reading.choices.excludes_file)
         redirect_ignore_file(guard, top, route_trace(git_folder, name, guard->view->arena).end,
                              reading.choices.excludes_file);
@@ -201,13 +216,14 @@ static void follow_own_files(struct guard *guard, const char *top, const char *g
 
 struct git_choices git_settings_choose(struct guard *guard, const struct repository *repository)
 {
-    if (guard->has_repository_files) {
-        follow_own_files(guard, repository->top, repository->common, "config");
-        follow_own_files(guard, repository->top, repository->own, "config.worktree");
-    }
-    if (!guard->users_choices_vary)
-        return guard->users_choices;
     CLEANUP(reading_free) struct reading reading = {.guard = guard, .is_repeated = true, .place = repository->top};
-    read_users(&reading);
+    if (guard->users_choices_vary)
+        read_users(&reading);
+    else
+        reading.choices = guard->users_choices;
+    if (guard->has_repository_files) {
+        follow_own_files(guard, repository->top, repository->common, "config", &reading.choices);
+        follow_own_files(guard, repository->top, repository->own, "config.worktree", &reading.choices);
+    }
     return reading.choices;
 }
