@@ -28,6 +28,19 @@ def test_the_git_folder_comes_in_the_mounts_own_mode(lab, user, host, mode, comm
     assert host("git log -1 --format=%s") == "first\n"
 
 
+@pytest.mark.parametrize("flags", ["--mount ~/main:scratch --mount ~/w:rw", "--mount ~/v:scratch --mount ~/w:rw",
+                                   "--mount ~/v --mount ~/w:rw"])
+def test_a_less_writable_mount_of_the_repository_does_not_lose_a_commit(lab, user, host, flags):
+    host("new ~/main; cd ~/main; git worktree add -q ~/w; git worktree add -q ~/v")
+    lab.run(f"cd ~/w; {COMMIT}", *flags.split(), user=user).check()
+    assert host("git -C ~/w log -1 --format=%s") == "second\n"
+
+
+def test_a_git_folder_that_is_mounted_by_name_keeps_its_mode(lab, user, host):
+    host('new ~/main; git -C ~/main worktree add -q "$PWD"')
+    assert lab.run(COMMIT, "--write", "--mount", "~/main/.git", user=user).status != 0
+
+
 def test_a_worktree_that_the_task_cannot_see_is_not_pruned(lab, user, host):
     host("new .; git worktree add -q ~/theirs; cd ~/theirs; touch staged; git add staged")
     lab.run(f"git worktree prune; {COMMIT} && git gc -q", "--write", user=user).check()

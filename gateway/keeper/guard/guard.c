@@ -114,8 +114,7 @@ void guard_plan(struct guard *guard, struct view *view)
     *guard = (struct guard){.view = view, .search = {.arena = view->arena}};
     doubts_open(&guard->doubts, view);
     size_t first_hidden = view->covered.count, first_held = view->read_only.count;
-    for (size_t i = 0, count = view->mount_count; i < count; i++)
-        worktree_follow(guard, view->mounts[i]);
+    worktree_follow_all(guard);
     git_settings_read_users(guard);
     for (size_t i = 0; i < view->mount_count; i++)
         guard_mount(guard, &view->mounts[i]);

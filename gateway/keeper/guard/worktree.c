@@ -34,14 +34,13 @@ static bool is_named_for_git(const char *folder, struct arena *arena)
     return strstr(path, ".git/") || strstr(path, "/.bare/");
 }
 
-static bool is_provided(const struct view *view, const struct sandbox_mount *wanted)
+/* The user's own mounts are the first `given_count`, and one of the very folder has the last word. */
+static bool is_provided(const struct view *view, size_t given_count, const struct sandbox_mount *wanted)
 {
-    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
-        bool is_enough = wanted->access == SANDBOX_READ_ONLY || mount->access != SANDBOX_READ_ONLY;
-        if (strcmp(mount->source, wanted->source) == 0 || (is_enough && route_is_within(wanted->source, mount->source)))
+    for (size_t i = 0; i < given_count; i++)
+        if (strcmp(view->mounts[i].source, wanted->source) == 0)
             return true;
-    }
-    return false;
+    return sight_allows(sight_find(view, wanted->source), wanted->access);
 }
 
 static void tell_of_refusal(struct guard *guard, const struct repository *repository)
@@ -55,7 +54,7 @@ static void tell_of_refusal(struct guard *guard, const struct repository *reposi
         ", which does not point back or lies in no folder named *.git; if you know that to be right, --mount it\n");
 }
 
-void worktree_follow(struct guard *guard, struct sandbox_mount mount)
+static void follow(struct guard *guard, size_t given_count, struct sandbox_mount mount)
 {
     struct view *view = guard->view;
     struct arena *arena = view->arena;
@@ -67,7 +66,7 @@ void worktree_follow(struct guard *guard, struct sandbox_mount mount)
     bool is_linked = is_linked_worktree(&repository, arena);
     struct sandbox_mount wanted = {repository.common, route_tidy(own_inside, is_linked ? "../.." : ".", arena),
                                    mount.access};
-    if (is_provided(view, &wanted))
+    if (is_provided(view, given_count, &wanted))
         return;
     struct route route = route_trace(mount.source, pointer, arena);
     if ((is_linked || is_submodule(&repository, arena)) && repository_is_git_folder(repository.common) &&
@@ -76,6 +75,17 @@ void worktree_follow(struct guard *guard, struct sandbox_mount mount)
         *ARENA_PUSH(arena, view->mounts, view->mount_count) = wanted;
     else
         tell_of_refusal(guard, &repository);
+}
+
+void worktree_follow_all(struct guard *guard)
+{
+    /* Worktrees share a git folder, and a commit in the most writable must not be lost. */
+    static const enum sandbox_access order[] = {SANDBOX_READ_WRITE, SANDBOX_SCRATCH, SANDBOX_READ_ONLY};
+    size_t given_count = guard->view->mount_count;
+    for (size_t turn = 0; turn < COUNT(order); turn++)
+        for (size_t i = 0; i < given_count; i++)
+            if (guard->view->mounts[i].access == order[turn])
+                follow(guard, given_count, guard->view->mounts[i]);
 }
 
 void worktree_keep_from_pruning(struct guard *guard)

@@ -3,9 +3,9 @@
 
 #include "gateway/keeper/guard/guard.h"
 
-/* If the mount's .git is a pointer, mounts what it leads to in the same mode. A task may have written the pointer, so
+/* Where a mount's .git is a pointer, mounts what it leads to in the same mode. A task may have written the pointer, so
  * it is followed only if the git folder points back and is named like one; otherwise the notice says so. */
-void worktree_follow(struct guard *guard, struct sandbox_mount mount);
+void worktree_follow_all(struct guard *guard);
 
 /* A worktree that is not where its git folder says looks deleted, and `git worktree prune` would remove its index. So
  * the task is told where it has the worktree, or else cannot write that folder. Call it once all is covered. */
