@@ -34,6 +34,10 @@ static const char *const coded_form_fields[] = {
 void response_filter_prepare(struct http_head *request, struct arena *arena)
 {
     coding_narrow_offer(&request->fields, arena);
+    /* A part of a compressed body cannot be searched. */
+    struct http_field *offer = http_fields_find(&request->fields, SPAN("Accept-Encoding"));
+    if (offer && http_fields_find(&request->fields, SPAN("Range")))
+        http_fields_set(&request->fields, arena, offer->name, SPAN("identity"));
     http_fields_remove(&request->fields, SPAN("Sec-WebSocket-Extensions"));
     struct http_field *grpc_offer = http_fields_find(&request->fields, SPAN("grpc-accept-encoding"));
     if (grpc_offer)

@@ -226,12 +226,13 @@ def test_nothing_that_describes_the_compressed_bytes_comes_with_the_decompressed
     stored = gzip.compress(b"line\n" * 100)
     fields = {"Content-Encoding": "gzip", "x-amz-checksum-crc32": "AAAAAA==", "X-Kept": "yes"}
     part = fields | {"Content-Range": f"bytes 0-{len(stored) - 1}/{len(stored)}"}
-    lab.https(API, lambda request: Response(*((206, stored, part) if request.headers.get("Range") else
-                                              (200, stored, fields))))
+    api = lab.https(API, lambda request: Response(*((206, stored, part) if request.headers.get("Range") else
+                                                    (200, stored, fields))))
     sandbox = lab.sandbox(**with_key())
-    whole, ranged = ask(sandbox), ask(sandbox, Range="bytes=0-")
+    whole, ranged = ask(sandbox), ask(sandbox, Range="bytes=0-", **{"Accept-Encoding": "gzip"})
     assert (whole.text, [whole.headers.get(name) for name in fields]) == ("line\n" * 100, [None, None, "yes"])
     assert ranged.status == 502 and "no Range header" in ranged.text
+    assert api.requests[1].headers.get("Accept-Encoding") == "identity"
 
 
 def test_an_echo_in_the_status_line_is_masked(lab):
