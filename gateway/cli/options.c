@@ -198,11 +198,16 @@ bool options_parse(const char *const *arguments, unsigned groups, struct options
     return is_valid;
 }
 
+/* The spelling alone decides, so that a file that a task left in the current folder never passes for a name. */
+bool options_names_policy_file(const struct options *options)
+{
+    return options->policy && strpbrk(options->policy, "/.");
+}
+
 static bool read_policy(struct options *options, struct error *error)
 {
     const char *path = options->policy;
-    /* The spelling alone decides, so that a file that a task left in the current folder never passes for a name. */
-    bool is_name = path && !strpbrk(path, "/.");
+    bool is_name = path && !options_names_policy_file(options);
     if (is_name)
         path = arena_printf(&options->arena, "%s/%s.yaml", caller_find(&options->arena).config_folder, path).ptr;
     CLEANUP(buffer_free) struct buffer text = {0};

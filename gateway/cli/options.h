@@ -48,6 +48,9 @@ struct options {
  * other flags are still read, so that --result can report it. */
 MUST_USE bool options_parse(const char *const *arguments, unsigned groups, struct options *out, struct error *error);
 
+/* Whether --policy is a file, as opposed to a name. */
+bool options_names_policy_file(const struct options *options);
+
 /* Reads the file that --policy names, if any, into `options->input`, and loads that with the flags. With
  * --gateway, the name is one of the gateway's. */
 MUST_USE bool options_load_policy(struct options *options, struct policy **out, struct error *error);

@@ -45,10 +45,11 @@ bool single_task_serve(const struct options *options, const struct task_order *o
 
 static bool check_outputs(const struct options *options, struct error *error)
 {
-    enum { OUTPUTS = 3 };
+    enum { OUTPUTS = 3 }; /* the first so many */
+    const char *policy = options_names_policy_file(options) ? options->policy : NULL;
     const char *const files[][2] = {
         {"result", options->result}, {"env-file", options->env_file},        {"audit", options->audit},
-        {"policy", options->policy}, {"tls-cert", options->tls_certificate}, {"tls-key", options->tls_key},
+        {"policy", policy},          {"tls-cert", options->tls_certificate}, {"tls-key", options->tls_key},
     };
     for (size_t i = 0; i < OUTPUTS; i++)
         for (size_t k = i + 1; files[i][1] && k < COUNT(files); k++)

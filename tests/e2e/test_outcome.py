@@ -103,6 +103,11 @@ def test_an_output_never_replaces_a_file_that_another_flag_names(lab, arguments)
     assert kept.read_text() == "allow: []\n"
 
 
+def test_a_policys_name_is_no_file(lab):
+    lab.write(lab.home / ".config/lychgate/job.yaml", "allow: []\n")
+    lab.lychgate("run", "--policy", "job", "--result", "job", "true").check()
+
+
 @pytest.mark.parametrize("rest", [[], ["true"], ["--bogus"], ["--policy", "./absent", "true"]])
 def test_the_result_replaces_only_an_earlier_result(lab, rest):
     script = lab.write("build.sh", "make\n")

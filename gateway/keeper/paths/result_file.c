@@ -75,8 +75,7 @@ bool result_file_clear(struct result_file *file, struct buffer *notice, struct e
     return (folder >= 0 && (unlinkat(folder, file->name, 0) == 0 || errno == ENOENT)) || blame(file, error);
 }
 
-/* Opened anew, a stream that goes to a file would get an offset of its own, and later output would land on the result.
- */
+/* Opened anew, a stream that goes to a file would get its own offset, and later output would land on the result. */
 static bool append_to_device(const struct result_file *file, struct span text)
 {
     uint64_t stream = strcmp(file->name, "stdout") == 0 ? STDOUT_FILENO : STDERR_FILENO;

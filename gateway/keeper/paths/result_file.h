@@ -15,8 +15,7 @@ struct result_file {
 MUST_USE bool result_file_locate(const char *path, struct arena *arena, struct result_file *out, struct error *error);
 
 /* Removes an earlier run's file, so that it cannot pass for this run's if lychgate is killed. Any other file is
- * rescued, as paths/rescue.h has it. Only the first call does anything, and one must come before `result_file_write`.
- */
+ * rescued, as paths/rescue.h has it. Only the first call counts, and it must come before `result_file_write`. */
 MUST_USE bool result_file_clear(struct result_file *file, struct buffer *notice, struct error *error);
 
 /* The file appears whole or not at all. Call it once no process of the workload is left. */
