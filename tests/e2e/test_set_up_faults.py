@@ -27,6 +27,9 @@ def run_traced(lab, user, calls, *options):
     trace = lab.home / "trace"
     strace = ["strace", "--follow-forks", "--output", trace, "--trace", ",?".join(["execve", *calls])]
     task = lab.run(["/bin/echo", "ran"], "--write", "--allow", "localhost:8080", user=user, under=strace + [*options])
+    # strace gives up, with a status of its own, if a process is killed just as it takes hold of it.
+    if task.stdout == "" and "strace: ptrace(PTRACE_LISTEN" in task.stderr:
+        return run_traced(lab, user, calls, *options)
     set_up = trace.read_text().partition('execve("/bin/echo"')[0]
     return task, [made for made in re.findall(r"^(\d+) +(\w+)(\(.*)", set_up, re.MULTILINE) if made[1] in calls]
 
