@@ -65,7 +65,7 @@ static enum secret_finding accept_text(const struct secret_source *source, struc
 static enum secret_finding accept_field(const struct secret_source *source, struct span text, struct secret **out,
                                         struct error *error)
 {
-    struct span value;
+    struct span value = {0};
     if (!secret_text_find_field(text, source->json, &value, error)) {
         error_set_fix(error, "take `json:` out if the source gives the bare secret");
         return SECRET_FAULTY;
