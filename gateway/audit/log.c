@@ -8,8 +8,6 @@
 
 #include "base/file.h"
 
-#define OTHER_FILE "name a regular file that you can read and write with --audit"
-
 bool audit_log_open(const char *path, struct audit_log *out, struct error *error)
 {
     /* O_NONBLOCK keeps a FIFO from holding up the open. It means nothing to a regular file. */
@@ -17,17 +15,17 @@ bool audit_log_open(const char *path, struct audit_log *out, struct error *error
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     struct stat status;
     if (fd < 0 && errno == ELOOP)
-        return error_set(error, OTHER_FILE, "the audit log %s is a symbolic link", path);
+        return error_set(error, NULL, "the audit log %s is a symbolic link", path);
     if (fd < 0 || fstat(fd, &status) < 0)
-        return error_set_errno(error, OTHER_FILE, "cannot open the audit log %s", path);
+        return error_set_errno(error, NULL, "cannot open the audit log %s", path);
     if (!S_ISREG(status.st_mode))
-        return error_set(error, OTHER_FILE, "the audit log %s is not a regular file", path);
+        return error_set(error, NULL, "the audit log %s is not a regular file", path);
 
     char same_file[sizeof "/proc/self/fd/2147483647"];
     snprintf(same_file, sizeof same_file, "/proc/self/fd/%d", fd);
     CLEANUP(fd_close) int read_fd = open(same_file, O_RDONLY | O_CLOEXEC);
     if (read_fd < 0 || lseek(read_fd, status.st_size, SEEK_SET) < 0)
-        return error_set_errno(error, OTHER_FILE, "cannot read the audit log %s", path);
+        return error_set_errno(error, NULL, "cannot read the audit log %s", path);
     *out = (struct audit_log){.append_fd = fd_take(&fd), .read_fd = fd_take(&read_fd)};
     return true;
 }

@@ -117,7 +117,7 @@ bool audit_flush(struct audit_writer *writer, struct error *error)
     if (!writer->failure)
         return true;
     errno = writer->failure;
-    return error_set_errno(error, "make room for it, or name another file with --audit", "cannot write the audit log");
+    return error_set_errno(error, "make room for it", "cannot write the audit log");
 }
 
 uint64_t audit_writer_bytes(const struct audit_writer *writer)

@@ -348,6 +348,14 @@ def test_a_certificate_for_another_name_than_the_proxy_ports_is_refused(lab):
     assert refused.status == 2 and "clients are sent to 127.0.0.1" in refused.stderr
 
 
+def test_a_log_that_cannot_be_opened_is_for_the_gateways_config_to_mend(lab, serve):
+    server = serve(OPEN)
+    (server.folder / "audit").chmod(0o500)
+    refused = lab.lychgate("run", "--gateway", server.socket, "--policy", "build", "--", "echo", "started")
+    assert (refused.status, refused.stdout) == (125, "") and "cannot open the audit log" in refused.stderr
+    assert "`audit:` in the gateway's config" in refused.stderr and "--audit" not in refused.stderr
+
+
 def test_folders_are_made_and_only_a_dead_gateways_socket_is_replaced(lab):
     lab.write("gateway.yaml", "\ufefflisten: run/a.sock\r\naudit: logs/new/\r\nclients:\r\n  - user: alice \r\n")
 

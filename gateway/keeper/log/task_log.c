@@ -35,6 +35,14 @@ static const char *new_id(struct arena *arena)
     return arena_printf(arena, "%s-%08" PRIx32, stamp, number).ptr;
 }
 
+static const char *other_place(const struct task_order *order)
+{
+    if (order->audit)
+        return "name a regular file that you can read and write with --audit";
+    return order->audit_folder ? "set `audit:` in the gateway's config to a folder that the gateway can write to"
+                               : "set XDG_STATE_HOME to a folder that you can write to, or pass --audit FILE";
+}
+
 bool task_log_open(struct task_log *log, const struct task_order *order, struct outcome *outcome, struct error *error)
 {
     struct view *view = order->view;
@@ -43,16 +51,15 @@ bool task_log_open(struct task_log *log, const struct task_order *order, struct 
     if (!path) {
         const char *folder = order->audit_folder ? order->audit_folder : view->caller->state_folder;
         if (!route_make_folders(folder))
-            return error_set_errno(error, "set XDG_STATE_HOME to a folder that you can write to, or pass --audit FILE",
-                                   "cannot make %s for the audit log", folder);
+            return error_set_errno(error, other_place(order), "cannot make %s for the audit log", folder);
         path = order->name ? arena_printf(view->arena, "%s/%s.%s.jsonl", folder, order->name, id).ptr
                            : arena_printf(view->arena, "%s/%s.jsonl", folder, id).ptr;
     }
     struct route route = view_trace(view, path);
     if (!(order->audit ? view_check_destination : view_check_links)(view, &route, error))
-        return error_wrap(error, "--audit");
+        return error_wrap(error, order->audit ? "--audit" : "the audit log");
     if (!audit_log_open(caller_expand(view->caller, path, view->arena), &log->file, error))
-        return false;
+        return error_set_fix(error, "%s", other_place(order));
     view_cover(view, route.end);
     outcome->audit = route.end;
     return true;
