@@ -153,6 +153,16 @@ def test_a_read_only_repositorys_submodule_has_filters_only_if_it_is_writable(la
     assert host("git -C library cat-file blob HEAD:a.bin").startswith("version https://git-lfs")
 
 
+@pytest.mark.parametrize("flags", ["--mount ~/all", "--write --mount ~/all", "--mount ~/all/b:rw --mount ~/all"])
+def test_nor_has_a_repository_deep_in_a_read_only_mount(lab, host, user, flags):
+    host("""git lfs install --skip-repo; new .; new ~/all/a; cd ~/all/a; git lfs track '*.bin'; echo one >a.bin
+            git add .; git commit -qm a; echo two >a.bin; cp -a ~/all/a ~/all/b""")
+    script = "git -C ~/all/a status -s && { git -C ~/all/b commit -qam b || true; }"
+    assert lab.run(script, *flags.split(), user=user).check().stdout == " M a.bin\n"
+    assert host("git -C ~/all/b cat-file blob HEAD:a.bin").startswith("version https://git-lfs")
+    assert host("git -C ~/all/b log -1 --format=%s") == ("b\n" if ":rw" in flags else "a\n")
+
+
 def test_lfs_and_line_ends_work_as_on_the_host(lab, host, user):
     host("""git lfs install --skip-repo; git config --global core.autocrlf input; new .; git lfs track '*.bin'
             echo one >a.bin; git add .; git commit -qm a; echo two >a.bin; printf 'a\\r\\n' >a.txt""")

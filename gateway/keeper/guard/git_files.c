@@ -1,11 +1,15 @@
 #include "gateway/keeper/guard/git_files.h"
 
+#include <stdlib.h>
+
 #include "gateway/keeper/guard/git_settings.h"
 #include "gateway/keeper/guard/protect.h"
 #include "gateway/keeper/guard/sight.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define MOUNTED_CONFIG "/etc/gitconfig-mounted"
+#define READ_ONLY_CONFIG "/etc/gitconfig-read-only"
+#define WRITABLE_CONFIG "/etc/gitconfig-writable"
 #define STATUS_CONFIG "/etc/gitconfig-status" /* git_wrapper.sh names it too */
 #define SYSTEM_EXCLUDES "/etc/gitignore"
 #define SYSTEM_ATTRIBUTES "/etc/gitattributes"
@@ -47,24 +51,27 @@ static void add_masked(struct file_list *list, const struct sandbox_file *file)
             add(list, mount, route_move(file->path, mount->source, mount->target, list->arena), file->content);
 }
 
+static void include_at(struct buffer *config, const char *inside, const char *suffix, const char *path)
+{
+    CLEANUP(buffer_free) struct buffer condition = {0};
+    buffer_append_string(&condition, "gitdir:");
+    route_append_escaped(&condition, inside);
+    buffer_append_string(&condition, suffix);
+    /* A section's header has no way to spell a line break. */
+    for (char *found; (found = memchr(condition.data, '\n', condition.end));)
+        *found = '?';
+    git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", path);
+}
+
 /* Includes `path` wherever a mount shows the git folder. With a `suffix` of "/", it does so for the git folders within
  * that one instead, which are its worktrees' and submodules'. */
 static void include_for(const struct file_list *list, struct buffer *config, const char *git_folder, const char *suffix,
                         const char *path)
 {
     const struct view *view = list->view;
-    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++) {
-        if (!route_is_within(git_folder, mount->source))
-            continue;
-        CLEANUP(buffer_free) struct buffer condition = {0};
-        buffer_append_string(&condition, "gitdir:");
-        route_append_escaped(&condition, route_move(git_folder, mount->source, mount->target, list->arena));
-        buffer_append_string(&condition, suffix);
-        /* A section's header has no way to spell a line break. */
-        for (char *found; (found = memchr(condition.data, '\n', condition.end));)
-            *found = '?';
-        git_config_append_setting(config, "includeIf", buffer_view_string(&condition), "path", path);
-    }
+    for (const struct sandbox_mount *mount = view->mounts; mount < view->mounts + view->mount_count; mount++)
+        if (route_is_within(git_folder, mount->source))
+            include_at(config, route_move(git_folder, mount->source, mount->target, list->arena), suffix, path);
 }
 
 /* Branches of a mounted repository work without an upstream, which git could not record. `checkout -b` would fail over
@@ -118,6 +125,43 @@ static void change_files(struct file_list *list, const struct git_choices *from,
                 arena_printf(list->arena, SYSTEM_EXCLUDES "%s", suffix).ptr, config);
     change_file(list, "attributesFile", from->attributes_file, to->attributes_file,
                 arena_printf(list->arena, SYSTEM_ATTRIBUTES "%s", suffix).ptr, config);
+}
+
+static bool is_read_only_mount(const struct sandbox_mount *mount)
+{
+    return mount && mount->access == SANDBOX_READ_ONLY;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Those mounts are not searched for repositories. A writable mount within one comes later, and gets the filters back.
+ */
+static void drop_filters_in_read_only_mounts(struct file_list *list, struct buffer *config)
+{
+    const struct view *view = list->view;
+    const struct git_choices *all = &list->guard->users_choices, rest = git_choices_without_filters(*all, list->arena);
+    CLEANUP(buffer_free) struct buffer dropped = {0}, restored = {0};
+    git_choices_append_changes(&dropped, all, &rest);
+    git_choices_append_changes(&restored, &rest, all);
+    if (!buffer_size(&dropped))
+        return;
+    add(list, NULL, READ_ONLY_CONFIG, buffer_view(&dropped));
+    add(list, NULL, WRITABLE_CONFIG, buffer_view(&restored));
+    const char **targets = arena_alloc(list->arena, view->mount_count, sizeof *targets);
+    for (size_t i = 0; i < view->mount_count; i++)
+        targets[i] = view->mounts[i].target;
+    qsort(targets, view->mount_count, sizeof *targets, compare_paths);
+    for (size_t i = 0; i < view->mount_count; i++) {
+        const struct sandbox_mount *mount = view_find_topmost(view, targets[i]);
+        if (is_read_only_mount(mount) == is_read_only_mount(view_find_outer(view, mount)))
+            continue;
+        const char *path = is_read_only_mount(mount) ? READ_ONLY_CONFIG : WRITABLE_CONFIG;
+        include_at(config, targets[i], "", path);
+        include_at(config, targets[i], "/", path);
+    }
 }
 
 /* The git folders of its submodules and worktrees lie within, and may be mounted apart. */
@@ -213,6 +257,7 @@ static void outrank(struct file_list *list, const struct git_exclusions *exclusi
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
     change_files(list, &(struct git_choices){0}, &guard->users_choices, "", config);
+    drop_filters_in_read_only_mounts(list, config);
     for (size_t i = 0; i < guard->repository_count; i++)
         add_own_choices(list, i, config);
     if (guard->lacks_ignore_file)
