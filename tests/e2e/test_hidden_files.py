@@ -182,6 +182,14 @@ def test_that_rule_never_lets_another_worktree_commit_a_file_unfiltered(lab, use
     assert lab.run("cd w; echo plain >.env; git add .env", "--write", user=user).status != 0
 
 
+@pytest.mark.parametrize("pattern, is_writable", [("assets/**", True), ("**/assets/*", True), ("/Data/**", False),
+                                                  ("**/d*/**", False)])
+def test_a_filter_for_another_folder_leaves_the_info_folder_writable(lab, user, host, pattern, is_writable):
+    host(f"new .; echo '{pattern} filter=up' >.gitattributes; mkdir data; touch .env data/a ~/sample")
+    task = lab.run("echo '*.o' >>.git/info/exclude", "--write", "--mount", "~/sample:./data/a", user=user)
+    assert (task.status == 0) == is_writable
+
+
 def test_a_repository_without_an_info_folder_is_refused_only_if_it_needs_that_rule(lab, user, host):
     host("new . --template=; echo '*.bin filter=lfs' >.gitattributes; echo hunter2 >.env")
     lab.run("true", "--write", user=user).check()

@@ -68,7 +68,19 @@ static bool is_in_gitignore(const struct git_exclusion *exclusion)
     return has_all;
 }
 
-/* It errs towards yes: only the last part of a pattern is compared, and a macro or a quoted pattern always counts. */
+/* Of the folders in the pattern, only those without wildcards are looked for, and anywhere in the name. */
+static bool may_match(struct span pattern, const char *name, struct arena *arena)
+{
+    struct span part;
+    while (span_split(pattern, '/', &part, &pattern)) {
+        const char *folder = arena_copy(arena, part).ptr;
+        if (!strpbrk(folder, "*?[]\\") && !strcasestr(name, folder))
+            return false;
+    }
+    return fnmatch(arena_copy(arena, part).ptr, basename(name), FNM_CASEFOLD) == 0;
+}
+
+/* It errs towards yes: a macro or a quoted pattern always counts. */
 static bool may_set_filter(const char *folder, const char *file, const char *name)
 {
     CLEANUP(arena_free) struct arena arena = {0};
@@ -83,7 +95,7 @@ static bool may_set_filter(const char *folder, const char *file, const char *nam
         line = span_trim(line);
         line.len = strcspn(arena_copy(&arena, line).ptr, " \t");
         if (span_starts_with(line, SPAN("[attr]")) || span_starts_with(line, SPAN("\"")) ||
-            fnmatch(basename(arena_copy(&arena, line).ptr), basename(name), FNM_CASEFOLD) == 0)
+            may_match(line, name, &arena))
             return true;
     }
     return false;
@@ -93,10 +105,10 @@ static bool is_outranked(const struct repository *repository, const char *path, 
 {
     for (const char *folder = path; strcmp(folder, repository->top) != 0;) {
         folder = route_tidy(folder, "..", arena);
-        if (may_set_filter(folder, ".gitattributes", path))
+        if (may_set_filter(folder, ".gitattributes", path + strlen(folder)))
             return true;
     }
-    return may_set_filter(repository->common, "info/attributes", path);
+    return may_set_filter(repository->common, "info/attributes", path + strlen(repository->top));
 }
 
 /* Gives NULL if the repository needs none. */
