@@ -96,7 +96,7 @@ struct sandbox_spec {
 
 /* A file that the workload can read, or run if it starts with "#!". It takes the place of whatever is at its path.
  * A path that ends in "/" makes room for a later file in a folder of the host's, where none can be created: the folder
- * turns read-only, and gains an empty file with `content` for its name. */
+ * turns read-only, and the name in `content` becomes an empty file. */
 struct sandbox_file {
     const char *path;
     struct span content;

@@ -250,10 +250,11 @@ static bool add_late_file(struct builder *builder, const struct sandbox_file *fi
     return write_new_file(builder, copy, file->content) && attach_copy(builder, copy, SEALED, file->path);
 }
 
-static bool attach_entries(struct builder *builder, DIR *listing, const char *folder)
+static bool attach_entries(struct builder *builder, DIR *listing, const char *folder, struct span left_out)
 {
     for (const struct dirent *entry; errno = 0, (entry = readdir(listing));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            span_equal(span_view_string(entry->d_name), left_out))
             continue;
         CLEANUP(fd_close) int place = openat(dirfd(listing), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
         CLEANUP(fd_close) int tree = place < 0 ? -1 : tree_copy(place, "", SEALED);
@@ -264,7 +265,7 @@ static bool attach_entries(struct builder *builder, DIR *listing, const char *fo
     return !errno;
 }
 
-/* A folder of ours takes the place of the host's, and shows each of its entries. */
+/* A folder of ours takes the place of the host's, and shows each of its other entries. */
 static bool make_room(struct builder *builder, const struct sandbox_file *room)
 {
     struct arena *arena = builder->places.arena;
@@ -275,7 +276,7 @@ static bool make_room(struct builder *builder, const struct sandbox_file *room)
         return false;
     bool is_filled =
         write_new_file(builder, arena_printf(arena, "%s/%.*s", copy, SPAN_ARG(room->content)).ptr, SPAN("")) &&
-        attach_entries(builder, listing, copy);
+        attach_entries(builder, listing, copy, room->content);
     closedir(listing);
     CLEANUP(fd_close) int tree = is_filled ? tree_copy(AT_FDCWD, copy, SEALED) : -1;
     return tree >= 0 && tree_attach(tree, place, "");

@@ -161,6 +161,7 @@ def test_a_hidden_file_cannot_be_added_by_force(lab, user, host):
     "echo '.env -filter' >.gitattributes; echo '/*.csv filter=up' >data/.gitattributes",
     "printf '[attr]loud filter=up\\n* loud' >.gitattributes",
     "printf '* filter=up' >.git/info/attributes",
+    "echo '* filter=up' >rules; ln -s ../../rules .git/info/attributes",
     "echo '* filter=up' >rules; git config core.attributesFile $PWD/rules",
 ])
 def test_no_attribute_of_the_repository_gets_a_hidden_or_covered_file_committed(lab, user, host, rule):
@@ -174,6 +175,12 @@ def test_no_attribute_of_the_repository_gets_a_hidden_or_covered_file_committed(
     assert host("git reset -q --hard; git show --format= --name-only; git show :data/b.csv; cat .env data/a.csv") == (
         "data/b.csv\nB\nhunter2\nREAL\n")
     assert host("grep -r . .git/info; ls -A .git/info") == before
+
+
+def test_that_rule_takes_the_place_of_a_link_to_a_file_out_of_sight(lab, user, host):
+    host("new .; echo '* filter=up # hunter2' >~/rules; ln -s ~/rules .git/info/attributes; touch .env")
+    task = lab.run("cat .git/info/attributes", "--write", user=user).check()
+    assert task.stdout == "/.env filter=lychgate-hidden\n"
 
 
 def test_that_rule_never_lets_another_worktree_commit_a_file_unfiltered(lab, user, host):

@@ -246,7 +246,8 @@ static void outrank(struct file_list *list, const struct git_exclusions *exclusi
         const char *inside = route_move(common, mount->source, mount->target, list->arena);
         if (view_find_topmost(view, inside) != mount || view_is_covered(view, common))
             continue;
-        if (!repository_has(common, "info/attributes"))
+        /* A link must give way, or the rules would land in the file at its end, which git may commit. */
+        if (route.link_count || !repository_has(common, "info/attributes"))
             push(list, arena_printf(list->arena, "%s/info/", inside).ptr, SPAN("attributes"));
         push(list, route_tidy(inside, "info/attributes", list->arena), buffer_view(&attributes));
     }
