@@ -163,6 +163,13 @@ def test_nor_has_a_repository_deep_in_a_read_only_mount(lab, host, user, flags):
     assert host("git -C ~/all/b log -1 --format=%s") == ("b\n" if ":rw" in flags else "a\n")
 
 
+@pytest.mark.parametrize("undoing, variables", [("git config --global --add core.autocrlf ''", {}),
+                                                ("true", {"GIT_CONFIG_GLOBAL": "/dev/null"})])
+def test_a_setting_that_is_not_in_force_on_the_host_changes_no_line_ends(lab, host, user, undoing, variables):
+    host(f"new .; git config --global core.autocrlf input; {undoing}; printf 'a\\r\\n' >a")
+    assert lab.run("git add a; git cat-file -s :a", "--write", env=variables, user=user).check().stdout == "3\n"
+
+
 def test_lfs_and_line_ends_work_as_on_the_host(lab, host, user):
     host("""git lfs install --skip-repo; git config --global core.autocrlf input; new .; git lfs track '*.bin'
             echo one >a.bin; git add .; git commit -qm a; echo two >a.bin; printf 'a\\r\\n' >a.txt""")

@@ -94,6 +94,8 @@ static void read_file(struct reading *reading, const char *from, const char *nam
         struct span subsection = buffer_view(&config.subsection);
         bool has_condition = git_config_is(&config, "includeif", "path");
         reading->has_conditions |= has_condition;
+        if (is_in_force)
+            git_choices_note(&reading->choices, &config, view->arena);
         if (!buffer_size(&config.value))
             continue;
         if (has_condition || git_config_is(&config, "include", "path"))
@@ -107,8 +109,6 @@ static void read_file(struct reading *reading, const char *from, const char *nam
         else if (git_config_is(&config, "core", "attributesfile"))
             note_file(reading, &reading->choices.attributes_file, copy_path(guard, &config),
                       is_in_force && !subsection.len);
-        else if (is_in_force)
-            git_choices_note(&reading->choices, &config, view->arena);
     }
 }
 
@@ -122,13 +122,14 @@ static void read_users(struct reading *reading)
 {
     const struct view *view = reading->guard->view;
     const char *folder = route_tidy(view->caller->config_folder, "../git", view->arena);
-    const char *const paths[] = {"/etc/gitconfig", route_tidy(folder, "config", view->arena),
-                                 caller_expand(view->caller, "~/.gitconfig", view->arena), getenv("GIT_CONFIG_GLOBAL")};
+    const char *chosen = getenv("GIT_CONFIG_GLOBAL");
     note_file(reading, &reading->choices.excludes_file, route_tidy(folder, "ignore", view->arena), true);
     note_file(reading, &reading->choices.attributes_file, route_tidy(folder, "attributes", view->arena), true);
-    for (size_t i = 0; i < COUNT(paths); i++)
-        if (paths[i] && paths[i][0])
-            read_file(reading, view->current_folder, paths[i], 0, true);
+    read_file(reading, "/", "/etc/gitconfig", 0, true);
+    read_file(reading, view->current_folder, route_tidy(folder, "config", view->arena), 0, !chosen);
+    read_file(reading, view->current_folder, caller_expand(view->caller, "~/.gitconfig", view->arena), 0, !chosen);
+    if (chosen && chosen[0])
+        read_file(reading, view->current_folder, chosen, 0, true);
     git_choices_note_variables(&reading->choices, view->arena);
 }
 
