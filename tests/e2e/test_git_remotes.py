@@ -112,6 +112,14 @@ def test_each_repository_has_its_own_address_and_ignore_file(lab, host, user, co
     assert task.check().stdout == "ada@work.example\na.private\nada@example.com\n"
 
 
+@pytest.mark.parametrize("hidden", ["", ".env"])
+def test_a_relative_ignore_file_is_each_repositorys_own(lab, host, user, hidden):
+    host(f"""git config --global core.excludesFile .mine; new .; echo junk >.mine; new ~/other; cd ~/other
+             echo '*.private' >.mine; touch a.private junk {hidden}""")
+    task = lab.run("cd ~/other; git clean -qfd; ls", "--write", "--mount", "~/other:rw", user=user)
+    assert task.check().stdout == "a.private\n"
+
+
 @pytest.mark.parametrize("setting", [
     "git config core.excludesFile '~/ignored'",
     "ln -s ~/ignored link; git add link; git config core.excludesFile link",

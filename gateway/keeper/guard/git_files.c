@@ -94,9 +94,9 @@ static const char *add_numbered(struct file_list *list, const char *stem, size_t
 }
 
 /* A task may have put a link to some secret in the place of a file that it could reach, as any can a relative one. */
-static void append_users_file(struct buffer *out, const struct view *view, const char *path)
+static void append_users_file(struct buffer *out, const struct view *view, const char *top, const char *path)
 {
-    struct route route = view_trace(view, path);
+    struct route route = route_trace(top, path, view->arena);
     bool is_within_reach = view_find_changing(view, &route) || path[0] != '/';
     CLEANUP(buffer_free) struct buffer text = {0};
     if (!(route.link_count && is_within_reach) && !view_is_covered(view, route.end) &&
@@ -104,26 +104,27 @@ static void append_users_file(struct buffer *out, const struct view *view, const
         buffer_append(out, buffer_view(&text));
 }
 
-/* Sets core.`key` to a copy of the file `to`, unless that is `from`, which is in force already, or NULL for none. */
-static void change_file(struct file_list *list, const char *key, const char *from, const char *to, const char *inside,
-                        struct buffer *config)
+/* Sets core.`key` to a copy of the file `to`, unless that is `from`, which is in force already, or NULL for none.
+ * git starts a relative path from the `top` of each repository. */
+static void change_file(struct file_list *list, const char *top, const char *key, const char *from, const char *to,
+                        const char *inside, struct buffer *config)
 {
-    if (from && strcmp(from, to) == 0)
+    if (from && to[0] == '/' && strcmp(from, to) == 0)
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
-    append_users_file(&text, list->view, to);
+    append_users_file(&text, list->view, top, to);
     if (!from && !buffer_size(&text))
         return;
     add(list, NULL, inside, buffer_view(&text));
     git_config_append_setting(config, "core", NULL, key, inside);
 }
 
-static void change_files(struct file_list *list, const struct git_choices *from, const struct git_choices *to,
-                         const char *suffix, struct buffer *config)
+static void change_files(struct file_list *list, const char *top, const struct git_choices *from,
+                         const struct git_choices *to, const char *suffix, struct buffer *config)
 {
-    change_file(list, "excludesFile", from->excludes_file, to->excludes_file,
+    change_file(list, top, "excludesFile", from->excludes_file, to->excludes_file,
                 arena_printf(list->arena, SYSTEM_EXCLUDES "%s", suffix).ptr, config);
-    change_file(list, "attributesFile", from->attributes_file, to->attributes_file,
+    change_file(list, top, "attributesFile", from->attributes_file, to->attributes_file,
                 arena_printf(list->arena, SYSTEM_ATTRIBUTES "%s", suffix).ptr, config);
 }
 
@@ -185,7 +186,7 @@ static void add_own_choices(struct file_list *list, size_t number, struct buffer
     struct git_choices choices =
         is_read_only ? git_choices_without_filters(guard->choices[number], list->arena) : guard->choices[number];
     git_choices_append_changes(&settings, &guard->users_choices, &choices);
-    change_files(list, &guard->users_choices, &choices, suffix, &settings);
+    change_files(list, guard->repositories[number].top, &guard->users_choices, &choices, suffix, &settings);
     if (!buffer_size(&settings))
         return;
     const char *path = add_numbered(list, SYSTEM_CONFIG "-repository", number, &settings);
@@ -198,10 +199,10 @@ static void add_own_choices(struct file_list *list, size_t number, struct buffer
 static void exclude(struct file_list *list, const struct git_exclusion *exclusion, size_t number, struct buffer *config)
 {
     CLEANUP(buffer_free) struct buffer ignored = {0}, attributes = {0}, settings = {0};
-    append_users_file(&ignored, list->view, exclusion->choices->excludes_file);
+    append_users_file(&ignored, list->view, exclusion->repository.top, exclusion->choices->excludes_file);
     buffer_append_byte(&ignored, '\n');
     git_exclusion_append_lines(&ignored, exclusion, "");
-    append_users_file(&attributes, list->view, exclusion->choices->attributes_file);
+    append_users_file(&attributes, list->view, exclusion->repository.top, exclusion->choices->attributes_file);
     buffer_append_byte(&attributes, '\n');
     git_exclusion_append_lines(&attributes, exclusion, " filter=" FILTER);
     git_config_append_setting(&settings, "core", NULL, "excludesFile",
@@ -257,7 +258,7 @@ static void outrank(struct file_list *list, const struct git_exclusions *exclusi
 
 static void add_repository_settings(struct file_list *list, const struct guard *guard, struct buffer *config)
 {
-    change_files(list, &(struct git_choices){0}, &guard->users_choices, "", config);
+    change_files(list, list->view->current_folder, &(struct git_choices){0}, &guard->users_choices, "", config);
     drop_filters_in_read_only_mounts(list, config);
     for (size_t i = 0; i < guard->repository_count; i++)
         add_own_choices(list, i, config);
