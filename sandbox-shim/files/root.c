@@ -265,12 +265,14 @@ static bool attach_entries(struct builder *builder, DIR *listing, const char *fo
     return !errno;
 }
 
-/* A folder of ours takes the place of the host's, and shows each of its other entries. */
+/* A folder of ours takes the place of the host's, and shows each of its other entries. A link will not do, since the
+ * new file would show at its end too. */
 static bool make_room(struct builder *builder, const struct sandbox_file *room)
 {
     struct arena *arena = builder->places.arena;
     const char *copy = arena_printf(arena, LATE_FILES "/%s", fresh_name(builder)).ptr;
-    CLEANUP(fd_close) int place = place_open(&builder->places, room->path);
+    const char *folder = arena_printf(arena, "%.*s", (int)strlen(room->path) - 1, room->path).ptr;
+    CLEANUP(fd_close) int place = place_open_link(&builder->places, folder);
     DIR *listing = place < 0 ? NULL : opendir(path_of(builder, place));
     if (!listing)
         return false;
@@ -293,7 +295,8 @@ bool root_seal(const struct sandbox_files *files, struct arena *arena, struct er
         bool is_room = span_ends_with(span_view_string(file->path), SPAN("/"));
         if (!(is_room ? make_room : add_late_file)(&builder, file))
             return error_set_errno(error,
-                                   is_room ? "create that folder" : "leave out the mount that lies over this path",
+                                   is_room ? "create that folder, and not as a link"
+                                           : "leave out the mount that lies over this path",
                                    "cannot write %s in the sandbox", file->path);
     }
     struct mount_attr change = {.attr_set = SEALED};

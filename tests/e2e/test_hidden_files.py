@@ -183,6 +183,13 @@ def test_that_rule_takes_the_place_of_a_link_to_a_file_out_of_sight(lab, user, h
     assert task.stdout == "/.env filter=lychgate-hidden\n"
 
 
+def test_that_rule_never_lands_in_the_work_tree_through_a_linked_folder(lab, user, host):
+    host("new .; echo '* filter=up' >.gitattributes; touch .env; mv .git/info .; ln -s ../info .git/info")
+    task = lab.run("git add -A", "--write", user=user)
+    assert task.status == 125 and ".git/info/" in task.stderr and "create that folder" in task.stderr
+    assert host("git diff --cached --name-only") == ""
+
+
 def test_that_rule_never_lets_another_worktree_commit_a_file_unfiltered(lab, user, host):
     host("new .; echo '.env filter=up' >.gitattributes; git add .; git commit -qm up")
     host("git worktree add -q w; touch .env")
