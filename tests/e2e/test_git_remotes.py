@@ -112,6 +112,13 @@ def test_each_repository_has_its_own_address_and_ignore_file(lab, host, user, co
     assert task.check().stdout == "ada@work.example\na.private\nada@example.com\n"
 
 
+def test_a_condition_may_name_a_folder_through_a_link(lab, host):
+    lab.write(lab.home / "at-work", "[user]\nemail = ada@work.example\n")
+    host("git config --global 'includeIf.gitdir:~/job/.path' at-work; new ~/disk/app; ln -s disk ~/job")
+    ask = "git config user.email"
+    assert lab.run(ask, cwd=lab.home / "job/app").stdout == host(f"cd ~/job/app; {ask}") == "ada@work.example\n"
+
+
 @pytest.mark.parametrize("hidden", ["", ".env"])
 def test_a_relative_ignore_file_is_each_repositorys_own(lab, host, user, hidden):
     host(f"""git config --global core.excludesFile .mine; new .; echo junk >.mine; new ~/other; cd ~/other

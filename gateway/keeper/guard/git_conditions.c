@@ -23,6 +23,13 @@ static const char *complete_folder(const struct view *view, struct span pattern,
     return complete(span_starts_with(pattern, SPAN("/")) ? "" : "**/", pattern, view->arena);
 }
 
+/* git also tries the path by which the user came to the repository, links and all. */
+static bool matches_folder(const char *pattern, const char *git_folder, int flags, struct arena *arena)
+{
+    return matches(pattern, git_folder, flags) ||
+           (pattern[0] == '/' && matches(route_trace("/", pattern, arena).end, git_folder, flags));
+}
+
 static bool has_remote(const struct repository *repository, const char *pattern, struct arena *arena)
 {
     CLEANUP(buffer_wipe) struct buffer text = {0};
@@ -43,7 +50,8 @@ bool git_condition_holds(const struct view *view, struct span condition, const c
         return false;
     bool ignores_case = span_drop_prefix(&condition, SPAN("gitdir/i:"));
     if (ignores_case || span_drop_prefix(&condition, SPAN("gitdir:")))
-        return matches(complete_folder(view, condition, folder), repository.own, ignores_case ? FNM_CASEFOLD : 0);
+        return matches_folder(complete_folder(view, condition, folder), repository.own, ignores_case ? FNM_CASEFOLD : 0,
+                              arena);
     if (span_drop_prefix(&condition, SPAN("onbranch:")))
         return matches(complete("", condition, arena),
                        repository_read_pointer(repository.own, "HEAD", "ref: refs/heads/", arena), 0);
