@@ -268,8 +268,9 @@ def test_the_timeout_ends_a_busy_loop(lab, user):
 
 
 def test_every_process_may_tidy_up_after_the_timeouts_sigterm(lab, clock, user):
-    child = "trap 'sleep 0.1; echo tidied; exit' TERM; echo ready; kill -STOP $$"
-    task = lab.start(["sh", "-c", 'setsid sh -c "$0" & wait', child], env=clock.env, user=user)
+    child = "trap 'sleep 0.1; echo tidied; exit' TERM; kill -STOP $$"
+    parent = 'setsid sh -c "$0" & until grep -q stopped /proc/$!/status; do sleep 0.01; done; echo ready; wait'
+    task = lab.start(["sh", "-c", parent, child], env=clock.env, user=user)
     assert task.read_line() == "ready"
     clock.skip(DEFAULT_TIMEOUT_S)
     assert (task.wait().status, task.stdout) == (124, "ready\ntidied\n")
