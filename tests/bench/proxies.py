@@ -91,6 +91,7 @@ http {{
 """
 
 # A ready-made certificate and bumping at the first step are Squid's cheapest way, and let it pool.
+# It resets an upload that fills its request buffer (Squid's bug 5405), so that has room for a whole body.
 SQUID_CONFIG = """
 http_port 127.0.0.1:{port} ssl-bump generate-host-certificates=off tls-cert={certificate}
 ssl_bump bump all
@@ -105,6 +106,7 @@ cache deny all
 cache_mem 0
 client_db off
 read_ahead_gap {buffer} bytes
+client_request_buffer_max_size 32 MB
 access_log stdio:{home}/squid-{port}.log buffer-size=64KB
 buffered_logs on
 cache_log /dev/null
