@@ -182,18 +182,6 @@ void scene_hang_up(struct scene *scene, struct party *party)
     settle(scene);
 }
 
-/* An event that is merely late ends within a few ticks of the clock. One that has leaked stays, and is listed. */
-static bool is_idle(struct scene *scene)
-{
-    enum { GRACE_US = 20000 };
-    if (count_events() == stage.idle_event_count)
-        return true;
-    event_base_dump_events(stage.proxy.loop.events, stderr);
-    usleep(GRACE_US);
-    settle(scene);
-    return count_events() == stage.idle_event_count;
-}
-
 void scene_end(struct scene *scene)
 {
     struct proxy *proxy = &stage.proxy;
@@ -202,7 +190,9 @@ void scene_end(struct scene *scene)
         scene_hang_up(scene, &scene->servers[i]);
     REQUIRE(proxy->journal.account_count == 0 && LIST_EMPTY(&proxy->passages.open));
     REQUIRE(!proxy->door->stranger_count && !proxy->loop.blocked_streams && !proxy->loop.wide_windows);
-    REQUIRE(is_idle(scene));
+    if (count_events() != stage.idle_event_count)
+        event_base_dump_events(proxy->loop.events, stderr);
+    REQUIRE(count_events() == stage.idle_event_count);
     REQUIRE(lseek(stage.log, 0, SEEK_SET) == 0 && fd_read_all(stage.log, SIZE_MAX, &scene->log) &&
             ftruncate(stage.log, 0) == 0);
 }
