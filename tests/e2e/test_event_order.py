@@ -8,6 +8,7 @@ import pytest
 from keyed import KEY, from_source, with_key
 from lab import wait_until
 from lab.namespace import Namespace
+from lab.network import ORDINARY_USER
 from lab.process import is_running, read_proc
 from steering import actions
 
@@ -27,7 +28,7 @@ class Hold:
 
 def test_attach_is_stopped_by_its_gateway_though_the_shim_notices_first(lab, serve):
     container = Namespace(lab)
-    server = serve({"task": {}}, {"clients": [{"user": container.user, "policies": ["task"]}]})
+    server = serve({"task": {}})
     client = container.attach(server=server)
     [shim] = [pid for pid in client.family() if "lychgate-shim" in read_proc(pid, "cmdline")]
     client.signal(signal.SIGSTOP)
@@ -72,14 +73,14 @@ def test_a_stop_is_on_record_though_the_proxy_ends_before_it_hears_of_it(lab, se
 @pytest.mark.release
 def test_a_client_that_loses_its_policy_as_it_starts_is_stopped(lab, serve):
     container = Namespace(lab)
-    server = serve({"task": {}, "other": {}}, {"clients": [{"user": container.user, "policies": ["task"]}]})
+    server = serve({"task": {}, "other": {}}, {"clients": [{"user": ORDINARY_USER, "policies": ["task"]}]})
     # Two messages get the gateway's terms, and the third goes to the shim.
     hold = Hold(lab, "sendmsg", when=3)
     task = lab.start(None, "--env-file", "env", "--pid", container.pid, verb="attach", user=container.user,
                      server=server, under=hold.under)
     keeper = hold.wait("--gateway")
     assert server.proxies() and not task.records
-    server.change_client(container.user, {"policies": ["other"]})
+    server.change_client(ORDINARY_USER, {"policies": ["other"]})
     os.kill(keeper, signal.SIGCONT)
     assert (task.wait().status, task.result["ended_by"]) == (137, "stop"), task
 

@@ -161,11 +161,9 @@ def test_the_workload_ends_with_its_task(lab, serve, end):
 
 def start_client(lab, serve, door, policy):
     """Gives the gateway, its client once that is ready, and a function that runs a script as the workload."""
-    container = Namespace(lab) if door == "attach" else None
     server = serve({"task": policy, "other": {}})
-    if container:
-        server.config["clients"][0]["user"] = container.user
-        server.change_client(container.user, {})
+    if door == "attach":
+        container = Namespace(lab)
         return server, container.attach(server=server), container.shell
     if door == "proxy":
         client = lab.gateway("proxy", server=server)
@@ -198,7 +196,7 @@ def test_a_client_says_why_the_gateway_stopped_its_task(lab, serve, door, cause)
      "stop-on": lambda: play(f"curl -sk {URL}"),
      "shutdown": lambda: server.process.signal(signal.SIGINT),
      "narrower": server.reload,
-     "withdrawn": lambda: server.change_client(server.config["clients"][0]["user"], {"policies": ["other"]})}[cause]()
+     "withdrawn": lambda: server.change_client(ORDINARY_USER, {"policies": ["other"]})}[cause]()
     wait_until(lambda: client.status is not None, "the client's end")
     assert client.wait().status == 137 and ending(client.result) == ending(client.records[-1]) == ("stop", 137)
     assert [line for line in client.stderr.splitlines() if "stopped" in line] == [f"lychgate: {STOPS[cause]}"]
