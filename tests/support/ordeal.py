@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import signal
 import time
 import uuid
@@ -27,7 +28,8 @@ CUT_SHORT = "the task has ended", "the client left before the request could be j
 def _role_of(pid):
     program, verb, *_ = read_proc(pid, "cmdline").split("\0") + [""]
     if program.endswith("lychgate-shim"):
-        return "shim"
+        # Until its exec, the workload has the shim's name too.
+        return "workload" if re.search(r"^NSpid:.*\t2$", read_proc(pid, "status"), re.M) else "shim"
     return program.endswith("lychgate") and {"internal-proxy": "proxy", "serve": "server"}.get(verb, "keeper")
 
 
